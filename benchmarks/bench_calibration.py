@@ -9,11 +9,11 @@ from harness import Row
 from scipy.ndimage import gaussian_filter
 
 from clinaudit.imaging import Geometry, load_image
-from clinaudit.imaging.controls import control_maps
-from clinaudit.imaging.field import find_field
-from clinaudit.imaging.manifest import read_manifest
-from clinaudit.imaging.masks import load_mask
-from clinaudit.imaging.scores import Target
+from clinaudit.imaging.io.manifest import read_manifest
+from clinaudit.imaging.io.masks import load_mask
+from clinaudit.imaging.metrics.controls import control_maps
+from clinaudit.imaging.metrics.field_of_view import find_field
+from clinaudit.imaging.metrics.map_scores import Target
 
 MANIFEST = Path(__file__).resolve().parents[2] / "shared/data/fundus/paper.csv"
 DRAWS_A_MASK = 26

@@ -12,7 +12,7 @@ from harness import Row, measure, measure_command
 from PIL import Image
 from scipy import ndimage, stats
 
-from clinaudit.imaging.ranks import rank_test
+from clinaudit.imaging.metrics.rank_tests import rank_test
 
 SIDE = 224
 

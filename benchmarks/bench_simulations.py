@@ -8,13 +8,13 @@ from harness import Row
 from scipy.special import expit
 from sklearn import metrics
 
-from clinaudit.adherence.calibration import calibration
-from clinaudit.adherence.cells import Cells
-from clinaudit.adherence.deployment import net_benefits
-from clinaudit.adherence.discrimination import roc_auc
-from clinaudit.adherence.estimates import model_estimates
-from clinaudit.adherence.harms import find_harms
-from clinaudit.adherence.tallies import Risks
+from clinaudit.adherence.decisions.deployment import net_benefits
+from clinaudit.adherence.decisions.harms import find_harms
+from clinaudit.adherence.risks.calibration import calibration
+from clinaudit.adherence.risks.discrimination import roc_auc
+from clinaudit.adherence.risks.distribution import Risks
+from clinaudit.metrics.estimates import model_estimates
+from clinaudit.stats.contingency import Cells
 
 TRUE_VALUES = (0.8, 0.9, 0.96)
 GAP = 0.04  # the second model's relative accuracy is this much lower than the first's

@@ -11,8 +11,8 @@ from captum.attr import IntegratedGradients
 from sklearn.linear_model import LogisticRegression
 
 from clinaudit.imaging import Geometry, ImageModel, load_image, score_map
-from clinaudit.imaging.field import find_field
-from clinaudit.imaging.masks import load_mask
+from clinaudit.imaging.io.masks import load_mask
+from clinaudit.imaging.metrics.field_of_view import find_field
 
 FOLDER = Path(__file__).resolve().parents[2] / "shared/data/fundus"
 POSITIVE = "toxoplasmosis"

@@ -22,12 +22,12 @@ if TYPE_CHECKING:
         relative_sensitivity,
         relative_specificity,
     )
-    from clinaudit.rules.checking import CheckResult, check_protocol
-    from clinaudit.rules.comparing import SimilarityResult, similarity
-    from clinaudit.rules.extraction import rules_from_tree
+    from clinaudit.rules.checking.analysis import CheckResult, check_protocol
+    from clinaudit.rules.extraction.surrogate import extract_rules
+    from clinaudit.rules.extraction.trees import rules_from_tree
     from clinaudit.rules.loading import load_protocol, parse_protocol
-    from clinaudit.rules.mimicking import extract_rules
     from clinaudit.rules.ruleset import RuleSet
+    from clinaudit.rules.similarity.analysis import SimilarityResult, similarity
 
 _HOMES = {
     "audit": "adherence.auditing",
@@ -36,14 +36,14 @@ _HOMES = {
     "relative_scorer": "adherence.scorers",
     "relative_sensitivity": "adherence.scorers",
     "relative_specificity": "adherence.scorers",
-    "CheckResult": "rules.checking",
-    "check_protocol": "rules.checking",
-    "SimilarityResult": "rules.comparing",
-    "similarity": "rules.comparing",
-    "rules_from_tree": "rules.extraction",
+    "CheckResult": "rules.checking.analysis",
+    "check_protocol": "rules.checking.analysis",
+    "SimilarityResult": "rules.similarity.analysis",
+    "similarity": "rules.similarity.analysis",
+    "rules_from_tree": "rules.extraction.trees",
     "load_protocol": "rules.loading",
     "parse_protocol": "rules.loading",
-    "extract_rules": "rules.mimicking",
+    "extract_rules": "rules.extraction.surrogate",
     "RuleSet": "rules.ruleset",
 }
 

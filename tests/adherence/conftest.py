@@ -3,7 +3,7 @@ from importlib.resources import files
 import pytest
 
 from clinaudit import audit
-from clinaudit.adherence import accounts
+from clinaudit.adherence.explanations import surrogates as accounts
 from clinaudit.examples.cohort import predicted_cohort
 
 

@@ -5,7 +5,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from clinaudit import InputError
-from clinaudit.adherence import auditing, scan
+from clinaudit.adherence import auditing
+from clinaudit.adherence.streaming import scan
 from clinaudit.tables import table
 
 OPTIONS = {

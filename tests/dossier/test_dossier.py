@@ -10,7 +10,7 @@ from PIL import Image
 from clinaudit.dossier import compare, dossier, judge, pool
 from clinaudit.errors import InputError
 from clinaudit.files import sha256
-from clinaudit.report.dossier_tripod import ITEMS
+from clinaudit.report.dossier.tripod import ITEMS
 
 HEAD = "format: 1\ntitle: Marker model\nintended_use: Flags <b>adults</b> for a work-up.\n"
 RUNS = """\

@@ -3,7 +3,8 @@
 import pandas as pd
 import pytest
 
-from clinaudit.imaging import Geometry, audit, trust
+from clinaudit.imaging import Geometry, trust
+from clinaudit.imaging.pipeline import audit
 
 
 def test_a_model_runs_on_the_workers_and_fills_the_cache(eyes, dask_cluster, monkeypatch):

@@ -11,11 +11,11 @@ from scipy import ndimage
 
 from clinaudit.errors import InputError
 from clinaudit.imaging import Geometry, load_image
-from clinaudit.imaging.decoding import OversizedError
-from clinaudit.imaging.images import turned
-from clinaudit.imaging.maps import load_map
-from clinaudit.imaging.masks import load_mask
-from clinaudit.imaging.pictures import case_pictures
+from clinaudit.imaging.io.decoding import OversizedError
+from clinaudit.imaging.io.images import turned
+from clinaudit.imaging.io.maps import load_map
+from clinaudit.imaging.io.masks import load_mask
+from clinaudit.imaging.pipeline.pictures import case_pictures
 
 RAMP = np.arange(24 * 32).reshape(24, 32)
 

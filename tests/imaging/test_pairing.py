@@ -5,10 +5,10 @@ import pytest
 from PIL import Image
 
 from clinaudit.errors import InputError
-from clinaudit.imaging.images import load_image
-from clinaudit.imaging.manifest import read_manifest
-from clinaudit.imaging.masks import load_mask
-from clinaudit.imaging.pairing import build_manifest
+from clinaudit.imaging.io.images import load_image
+from clinaudit.imaging.io.manifest import read_manifest
+from clinaudit.imaging.io.masks import load_mask
+from clinaudit.imaging.pipeline.pairing import build_manifest
 
 
 def fill(folder, *names, value=255):

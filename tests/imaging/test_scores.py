@@ -9,9 +9,9 @@ from sklearn.metrics import jaccard_score, roc_auc_score
 
 from clinaudit.errors import InputError
 from clinaudit.imaging import score_map
-from clinaudit.imaging.field import find_field
-from clinaudit.imaging.ranks import ShiftTest, rank_test
-from clinaudit.imaging.scores import Target
+from clinaudit.imaging.metrics.field_of_view import find_field
+from clinaudit.imaging.metrics.map_scores import Target
+from clinaudit.imaging.metrics.rank_tests import ShiftTest, rank_test
 
 seeds = st.integers(0, 10_000)
 

@@ -7,8 +7,8 @@ from PIL import Image
 
 from clinaudit.errors import ClinauditWarning, InputError
 from clinaudit.imaging import Geometry, load_image, trust
-from clinaudit.imaging.images import image_hash
-from clinaudit.imaging.pictures import case_pictures
+from clinaudit.imaging.io.images import image_hash
+from clinaudit.imaging.pipeline.pictures import case_pictures
 from clinaudit.tables import read_exported, write_table
 
 

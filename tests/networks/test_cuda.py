@@ -5,7 +5,7 @@ import torch
 from clinaudit.examples import phantoms
 from clinaudit.imaging import train, trust
 from clinaudit.imaging.networks import METHODS
-from clinaudit.imaging.networks.kernels import ConvolutionReLU
+from clinaudit.imaging.networks.attribution.kernels import ConvolutionReLU
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 

@@ -6,11 +6,12 @@ import torchvision
 from torch import nn
 
 from clinaudit.errors import InputError
-from clinaudit.imaging.networks import devices, rewriting
-from clinaudit.imaging.networks import explainer as explainer_module
-from clinaudit.imaging.networks.architectures import six_layer_cnn
-from clinaudit.imaging.networks.kernels import ConvolutionReLU
-from clinaudit.imaging.networks.paths import Plan
+from clinaudit.imaging.networks import devices
+from clinaudit.imaging.networks.attribution import explainer as explainer_module
+from clinaudit.imaging.networks.attribution import rewriting
+from clinaudit.imaging.networks.attribution.kernels import ConvolutionReLU
+from clinaudit.imaging.networks.attribution.paths import Plan
+from clinaudit.imaging.networks.loading.architectures import six_layer_cnn
 
 
 def narrow_vgg16():

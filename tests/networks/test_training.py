@@ -11,10 +11,11 @@ from safetensors.torch import load_file, save_file
 from clinaudit.errors import ClinauditWarning, InputError
 from clinaudit.examples import phantoms
 from clinaudit.imaging import Geometry, train, trust
-from clinaudit.imaging.manifest import read_manifest
-from clinaudit.imaging.networks import architectures, fitting, stored
-from clinaudit.imaging.networks.dataset import read_dataset
-from clinaudit.imaging.networks.network import Network
+from clinaudit.imaging.io.manifest import read_manifest
+from clinaudit.imaging.networks.loading import architectures, stored
+from clinaudit.imaging.networks.loading.network import Network
+from clinaudit.imaging.networks.training import fitting
+from clinaudit.imaging.networks.training.dataset import read_dataset
 
 POSITIVE = phantoms.POSITIVE
 

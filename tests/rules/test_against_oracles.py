@@ -11,7 +11,7 @@ import pytest
 
 from clinaudit.errors import InputError
 from clinaudit.rules import parse_protocol
-from clinaudit.rules.checking import check_protocol
+from clinaudit.rules.checking.analysis import check_protocol
 
 # One value in every region that the thresholds 1 and 2, or the categories x and y, mark out.
 DOMAIN = {"A": [0, 1, 1.5, 2, 3], "B": [0, 1, 1.5, 2, 3], "C": ["x", "y", "z"]}

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from clinaudit.rules.checking import check_protocol
+from clinaudit.rules.checking.analysis import check_protocol
 
 FLAWED = """
 format: 1
@@ -93,7 +93,7 @@ def test_a_score_with_five_to_the_sixtieth_combinations(protocol):
 
 
 def test_an_unfinished_search_does_not_pass(examples, monkeypatch):
-    monkeypatch.setattr("clinaudit.rules.boxes.MAX_STEPS", 1)
+    monkeypatch.setattr("clinaudit.rules.checking.search.MAX_STEPS", 1)
     found = check_protocol(examples / "diabetes.yaml")
     assert not found.passed
     assert "too intricate" in found.summary()

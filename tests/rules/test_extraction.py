@@ -6,9 +6,9 @@ from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from clinaudit.errors import ClinauditWarning, InputError
 from clinaudit.rules import load_protocol
-from clinaudit.rules.columns import Columns
-from clinaudit.rules.extraction import Surrogates, rules_from_tree
-from clinaudit.rules.mimicking import extract_rules
+from clinaudit.rules.evaluation.columns import Columns
+from clinaudit.rules.extraction.surrogate import extract_rules
+from clinaudit.rules.extraction.trees import Surrogates, rules_from_tree
 from clinaudit.tables import to_labels
 
 

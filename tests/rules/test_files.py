@@ -8,8 +8,8 @@ from ruamel.yaml import YAML
 
 from clinaudit.errors import InputError
 from clinaudit.rules import load_protocol, parse_protocol
-from clinaudit.rules.checking import check_protocol
-from clinaudit.rules.schema import ProtocolFile
+from clinaudit.rules.checking.analysis import check_protocol
+from clinaudit.rules.language.schema import ProtocolFile
 
 EXAMPLES = ["diabetes", "ast_alt", "tsh", "framingham"]
 RULE = "rules: [{if: A > 1, then: x}]\n"

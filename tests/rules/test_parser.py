@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from clinaudit.errors import InputError
 from clinaudit.rules import parse_protocol
-from clinaudit.rules.parser import parse_condition
+from clinaudit.rules.language.parser import parse_condition
 
 
 @pytest.fixture

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from clinaudit.adherence.cells import Cells
-from clinaudit.adherence.deployment import THRESHOLDS, deployment_figures
+from clinaudit.adherence.decisions.deployment import THRESHOLDS, deployment_figures
+from clinaudit.stats.contingency import Cells
 
 # truth, protocol (-1 abstains), model; the counts are powers of two, so a sum names its parts.
 KINDS = np.array([(y, r, p) for y in (1, 0) for r in (1, 0, -1) for p in (1, 0)])

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from clinaudit.adherence.failures import failure_rules
-from clinaudit.adherence.rows import Rows
+from clinaudit.adherence.decisions.error_slices import failure_rules
+from clinaudit.adherence.streaming.rows import Rows
 from clinaudit.rules import RuleSet
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.stats import fisher_exact
 
-from clinaudit.adherence.cells import Cells
-from clinaudit.adherence.harms import find_harms
+from clinaudit.adherence.decisions.harms import find_harms
+from clinaudit.stats.contingency import Cells
 
 
 def harms(kept_and_wrong, rows_each=1):

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from clinaudit.adherence.cells import Cells
-from clinaudit.adherence.metrics import count_table, performance, relative
+from clinaudit.metrics.registry import count_table, performance, relative
+from clinaudit.stats.contingency import Cells
 
 
 @pytest.mark.parametrize("classes", [2, 3, 5])

@@ -9,8 +9,8 @@ from scipy.special import expit, logit
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
-from clinaudit.adherence.risks import RiskTally, auc_difference, class_aucs, risk_figures
-from clinaudit.adherence.rows import Rows
+from clinaudit.adherence.risks.figures import RiskTally, auc_difference, class_aucs, risk_figures
+from clinaudit.adherence.streaming.rows import Rows
 from clinaudit.results import plain
 
 both_ways = pytest.mark.parametrize("exact", [True, False])

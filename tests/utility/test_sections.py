@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit, logit
 
 from clinaudit.adherence.auditing import audit
-from clinaudit.report import utility
+from clinaudit.report.audit import utility
 
 HEADINGS = ("every group?", "Where the model fails", "mean what they say?", "Ways to deploy")
 

@@ -9,23 +9,23 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from clinaudit.adherence import cases as case_lists
-from clinaudit.adherence.description import cohort_cautions, describe_cohort, describe_protocol
-from clinaudit.adherence.failures import failure_rules
-from clinaudit.adherence.figures import count_figures
-from clinaudit.adherence.models import DEFAULT_THRESHOLD, model_files
-from clinaudit.adherence.plan import Plan
-from clinaudit.adherence.plane import choose_plane
-from clinaudit.adherence.planning import feature_columns, make_plan
-from clinaudit.adherence.reasoning import Reasoning, reason
+from clinaudit.adherence import case_list as case_lists
+from clinaudit.adherence.cohort_flow import cohort_cautions, describe_cohort, describe_protocol
+from clinaudit.adherence.decisions.error_slices import failure_rules
+from clinaudit.adherence.decisions.figures import count_figures
+from clinaudit.adherence.explanations.decision_regions import choose_plane
+from clinaudit.adherence.explanations.figures import Reasoning, reason
+from clinaudit.adherence.inputs.models import DEFAULT_THRESHOLD, model_files
+from clinaudit.adherence.inputs.specification import Plan
+from clinaudit.adherence.inputs.validation import feature_columns, make_plan
 from clinaudit.adherence.result import AuditResult
-from clinaudit.adherence.risks import auc_difference, class_aucs, risk_figures
-from clinaudit.adherence.scan import Scan, gather, scan_partition
+from clinaudit.adherence.risks.figures import auc_difference, class_aucs, risk_figures
+from clinaudit.adherence.streaming.scan import Scan, gather, scan_partition
 from clinaudit.errors import ClinauditWarning, InputError, quoted
 from clinaudit.files import StrPath, sha256
 from clinaudit.parallel import map_tasks
 from clinaudit.results import Json
-from clinaudit.rules.extraction import DEFAULT_LEAVES, MAX_LEAVES
+from clinaudit.rules.extraction.trees import DEFAULT_LEAVES, MAX_LEAVES
 from clinaudit.rules.loading import distinct_names
 from clinaudit.rules.ruleset import RuleSet
 from clinaudit.tables import join_tables, open_table

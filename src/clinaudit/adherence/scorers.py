@@ -13,10 +13,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.exceptions import UndefinedMetricWarning
 
-from clinaudit.adherence.labels import Classes, match_labels
-from clinaudit.adherence.metrics import RELATIVE, count_table, relative
+from clinaudit.cohort.labels import Classes, match_labels
 from clinaudit.errors import ClinauditWarning, InputError, listing, quoted
 from clinaudit.files import StrPath
+from clinaudit.metrics.registry import RELATIVE, count_table, relative
 from clinaudit.rules import RuleSet, load_protocol
 from clinaudit.tables import label_key
 from clinaudit.tables.values import to_labels

@@ -23,7 +23,7 @@ def check(
 
     Exits 1 unless it is free of conflicts and unreachable rules.
     """
-    from clinaudit.rules.checking import check_protocol
+    from clinaudit.rules.checking.analysis import check_protocol
 
     result = check_protocol(protocol, data, sheet=sheet)
     if not as_json:

@@ -19,7 +19,7 @@ def form(
     ] = "",
 ) -> None:
     """Write the SCS or the SUS as a printable form and as a REDCap data dictionary."""
-    from clinaudit.report.form import printable
+    from clinaudit.report.survey.form import printable
     from clinaudit.surveys.redcap import data_dictionary
     from clinaudit.surveys.scales import scale_named
 

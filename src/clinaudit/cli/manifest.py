@@ -29,7 +29,7 @@ def manifest(
     force: Annotated[bool, typer.Option("--force", help="Replace an existing file.")] = False,
 ) -> None:
     """Build a manifest from folders of images and masks, and list what could not be paired."""
-    from clinaudit.imaging.pairing import build_manifest
+    from clinaudit.imaging.pipeline.pairing import build_manifest
 
     if out.exists() and not force:
         raise InputError(f"{out} exists. Choose another --out, or add --force to replace it.")

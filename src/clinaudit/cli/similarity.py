@@ -27,7 +27,7 @@ def similarity(
     as_json: AsJson = False,
 ) -> None:
     """Measure how alike the reasons of two or more rule sets are."""
-    from clinaudit.rules import comparing
+    from clinaudit.rules.similarity import analysis as comparing
 
     result = comparing.similarity(
         data, rules, truth=truth, positive=positive, patient=patient, sheet=sheet, random_state=seed

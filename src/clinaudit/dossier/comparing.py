@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from scipy.special import ndtr
 
-from clinaudit.adherence.scan import LOTS
+from clinaudit.adherence.streaming.scan import LOTS
 from clinaudit.dossier import shares
 from clinaudit.dossier.shares import Key
 from clinaudit.errors import InputError, listing, quoted, suggestion

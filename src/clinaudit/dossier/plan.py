@@ -16,7 +16,7 @@ from clinaudit.dossier.criteria import Criteria, Criterion, load_criteria
 from clinaudit.dossier.shares import file_of, whole
 from clinaudit.errors import InputError, quoted, suggestion
 from clinaudit.files import StrPath, sha256
-from clinaudit.report.dossier_tripod import ITEMS
+from clinaudit.report.dossier.tripod import ITEMS
 from clinaudit.results import Json, Result
 
 

@@ -9,8 +9,8 @@ from itertools import combinations
 from operator import add
 from pathlib import Path
 
-from clinaudit.adherence.counts import KEYS, Counts
-from clinaudit.adherence.figures import count_figures
+from clinaudit.adherence.decisions.figures import count_figures
+from clinaudit.adherence.streaming.counts import KEYS, Counts
 from clinaudit.dossier import hiding, shares, site_groups, variation
 from clinaudit.errors import InputError, listing, quoted
 from clinaudit.files import StrPath

@@ -7,8 +7,8 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise, zip_longest
 
-from clinaudit.adherence.counts import Counts
-from clinaudit.adherence.groups import CROSS, MISSING
+from clinaudit.adherence.streaming.counts import Counts
+from clinaudit.cohort.groups import CROSS, MISSING
 from clinaudit.results import Json
 from clinaudit.tables import label_key
 from clinaudit.tables.values import label_order

@@ -18,7 +18,7 @@ from clinaudit.tables import to_csv_text
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from clinaudit.imaging.networks.network import Network
+    from clinaudit.imaging.networks.loading.network import Network
     from clinaudit.imaging.result import TrustResult
 
 SIDE = 64
@@ -125,7 +125,9 @@ def _trained(images: Pixels, diseased: Mask, seed: int) -> bytes:
     """A model file. About one start in ten fixes on the black surround, and is drawn again."""
     import torch
 
-    from clinaudit.imaging.networks import architectures, devices, fitting, stored
+    from clinaudit.imaging.networks import devices
+    from clinaudit.imaging.networks.loading import architectures, stored
+    from clinaudit.imaging.networks.training import fitting
 
     inputs, truth = torch.from_numpy(images).permute(0, 3, 1, 2), torch.tensor(diseased).float()
     with devices.computing(), fitting.seeded(seed):

@@ -8,25 +8,25 @@ from clinaudit._lazy import exports
 
 if TYPE_CHECKING:
     from clinaudit.imaging.annotations import read_annotations
-    from clinaudit.imaging.audit import trust
     from clinaudit.imaging.geometry import Geometry
-    from clinaudit.imaging.images import load_image
+    from clinaudit.imaging.io.images import load_image
+    from clinaudit.imaging.metrics.map_scores import score_map
     from clinaudit.imaging.networks import ImageModel, TrainResult, train
-    from clinaudit.imaging.pairing import build_manifest
+    from clinaudit.imaging.pipeline.audit import trust
+    from clinaudit.imaging.pipeline.pairing import build_manifest
     from clinaudit.imaging.result import TrustResult
-    from clinaudit.imaging.scores import score_map
 
 _HOMES = {
     "Geometry": "geometry",
     "ImageModel": "networks",
     "TrainResult": "networks",
     "TrustResult": "result",
-    "build_manifest": "pairing",
-    "load_image": "images",
+    "build_manifest": "pipeline.pairing",
+    "load_image": "io.images",
     "read_annotations": "annotations",
-    "score_map": "scores",
+    "score_map": "metrics.map_scores",
     "train": "networks",
-    "trust": "audit",
+    "trust": "pipeline.audit",
 }
 
 __all__ = [

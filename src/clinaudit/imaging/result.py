@@ -5,7 +5,7 @@ from __future__ import annotations
 import pandas as pd
 
 from clinaudit.errors import InputError
-from clinaudit.imaging.summary import MEASURES
+from clinaudit.imaging.pipeline.summary import MEASURES
 from clinaudit.results import Json, Result, estimates_table
 
 

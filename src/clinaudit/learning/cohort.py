@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from clinaudit.adherence.features import Features, choose_features, giveaways
+from clinaudit.cohort.features import Features, choose_features, giveaways
 from clinaudit.errors import InputError, listing, quoted
 from clinaudit.learning.verdicts import Verdicts, judge_protocol
-from clinaudit.rules.columns import Columns
-from clinaudit.rules.extraction import in_name_order
+from clinaudit.rules.evaluation.columns import Columns
+from clinaudit.rules.extraction.trees import in_name_order
 from clinaudit.rules.ruleset import RuleSet
 from clinaudit.tables import Table, find_column, to_labels
 

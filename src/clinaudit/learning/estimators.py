@@ -20,7 +20,7 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from clinaudit.adherence.features import choose_features
+from clinaudit.cohort.features import choose_features
 from clinaudit.errors import ClinauditWarning, InputError, quoted
 from clinaudit.files import StrPath
 from clinaudit.learning.alpha import PAPER_ALPHA, checked_alpha, sample_weights

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clinaudit.adherence.metrics import Floats, performance, relative
 from clinaudit.learning.cohort import Cohort
 from clinaudit.learning.design import Design
 from clinaudit.learning.reasoning import ROBUSTNESS_FOLDS, Summary, robustness
 from clinaudit.learning.trials import Trial
+from clinaudit.metrics.registry import Floats, performance, relative
 from clinaudit.results import Json
-from clinaudit.rules.grid import MEASURES, Grid
+from clinaudit.rules.similarity.grid import MEASURES, Grid
 from clinaudit.stats import Estimate
 from clinaudit.stats.nadeau_bengio import corrected_mean, corrected_t_test
 

@@ -11,15 +11,15 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from clinaudit.adherence.metrics import Floats, count_table, ratio
 from clinaudit.learning.cohort import Cohort
 from clinaudit.learning.design import Design
 from clinaudit.learning.folds import Fold
+from clinaudit.metrics.registry import Floats, count_table, ratio
 from clinaudit.predictors.encoding import Encoding
-from clinaudit.rules.columns import Columns
-from clinaudit.rules.explanations import Explanations, explain
-from clinaudit.rules.extraction import Surrogates
-from clinaudit.rules.grid import Comparison, Grid
+from clinaudit.rules.evaluation.columns import Columns
+from clinaudit.rules.evaluation.explanations import Explanations, explain
+from clinaudit.rules.extraction.trees import Surrogates
+from clinaudit.rules.similarity.grid import Comparison, Grid
 
 Codes = NDArray[np.intp]
 

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from scipy.stats import rankdata
 from threadpoolctl import threadpool_limits
 
-from clinaudit.adherence.metrics import Floats, count_table
 from clinaudit.learning.alpha import sample_weights
 from clinaudit.learning.cohort import Cohort
 from clinaudit.learning.design import Design
@@ -18,6 +17,7 @@ from clinaudit.learning.folds import Fold
 from clinaudit.learning.learners import fit_models
 from clinaudit.learning.reasoning import Reasoner, Summary
 from clinaudit.learning.training import MAX_CELLS, Recipe, TrainingSet
+from clinaudit.metrics.registry import Floats, count_table
 from clinaudit.predictors.dense import likeliest, probabilities
 from clinaudit.predictors.encoding import MAX_CATEGORIES, Encoding
 

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from clinaudit.adherence.labels import Classes, match_labels
+from clinaudit.cohort.labels import Classes, match_labels
 from clinaudit.errors import InputError, quoted
-from clinaudit.rules.columns import Columns
-from clinaudit.rules.decisions import decide
-from clinaudit.rules.ranges import Ranges
+from clinaudit.rules.evaluation.columns import Columns
+from clinaudit.rules.evaluation.decisions import decide
+from clinaudit.rules.evaluation.ranges import Ranges
 from clinaudit.rules.ruleset import RuleSet
 
 

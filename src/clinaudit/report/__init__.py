@@ -1,6 +1,6 @@
 """Turns results into sentences and pages. It computes nothing. Internal.
 
-Each kind of result has a module here of the same name, with:
+Each kind of result has a folder here, with its charts, its templates and a module ``page``:
 
 - ``title(data)``: the page's heading;
 - ``findings(data)``: the plain sentences that open the report and the terminal summary;
@@ -40,7 +40,7 @@ def view(data: Mapping[str, Any]) -> ModuleType:
     """The module that presents this kind of result."""
     if data["kind"] not in KINDS:
         raise InputError(f"There is no report for results of kind {quoted(data['kind'])}.")
-    return import_module(f"{__name__}.{data['kind']}")
+    return import_module(f"{__name__}.{data['kind']}.page")
 
 
 def findings(data: Mapping[str, Any]) -> list[str]:

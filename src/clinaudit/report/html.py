@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from functools import cache
+from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from clinaudit.report import text
@@ -13,8 +14,10 @@ from clinaudit.report import text
 
 @cache
 def _environment() -> Environment:
+    # Each report keeps its templates beside its code, as the review app does. Names are unique.
+    folders = sorted(Path(__file__).parents[1].glob("**/templates"))
     environment = Environment(
-        loader=PackageLoader("clinaudit.report"),
+        loader=FileSystemLoader(folders),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -11,8 +11,8 @@ import pandas as pd
 from PIL import Image
 
 from clinaudit.errors import InputError, quoted
-from clinaudit.imaging.pictures import case_pictures
-from clinaudit.imaging.ranks import ALPHA
+from clinaudit.imaging.metrics.rank_tests import ALPHA
+from clinaudit.imaging.pipeline.pictures import case_pictures
 from clinaudit.review.labels import Labels
 from clinaudit.review.material import Card, Material, Section, confidence
 from clinaudit.review.runs import Run

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from clinaudit.adherence.labels import match_labels
+from clinaudit.cohort.labels import match_labels
 from clinaudit.errors import InputError, listing, quoted
 from clinaudit.review.labels import Labels
 from clinaudit.review.material import Card, Material, Section, confidence
 from clinaudit.review.patients import Patient, features_of, whole_protocol
 from clinaudit.review.runs import Run
 from clinaudit.rules import RuleSet, load_protocol, parse_protocol
-from clinaudit.rules.ranges import Ranges
+from clinaudit.rules.evaluation.ranges import Ranges
 from clinaudit.tables import find_column, label_key, open_table, to_labels
 
 _ABSTAINS = "protocol abstains"

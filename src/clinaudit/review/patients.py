@@ -12,10 +12,10 @@ import pandas as pd
 from clinaudit.review.labels import Labels
 from clinaudit.review.material import Section
 from clinaudit.rules import RuleSet
-from clinaudit.rules.conditions import by_feature, constants, value_source
-from clinaudit.rules.decisions import ABSTENTIONS, NOT_ELIGIBLE
-from clinaudit.rules.scores import Score
-from clinaudit.rules.wording import Wording, distinct_roundings
+from clinaudit.rules.evaluation.decisions import ABSTENTIONS, NOT_ELIGIBLE
+from clinaudit.rules.evaluation.wording import Wording, distinct_roundings
+from clinaudit.rules.language.conditions import by_feature, constants, value_source
+from clinaudit.rules.language.scores import Score
 
 _LONG_DECIMAL = re.compile(r"-?\d{1,6}\.\d{7,}")
 

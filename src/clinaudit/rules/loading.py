@@ -14,13 +14,19 @@ import numpy as np
 from clinaudit.documents import Document
 from clinaudit.errors import InputError, listing, quoted
 from clinaudit.files import StrPath
-from clinaudit.rules.columns import Feature
-from clinaudit.rules.conditions import Missing, atoms
-from clinaudit.rules.formulas import Formula
-from clinaudit.rules.parser import parse_condition, parse_formula
+from clinaudit.rules.evaluation.columns import Feature
+from clinaudit.rules.language.conditions import Missing, atoms
+from clinaudit.rules.language.formulas import Formula
+from clinaudit.rules.language.parser import parse_condition, parse_formula
+from clinaudit.rules.language.schema import (
+    AxisEntry,
+    FeatureEntry,
+    ItemEntry,
+    ProtocolFile,
+    ScoreEntry,
+)
+from clinaudit.rules.language.scores import Axis, Categories, Cuts, Item, Score, Whether
 from clinaudit.rules.ruleset import FORMAT, OTHERWISE, Rule, RuleSet
-from clinaudit.rules.schema import AxisEntry, FeatureEntry, ItemEntry, ProtocolFile, ScoreEntry
-from clinaudit.rules.scores import Axis, Categories, Cuts, Item, Score, Whether
 from clinaudit.tables import label_key, name_key
 
 MAX_FORMULA_CHAIN = 6

@@ -20,17 +20,17 @@ from ruamel.yaml import YAML
 from clinaudit.documents import MAX_BYTES
 from clinaudit.errors import ClinauditWarning, InputError, quoted
 from clinaudit.files import StrPath, write_together
-from clinaudit.rules.columns import Columns, Feature
-from clinaudit.rules.conditions import Atom, Compare, Condition, Member, atoms
-from clinaudit.rules.decisions import Decisions, decide
-from clinaudit.rules.explanations import explain
-from clinaudit.rules.formulas import inputs
-from clinaudit.rules.ranges import Ranges
-from clinaudit.rules.reasons import reasons
-from clinaudit.rules.schema import MAX_RULES
-from clinaudit.rules.scores import Score
-from clinaudit.rules.tokens import MAX_LENGTH
-from clinaudit.rules.wording import Wording
+from clinaudit.rules.evaluation.columns import Columns, Feature
+from clinaudit.rules.evaluation.decisions import Decisions, decide
+from clinaudit.rules.evaluation.explanations import explain
+from clinaudit.rules.evaluation.ranges import Ranges
+from clinaudit.rules.evaluation.reasons import reasons
+from clinaudit.rules.evaluation.wording import Wording
+from clinaudit.rules.language.conditions import Atom, Compare, Condition, Member, atoms
+from clinaudit.rules.language.formulas import inputs
+from clinaudit.rules.language.schema import MAX_RULES
+from clinaudit.rules.language.scores import Score
+from clinaudit.rules.language.tokens import MAX_LENGTH
 from clinaudit.tables import find_column, label_key, match_column, open_table
 
 FORMAT = 1

@@ -12,8 +12,8 @@ from clinaudit.errors import InputError, quoted, suggestion
 from clinaudit.files import StrPath
 from clinaudit.imaging.annotations.names import NameIndex, differ
 from clinaudit.imaging.annotations.regions import Region
-from clinaudit.imaging.decoding import check_size
 from clinaudit.imaging.geometry import Mask, Shape, shape_text
+from clinaudit.imaging.io.decoding import check_size
 from clinaudit.tables import name_key
 
 MAX_REGIONS_ON_AN_IMAGE = 2_000

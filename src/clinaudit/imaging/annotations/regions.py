@@ -16,8 +16,8 @@ from pycocotools import mask as coco
 from clinaudit.errors import InputError
 from clinaudit.imaging.annotations import runs
 from clinaudit.imaging.annotations.nodes import Node
-from clinaudit.imaging.decoding import check_size, decoding
 from clinaudit.imaging.geometry import Mask, Shape, resample_mask, shape_text
+from clinaudit.imaging.io.decoding import check_size, decoding
 
 Points = NDArray[np.float64]
 

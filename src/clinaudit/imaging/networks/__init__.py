@@ -6,13 +6,13 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from clinaudit.errors import require_extra
-from clinaudit.imaging.networks.model import ImageModel
-from clinaudit.imaging.networks.options import METHODS, Options
-from clinaudit.imaging.networks.sources import model_name
-from clinaudit.imaging.networks.training import TrainResult, train
+from clinaudit.imaging.networks.attribution.options import METHODS, Options
+from clinaudit.imaging.networks.loading.model import ImageModel
+from clinaudit.imaging.networks.loading.sources import model_name
+from clinaudit.imaging.networks.training.api import TrainResult, train
 
 if TYPE_CHECKING:
-    from clinaudit.imaging.networks.explainer import NetworkExplainer
+    from clinaudit.imaging.networks.attribution.explainer import NetworkExplainer
 
 __all__ = ["METHODS", "ImageModel", "TrainResult", "make_explainer", "model_name", "train"]
 
@@ -36,6 +36,6 @@ def make_explainer(
     """
     require_extra("torch", "Auditing an image model")
     options = Options.checked(method, steps, layer, device, half)
-    from clinaudit.imaging.networks.explainer import NetworkExplainer
+    from clinaudit.imaging.networks.attribution.explainer import NetworkExplainer
 
     return NetworkExplainer.of(model, name or model_name(model), positive, options, allow_code)

@@ -1,0 +1,1 @@
+"""Figures from the decisions of protocol and model."""

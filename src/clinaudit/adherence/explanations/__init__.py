@@ -1,0 +1,1 @@
+"""Figures from patients' features: a model's rules beside the protocol's."""

@@ -1,0 +1,1 @@
+"""Figures from predicted risks: discrimination and calibration."""

@@ -1,0 +1,157 @@
+"""Whether risks mean what they say: the curve, intercept, slope and Brier score."""
+
+from __future__ import annotations
+
+import math
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from clinaudit.adherence.risks.discrimination import ONE_CLASS
+from clinaudit.adherence.risks.distribution import Points, Risks
+from clinaudit.metrics.registry import ratio
+from clinaudit.stats import Estimate, proportion
+from clinaudit.stats.contingency import Floats, Mask
+from clinaudit.stats.intervals import Z, wilson
+
+GROUPS = 10
+ROWS_A_GROUP = 20
+
+
+def calibration(risks: Risks) -> dict[str, Any]:
+    """Risks of exactly 0 or 1 have no log odds, so the intercept and slope leave them out.
+
+    ``certain`` counts them, and ``certain_wrong`` those that the outcome contradicts.
+    ``brier_baseline`` is the score of giving everyone the cohort's share of cases.
+    """
+    points = risks.points
+    certain = ~_uncertain(points)
+    prevalence = ratio(points.count @ points.truth, points.count.sum())
+    return {
+        "n": int(points.count.sum()),
+        "certain": int(points.count[certain].sum()),
+        "certain_wrong": int(points.count[certain & (points.risk != points.truth)].sum()),
+        "curve": _curve(risks),
+        "intercept": _coefficient(risks, slope=False),
+        "slope": _coefficient(risks, slope=True),
+        "brier": _brier(risks),
+        "brier_baseline": prevalence * (1 - prevalence),
+    }
+
+
+def _curve(risks: Risks) -> list[dict[str, Any]]:
+    """Mean risk and observed share in groups of about equal size; equal risks stay together."""
+    points = risks.points
+    n = points.count.sum()
+    if n == 0:
+        return []
+    groups = int(np.clip(n // ROWS_A_GROUP, 2, GROUPS))
+    distinct, rank = np.unique(points.risk, return_inverse=True)
+    sizes = np.bincount(rank, points.count)
+    group = ((sizes.cumsum() - sizes / 2) * groups / n).astype(int)
+    edges = [*distinct[np.unique(group, return_index=True)[1]], np.inf]
+    return [_band(risks, low, high) for low, high in pairwise(edges)]
+
+
+def _band(risks: Risks, low: float, high: float) -> dict[str, Any]:
+    def inside(points: Points) -> Mask:
+        return (low <= points.risk) & (points.risk < high)
+
+    count = risks.points.count * inside(risks.points)
+    effect = risks.design_effect(lambda points: points.truth, inside)
+    return {
+        "risk": float(count @ risks.points.risk / count.sum()),
+        "observed": proportion(count @ risks.points.truth, count.sum(), design_effect=effect),
+    }
+
+
+def _brier(risks: Risks) -> Estimate:
+    """Wilson's interval at the number of trials that has the mean's variance."""
+
+    def errors(points: Points) -> Floats:
+        return (points.risk - points.truth) ** 2
+
+    count, error = risks.points.count, errors(risks.points)
+    n = int(count.sum())
+    if n == 0:
+        return Estimate.undefined("every risk is missing", n=0)
+    score = float(count @ error) / n
+    spread = float(count @ (error - score) ** 2) / n
+    varies = spread > 1e-24 and risks.patients(0) and risks.patients(1)
+    trials = (n - 1) * score * (1 - score) / spread if varies else n
+    return Estimate(score, *wilson(score, trials / risks.design_effect(errors)), n=n)
+
+
+def _uncertain(points: Points) -> Mask:
+    return np.isfinite(points.log_odds)
+
+
+def _coefficient(risks: Risks, *, slope: bool) -> Estimate:
+    """From a logistic regression on the log odds; for the intercept, their slope is held at 1."""
+    points = risks.points
+    count = points.count * _uncertain(points)
+    n = int(count.sum())
+    if reason := _obstacle(points, slope):
+        return Estimate.undefined(reason, n=n)
+
+    def model(points: Points) -> tuple[Floats, Floats]:
+        x = np.where(_uncertain(points), points.log_odds, 0.0)
+        ones = np.ones_like(x)
+        return (np.column_stack([ones, x]), 0 * x) if slope else (ones[:, None], x)
+
+    fit = _logistic(*model(points), points.truth, count)
+    if fit is None:
+        return Estimate.undefined("the regression does not converge", n=n)
+    coefficients, covariance = fit
+
+    def influence(points: Points) -> Floats:
+        design, offset = model(points)
+        return (
+            n * (points.truth - expit(design @ coefficients + offset)) * (design @ covariance[-1])
+        )
+
+    value = float(coefficients[-1])
+    half = Z * math.sqrt(covariance[-1, -1] * risks.design_effect(influence, _uncertain))
+    return Estimate(value, value - half, value + half, n=n)
+
+
+def _obstacle(points: Points, slope: bool) -> str | None:
+    usable = _uncertain(points)
+    if not usable.any():
+        return "no risk lies between 0 and 1"
+    cases, others = (points.log_odds[usable & (points.truth == code)] for code in (1, 0))
+    if len(cases) == 0 or len(others) == 0:
+        return ONE_CLASS + ("" if usable.all() else " among risks between 0 and 1")
+    if slope and np.ptp(points.log_odds[usable]) == 0:
+        return "every risk is the same"
+    if slope and (cases.min() >= others.max() or others.min() >= cases.max()):
+        return "the risks separate the outcomes completely"
+    return None
+
+
+def _logistic(
+    design: Floats, offset: Floats, truth: Floats, count: Floats
+) -> tuple[Floats, Floats] | None:
+    """Coefficients and their covariance by Newton's method, halving any step that overshoots."""
+
+    def loss(coefficients: Floats) -> float:
+        linear = design @ coefficients + offset
+        return float(count @ (np.logaddexp(0, linear) - truth * linear))
+
+    coefficients = np.zeros(design.shape[1])
+    for _ in range(100):
+        fitted = expit(design @ coefficients + offset)
+        information = design.T @ (design * (count * fitted * (1 - fitted))[:, None])
+        if np.linalg.matrix_rank(information) < len(coefficients):
+            return None
+        covariance = np.linalg.inv(information)
+        step = covariance @ (design.T @ (count * (truth - fitted)))
+        if np.abs(step).max() < 1e-8 * (1 + np.abs(coefficients).max()):
+            return coefficients + step, covariance
+        limit = loss(coefficients) * (1 + 1e-12)
+        while loss(coefficients + step) > limit:
+            step /= 2
+        coefficients = coefficients + step
+    return None

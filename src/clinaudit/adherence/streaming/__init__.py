@@ -1,0 +1,1 @@
+"""Reduces a table of any size to counts and samples of bounded size."""

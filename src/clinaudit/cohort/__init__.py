@@ -1,0 +1,1 @@
+"""Who is audited: patients, labels, subgroups and features, the same for every command."""

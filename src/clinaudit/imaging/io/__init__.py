@@ -1,0 +1,1 @@
+"""Reads manifests, images, masks and attribution maps."""

@@ -1,0 +1,1 @@
+"""Scores an attribution map against a lesion."""

@@ -1,0 +1,1 @@
+"""Attribution maps of a PyTorch model."""

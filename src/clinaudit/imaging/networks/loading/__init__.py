@@ -1,0 +1,1 @@
+"""Opens an image model, and finds out how to feed and read it."""

@@ -1,0 +1,87 @@
+"""The ways to name a model on the command line. It does not import PyTorch."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from clinaudit.documents import Document
+from clinaudit.errors import InputError
+from clinaudit.imaging.networks.loading.model import ImageModel
+
+PICKLES = (".pt", ".pth", ".ckpt", ".bin", ".pkl")
+
+_WEIGHTS = re.compile(r"([\w.\-/]{2,}):(.+\.(?:safetensors|pt|pth|ckpt|bin|pkl))", re.IGNORECASE)
+_IMPORT = re.compile(r"(.+\.py|\w+(?:\.\w+)*):(\w+(?:\.\w+)*)")
+
+
+class _ModelFile(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    format: int = 1
+    model: str
+    architecture: str | None = None
+    size: int | tuple[int, int] | None = None
+    resize: int | None = None
+    interpolation: str | None = None
+    mean: float | list[float] | None = None
+    std: float | list[float] | None = None
+    channels: int | None = None
+    outputs: str | None = None
+    positive_output: int | None = None
+
+
+def import_path(source: str) -> tuple[str, str] | None:
+    """The module or file, and the attribute, if this is ``module:name`` or ``file.py:name``."""
+    match = None if _WEIGHTS.fullmatch(source) else _IMPORT.fullmatch(source)
+    return (match[1], match[2]) if match and not os.path.exists(source) else None  # noqa: PTH110
+
+
+def describe(model: Any) -> ImageModel:
+    """Any way of giving a model as an :class:`ImageModel` that holds an object or a plain path."""
+    described = model if isinstance(model, ImageModel) else ImageModel(model)
+    if not isinstance(described.model, str | os.PathLike):
+        return described
+    source = os.fspath(described.model)
+    if Path(source).suffix.lower() not in (".yaml", ".yml"):
+        return _located(described, source, Path())
+    document = Document.read(source)
+    options = document.validate(_ModelFile).model_dump(exclude={"format"})
+    target = options.pop("model")
+    try:
+        return _located(described._with_defaults(**options), target, Path(source).parent)
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from error
+
+
+def _located(model: ImageModel, source: str, folder: Path) -> ImageModel:
+    match = _WEIGHTS.fullmatch(source)
+    if match:
+        return replace(model, model=str(folder / match[2]))._with_defaults(architecture=match[1])
+    imported = import_path(source)
+    is_module = imported is not None and not imported[0].endswith(".py")
+    return replace(model, model=source if is_module else str(folder / source))
+
+
+def model_name(model: Any) -> str:
+    """What a model is called in results: its file's stem, its folder, or its class or function.
+
+    >>> model_name("runs/resnet18/model.safetensors"), model_name("nets.retina:build")
+    ('resnet18', 'build')
+    """
+    model = model.model if isinstance(model, ImageModel) else model
+    if not isinstance(model, str | os.PathLike):
+        return str(getattr(model, "__name__", type(model).__name__)).strip("<>")
+    source = os.fspath(model)
+    if imported := import_path(source):
+        return imported[1]
+    match = _WEIGHTS.fullmatch(source)
+    path = Path(os.path.abspath(match[2] if match else source))  # noqa: PTH100
+    if path.name == "model.safetensors":
+        return path.parent.name
+    return path.name if os.path.isdir(path) else path.stem  # noqa: PTH112

@@ -1,0 +1,140 @@
+"""A manifest's images, read once into a scratch file at a network's size, and their splits."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+import warnings
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from clinaudit.errors import ClinauditWarning, InputError, quoted
+from clinaudit.imaging.geometry import Geometry
+from clinaudit.imaging.io.images import image_hash, load_image
+from clinaudit.imaging.io.manifest import Case, Manifest
+from clinaudit.imaging.networks.training import splits
+from clinaudit.parallel import progress
+from clinaudit.tables import label_key, match_column
+
+_MARKS = {"1": True, "yes": True, "0": False, "no": False, None: False}
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The usable images. ``rows`` are their positions in the manifest."""
+
+    manifest: Manifest
+    rows: list[int]
+    pixels: NDArray[np.float16]
+    hashes: list[str]
+    copies: splits.Integers
+    groups: splits.Integers
+    split: splits.Integers
+    excluded: dict[str, int]
+
+    @property
+    def cases(self) -> list[Case]:
+        return [self.manifest.cases[row] for row in self.rows]
+
+    @property
+    def truth(self) -> NDArray[np.bool_]:
+        return np.array([case.positive for case in self.cases])
+
+    def members(self, split: str) -> splits.Integers:
+        return np.flatnonzero(self.split == splits.SPLITS.index(split))
+
+    def as_manifest(self, folder: Path) -> pd.DataFrame:
+        """The usable rows with their splits, their paths starting from ``folder``."""
+        table, cases = self.manifest.table.iloc[self.rows].copy(), self.cases
+
+        def paths(*files: Path | None) -> str:
+            return ";".join(_relative(file, folder) for file in files if file)
+
+        cells: dict[str, list[Any]] = {
+            "image": [paths(case.image) for case in cases],
+            "mask": [paths(*case.masks) for case in cases],
+            "field_of_view": [paths(case.field_of_view) for case in cases],
+            "duplicate_of": [paths(case.duplicate_of) for case in cases],
+            "patient": [case.patient for case in cases],
+            "split": [splits.SPLITS[index] for index in self.split],
+        }
+        for name, values in cells.items():
+            if any(values):
+                table[match_column(table.columns, name) or name] = values
+        of_another_model = [match_column(table.columns, c) for c in ("prediction", "attribution")]
+        return table.drop(columns=[column for column in of_another_model if column])
+
+
+def _relative(file: Path, folder: Path) -> str:
+    """A path that starts with a dot, so that no spreadsheet takes it for a formula."""
+    if file.anchor != folder.resolve().anchor:
+        return file.as_posix()
+    path = Path(os.path.relpath(file, folder.resolve())).as_posix()
+    return path if path.startswith(".") else f"./{path}"
+
+
+def read_dataset(
+    manifest: Manifest, geometry: Geometry, test_column: str | None, seed: int
+) -> Dataset:
+    """Read and split the images. One that cannot be read is named in a warning and left out."""
+    marked = zip(manifest.cases, _marked(manifest, test_column), strict=True)
+    stated = np.array([splits.stated_split(case, mark, manifest.name) for case, mark in marked])
+    with tempfile.TemporaryFile() as scratch:
+        pixels = np.memmap(scratch, np.float16, "w+", shape=(len(stated), *geometry.size, 3))
+    rows: list[int] = []
+    hashes, signatures = [], []
+    excluded: Counter[str] = Counter()
+    for row, case in enumerate(progress(manifest.cases, "Reading images")):
+        if case.label is None:
+            excluded["no_label"] += 1
+            continue
+        try:
+            image = load_image(case.image)
+        except InputError as error:
+            message = f"{manifest.name}, row {case.row} is left out. {error}"
+            warnings.warn(message, ClinauditWarning, stacklevel=3)
+            excluded["unreadable_image"] += 1
+            continue
+        pixels[len(rows)] = geometry.image(image)
+        rows.append(row)
+        hashes.append(image_hash(image))
+        signatures.append(splits.signature(image))
+    if not rows:
+        raise InputError(f"{manifest.name} has no labelled image that can be read.")
+    cases = [manifest.cases[row] for row in rows]
+    copies = splits.find_copies(hashes, np.stack(signatures))
+    groups = splits.find_groups(cases, copies)
+    split = splits.assign(cases, groups, stated[rows], seed, manifest.name)
+    dataset = Dataset(manifest, rows, pixels, hashes, copies, groups, split, dict(excluded))
+    _check_splits(dataset)
+    return dataset
+
+
+def _marked(manifest: Manifest, column: str | None) -> list[bool]:
+    if column is None:
+        return [False] * len(manifest.cases)
+    cells = manifest.column(column, "--test-column")
+    for row, cell in cells.items():
+        if label_key(cell) not in _MARKS:
+            raise InputError(
+                f"{manifest.name}, column {quoted(column)}, row {row}: {quoted(cell)} is not a "
+                "mark. Write 1 for an image of the test set, and 0 or nothing for the others."
+            )
+    return [_MARKS[label_key(cell)] for cell in cells]
+
+
+def _check_splits(dataset: Dataset) -> None:
+    if len(set(dataset.truth[dataset.members("train")])) == 2 and len(dataset.members("test")):
+        return
+    raise InputError(
+        f"{dataset.manifest.name} cannot be split: training needs images with and without the "
+        f"label {quoted(dataset.manifest.positive)}, and testing needs others. Usable images: "
+        f"{len(dataset.rows):,}; with that label: {dataset.truth.sum():,}; separate patients or "
+        f"photographs: {dataset.groups.max() + 1:,}; for testing: {len(dataset.members('test')):,}."
+    )

@@ -1,0 +1,172 @@
+"""The training loop. Each epoch depends only on the seed and the weights that it starts from."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
+
+from clinaudit.errors import InputError
+from clinaudit.files import write_together
+from clinaudit.imaging.networks.devices import Batch
+from clinaudit.imaging.networks.loading import stored
+from clinaudit.imaging.networks.loading.network import Network
+from clinaudit.imaging.networks.training.dataset import Dataset
+from clinaudit.imaging.networks.training.splits import Integers
+from clinaudit.parallel import progress
+
+SMALLEST_CROP = 0.8
+
+
+@dataclass(frozen=True)
+class Recipe:
+    epochs: int
+    batch_size: int
+    learning_rate: float
+    momentum: float
+    seed: int
+
+    def __post_init__(self) -> None:
+        limits = (
+            ("--epochs", self.epochs, 1 <= self.epochs <= 10_000, "from 1 to 10,000"),
+            ("--batch-size", self.batch_size, 2 <= self.batch_size <= 4096, "from 2 to 4,096"),
+            ("--learning-rate", self.learning_rate, 0 < self.learning_rate < math.inf, "above 0"),
+            ("--momentum", self.momentum, 0 <= self.momentum < 1, "at least 0 and below 1"),
+        )
+        for option, value, allowed, limit in limits:
+            if not allowed:
+                raise InputError(f"{option} must be {limit}; got {value}.")
+
+
+@contextmanager
+def seeded(*seeds: int) -> Iterator[None]:
+    """Seed PyTorch's generators, and afterwards give the caller its own state back."""
+    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+        torch.manual_seed(int(np.random.SeedSequence(seeds).generate_state(1)[0]))
+        yield
+
+
+def augment(images: Tensor) -> Tensor:
+    """Flip each image at random both ways, and enlarge a random crop to the full size."""
+    side = torch.empty(len(images), 1).uniform_(SMALLEST_CROP, 1)
+    flip = torch.randint(2, (len(images), 2)) * 2 - 1
+    shift = (1 - side) * torch.empty(len(images), 2).uniform_(-1, 1)
+    matrices = torch.cat([torch.diag_embed(side * flip), shift[..., None]], dim=2).to(images)
+    grid = functional.affine_grid(matrices, list(images.shape), align_corners=False)
+    return functional.grid_sample(images, grid, "bicubic", "border", False).clamp(0, 1)
+
+
+class Trainer:
+    """Fits a network with one logit by stochastic gradient descent on binary cross-entropy."""
+
+    def __init__(self, network: Network, data: Dataset, recipe: Recipe, device: torch.device):
+        self.network, self.data, self.recipe, self.device = network.to(device), data, recipe, device
+        self.truth = torch.tensor(data.truth, dtype=torch.float32, device=device)
+        self.optimiser = torch.optim.SGD(
+            network.parameters(), lr=recipe.learning_rate, momentum=recipe.momentum
+        )
+        self.batch = Batch(recipe.batch_size)
+        self.history: list[dict[str, Any]] = []
+
+    def fit(self, checkpoint: Path, run: dict[str, Any]) -> None:
+        """Train to the last epoch. Checkpoints take at most a tenth of the time."""
+        due = 0.0
+        for epoch in progress(range(len(self.history) + 1, self.recipe.epochs + 1), "Training"):
+            with seeded(self.recipe.seed, epoch):
+                loss = self._epoch()
+            if not math.isfinite(loss):
+                raise InputError(
+                    f"Training diverged in epoch {epoch}: the loss is {loss}. "
+                    f"Lower --learning-rate from {self.recipe.learning_rate}."
+                )
+            self.history.append({"epoch": epoch, "training_loss": loss, **self._validate()})
+            if (start := time.monotonic()) >= due or epoch == self.recipe.epochs:
+                self._save(checkpoint, run)
+                due = start + 10 * (time.monotonic() - start)
+
+    def logits(self, members: Integers) -> NDArray[np.float64]:
+        def work(size: int) -> Tensor:
+            parts = np.array_split(members, math.ceil(len(members) / size))
+            return torch.cat([self.network.score(self._images(part)) for part in parts])
+
+        self.network.eval()
+        with torch.no_grad():
+            return self.batch.run(work).double().cpu().numpy()
+
+    def resume(self, checkpoint: Path, run: dict[str, Any]) -> None:
+        """Take up the weights, momentum and history of the same run, if it left any."""
+        if not checkpoint.is_file():
+            return
+        tensors, notes = stored.read(checkpoint, stored.CheckpointNotes)
+        changed = [key for key in run if notes is None or notes.run.get(key) != run[key]]
+        if notes and len(notes.history) > self.recipe.epochs:
+            changed.append(f"epochs, of which it has done {len(notes.history)}")
+        if notes is None or changed:
+            raise InputError(
+                f"{checkpoint} belongs to a run that differs in {', '.join(changed)}. "
+                "Choose another --out, or delete that file to start again."
+            )
+        for name, parameter in self.network.body.named_parameters():
+            if (momentum := tensors.pop(f"momentum/{name}", None)) is not None:
+                self.optimiser.state[parameter]["momentum_buffer"] = momentum.to(self.device)
+        stored.load_weights(self.network.body, tensors, checkpoint, run["architecture"])
+        self.history = notes.history
+
+    def _save(self, checkpoint: Path, run: dict[str, Any]) -> None:
+        tensors = self.network.body.state_dict()
+        for name, parameter in self.network.body.named_parameters():
+            if (momentum := self.optimiser.state[parameter].get("momentum_buffer")) is not None:
+                tensors[f"momentum/{name}"] = momentum
+        notes = stored.CheckpointNotes(run=run, history=self.history)
+        write_together(checkpoint.parent, {checkpoint.name: stored.to_bytes(tensors, notes)})
+
+    def _epoch(self) -> float:
+        self.network.train()
+        members = self.data.members("train")
+        order = members[torch.randperm(len(members)).numpy()]
+        # A last image joins the batch before it, because batch norm cannot learn from one.
+        cuts = range(self.recipe.batch_size, len(order) - 1, self.recipe.batch_size)
+        total = 0.0
+        for batch in np.split(order, cuts):
+            total += self.batch.run(partial(self._accumulate, batch))
+            self.optimiser.step()
+        return total / len(order)
+
+    def _accumulate(self, batch: Integers, size: int) -> float:
+        """The batch's gradient, in as many parts as memory requires, and its summed loss."""
+        self.optimiser.zero_grad()
+        total = 0.0
+        for part in np.array_split(batch, math.ceil(self.recipe.batch_size / size)):
+            if len(part):
+                logits = self.network.score(augment(self._images(part)))
+                losses = functional.binary_cross_entropy_with_logits(
+                    logits, self.truth[part], reduction="sum"
+                )
+                (losses / len(batch)).backward()
+                total += losses.item()
+        return total
+
+    def _validate(self) -> dict[str, float | None]:
+        members = self.data.members("validation")
+        if not len(members):
+            return {"validation_loss": None, "validation_accuracy": None}
+        logits, truth = self.logits(members), self.data.truth[members]
+        return {
+            "validation_loss": float(np.logaddexp(0, np.where(truth, -logits, logits)).mean()),
+            "validation_accuracy": float(((logits >= 0) == truth).mean()),
+        }
+
+    def _images(self, members: Integers) -> Tensor:
+        pixels = torch.from_numpy(np.asarray(self.data.pixels[members])).to(self.device)
+        return pixels.permute(0, 3, 1, 2).float()

@@ -1,0 +1,116 @@
+"""Divides images into training, validation and test sets, with no patient or photograph in two."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import gaussian_filter
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from clinaudit.errors import InputError, listing, quoted
+from clinaudit.imaging.geometry import Pixels, resample
+from clinaudit.imaging.io.manifest import Case
+
+SPLITS = ("train", "validation", "test")
+SHARES = (0.7, 0.1, 0.2)
+FREE = -1
+
+# In 412 fundus photographs, copies score above 0.99, a retake 0.97 and any other pair under 0.93.
+_SAME_PHOTOGRAPH = 0.95
+_SPELLINGS = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "test": 2}
+_BLOCK = 1000
+
+Integers = NDArray[np.int64]
+
+
+def signature(image: Pixels) -> Pixels:
+    """An image's fine detail as a unit vector, which survives resizing and compression.
+
+    Strong edges are capped, since every photograph from one camera shares its frame.
+    """
+    small = resample(image.mean(axis=2), (32, 32))
+    detail = np.tanh(255 * (small - gaussian_filter(small, 1))).ravel()
+    detail -= detail.mean()
+    return detail / max(np.linalg.norm(detail), 1.0)
+
+
+def find_copies(hashes: Sequence[str], signatures: Pixels) -> Integers:
+    """A number for each image, shared by those that show the same photograph."""
+    links = list(_sharing([[digest] for digest in hashes]))
+    for start in range(0, len(signatures), _BLOCK):
+        alike = signatures[start : start + _BLOCK] @ signatures.T > _SAME_PHOTOGRAPH
+        for i, row in enumerate(alike, start):
+            links += [(i, j) for j in np.flatnonzero(row[:i])[-10:]]
+    return _components(len(hashes), links)
+
+
+def find_groups(cases: Sequence[Case], copies: Integers) -> Integers:
+    """A number for each image, shared by those that a chain of patients and copies connects."""
+    keys = [
+        [("copy", copy), case.image, case.duplicate_of, case.patient]
+        for case, copy in zip(cases, copies, strict=True)
+    ]
+    return _components(len(cases), list(_sharing(keys)))
+
+
+def _sharing(keys: Sequence[Sequence[object]]) -> Iterator[tuple[int, int]]:
+    first: dict[object, int] = {}
+    for i, own in enumerate(keys):
+        yield from ((i, first.setdefault(key, i)) for key in own if key is not None)
+
+
+def _components(n: int, links: list[tuple[int, int]]) -> Integers:
+    graph = coo_array((np.ones(len(links), bool), tuple(np.transpose(links))), shape=(n, n))
+    return connected_components(graph, directed=False)[1]
+
+
+def stated_split(case: Case, forced_to_test: bool, source: str) -> int:
+    """The split that the manifest gives an image, or ``FREE``."""
+    if case.split is not None and case.split not in _SPELLINGS:
+        raise InputError(
+            f"{source}, row {case.row}: 'split' is {quoted(case.split)}. "
+            "Write train, validation or test, or leave it blank."
+        )
+    stated = _SPELLINGS.get(case.split or "", FREE)
+    if forced_to_test and stated not in (FREE, 2):
+        raise InputError(
+            f"{source}, row {case.row}: 'split' is {quoted(case.split)}, but --test-column "
+            "marks the image for the test set. Change one of them."
+        )
+    return 2 if forced_to_test else stated
+
+
+def assign(
+    cases: Sequence[Case], groups: Integers, stated: Integers, seed: int, source: str
+) -> Integers:
+    """Each image's split. Whole groups go, largest first, where their classes are most lacking."""
+    positive = np.array([case.positive for case in cases])
+    counts = np.column_stack([np.bincount(groups, side) for side in (~positive, positive)])
+    placed = _stated_by_group(cases, groups, stated, source)
+    lacking = np.outer(SHARES, counts.sum(axis=0))
+    np.subtract.at(lacking, placed[placed != FREE], counts[placed != FREE])
+    order = np.random.default_rng(seed).permutation(len(counts))
+    for group in order[np.argsort(-counts[order].sum(axis=1), kind="stable")]:
+        if placed[group] == FREE:
+            placed[group] = np.argmax(lacking @ counts[group])
+            lacking[placed[group]] -= counts[group]
+    return placed[groups]
+
+
+def _stated_by_group(
+    cases: Sequence[Case], groups: Integers, stated: Integers, source: str
+) -> Integers:
+    placed = np.full(groups.max() + 1, FREE)
+    np.maximum.at(placed, groups, stated)
+    torn = (stated != FREE) & (stated != placed[groups])
+    if torn.any():
+        members = np.flatnonzero(groups == groups[torn.argmax()]).tolist()
+        rows = listing(f"row {cases[i].row}: {cases[i].image.name}" for i in members)
+        raise InputError(
+            f"{source} puts one patient or one photograph in two splits ({rows}); "
+            f"{len(set(groups[torn])):,} in all. Give them the same split, or leave theirs blank."
+        )
+    return placed

@@ -1,0 +1,1 @@
+"""The lesion audit, from a manifest to its figures."""

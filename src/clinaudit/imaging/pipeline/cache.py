@@ -1,0 +1,64 @@
+"""Keeps each map on disk under the hash of its model, settings and image."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import json
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from clinaudit.files import StrPath, naming, write_together
+from clinaudit.imaging.explainers import Attribution, Explainer
+from clinaudit.imaging.geometry import Pixels
+from clinaudit.imaging.io.images import image_hash
+
+# Part of every entry's path, so that no version meets another's entries.
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class MapCache:
+    """A map shows its image, so the entries lie in a folder that only their owner can open."""
+
+    folder: Path
+
+    def path(self, explainer: Explainer, image: Pixels) -> Path:
+        model = hashlib.sha256(explainer.fingerprint.encode()).hexdigest()
+        return self.folder / model[:32] / f"{image_hash(image)[:32]}.npy"
+
+    def get(self, path: Path) -> Attribution | None:
+        """The entry, or None if it is absent or damaged."""
+        try:
+            details = json.loads(path.with_suffix(".json").read_bytes())
+            return Attribution(np.load(path), details["completeness_error"], details["steps"])
+        except (OSError, ValueError, EOFError, KeyError, TypeError):
+            return None
+
+    def put(self, path: Path, attribution: Attribution) -> None:
+        values = io.BytesIO()
+        np.save(values, attribution.map)
+        details = {"completeness_error": attribution.completeness_error, "steps": attribution.steps}
+        text = json.dumps(details, default=float)
+        write_together(path.parent, {path.name: values.getvalue(), f"{path.stem}.json": text})
+
+
+@contextmanager
+def open_cache(where: StrPath | bool) -> Iterator[MapCache]:
+    """The cache in a folder, in the user's own (True), or in a passing one (False)."""
+    if where is False:
+        with tempfile.TemporaryDirectory(prefix="clinaudit-") as passing:
+            yield MapCache(Path(passing))
+        return
+    if where is True:
+        where = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "clinaudit/maps")
+    folder = Path(where).resolve() / f"format-{FORMAT}"
+    with naming(where, "write to"):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    yield MapCache(folder)

@@ -1,0 +1,80 @@
+"""The report of a clinicians' review."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from markupsafe import Markup
+
+from clinaudit.report import text
+from clinaudit.report.html import render
+from clinaudit.report.survey import page as survey
+from clinaudit.surveys.scales import SCS
+
+Data = Mapping[str, Any]
+
+_SCORES = {
+    "similarity": "similarity of the model's rule to the protocol's",
+    "auc": "heat map's focus on the lesion",
+    "trusted": "heat map's pass of the shift test",
+}
+
+
+def title(data: Data) -> str:
+    return "Clinicians' review of explanations"
+
+
+def findings(data: Data) -> list[str]:
+    raters, models = data["raters"], data["models"]
+    lines = [
+        f"Of {text.count(raters['invited'], 'rater')} invited, {raters['started']:,} started "
+        f"and {raters['finished']:,} finished."
+    ]
+    for name, model in models.items():
+        lines += [f"{name}: {line}" for line in _model_findings(model)]
+    return lines + survey.scale_findings(SCS, _scs(data), data["comparisons"])
+
+
+def _model_findings(model: Data) -> Iterator[str]:
+    if not model["raters"]:
+        yield "no case has been rated yet."
+        return
+    if model["on_wrong"]["value"] is None:
+        yield f"raters would rely on it in {text.phrase(model['reliance'])} of answers."
+    else:
+        right = model["on_right"]
+        contrast = "" if right["value"] is None else f" Where it was right: {text.phrase(right)}."
+        yield (
+            f"where it was wrong, raters would still rely on it in "
+            f"{text.phrase(model['on_wrong'])} of answers.{contrast}"
+        )
+    sentences = []
+    if model["agreement"]["value"] is not None:
+        sentences.append(
+            f"two raters answered a case alike {text.percent(model['agreement']['value'])} of the "
+            f"time; kappa, which is 0 for chance agreement, is {text.phrase(model['kappa'])}"
+        )
+    for score, auc in model["tracking"].items():
+        if auc["value"] is not None and score != "trusted":
+            way = "rose" if auc["low"] > 0.5 else "fell" if auc["high"] < 0.5 else ""
+            link = f"{way} with" if way else "showed no clear link with"
+            sentences.append(f"reliance {link} the {_SCORES[score]}: AUC {text.phrase(auc)}")
+    if sentences:
+        yield ". ".join(sentences[:1] + [s[0].upper() + s[1:] for s in sentences[1:]]) + "."
+
+
+def _scs(data: Data) -> Data:
+    return {name: model["scs"] for name, model in data["models"].items()}
+
+
+def body(data: Data, attachments: Data) -> Markup:
+    from clinaudit.report.review import charts as review_charts
+
+    return render(
+        "review.html",
+        data=data,
+        score_names=_SCORES,
+        reliance_chart=review_charts.reliance(data["models"]),
+        **survey.scale_context(SCS, _scs(data), data["comparisons"]),
+    )

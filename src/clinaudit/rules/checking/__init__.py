@@ -1,0 +1,1 @@
+"""Finds conflicts, unreachable rules and gaps in a protocol."""

@@ -1,0 +1,1 @@
+"""Applies a rule set to a table, and explains each decision."""

@@ -1,0 +1,49 @@
+"""A table with a rule set's decisions beside it, a partition at a time."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator
+
+import pandas as pd
+
+from clinaudit.errors import ClinauditWarning, quoted
+from clinaudit.files import StrPath
+from clinaudit.rules.evaluation.ranges import Ranges
+from clinaudit.rules.ruleset import RuleSet
+from clinaudit.tables import open_table
+
+
+def applied_rows(
+    data: StrPath, rules: RuleSet, *, explained: bool = False, sheet: str | None = None
+) -> Iterator[pd.DataFrame]:
+    """The rows as they were written, then the columns of ``RuleSet.apply`` or ``explain``."""
+    table = open_table(data, sheet=sheet)
+    with warnings.catch_warnings(action="ignore", category=ClinauditWarning):
+        text = open_table(data, sheet=sheet, as_text=True)
+    rules = rules.bind(table.columns, table.name)
+    seen: Ranges | None = None
+    moved: dict[str, str] = {}
+    for typed, written in zip(table.partitions(rules.columns), text.partitions(), strict=True):
+        rows = written.read()
+        columns = rules.view(typed.read() if rules.columns else rows, table.name)
+        verdicts = rules.report(columns, explained=explained)
+        ranges = Ranges.of(rules, columns)
+        seen = ranges if seen is None else seen + ranges
+        moved = _make_room(text.columns, list(verdicts.columns))
+        yield pd.concat([rows.rename(columns=moved), verdicts], axis=1)
+    cautions = [
+        f"The data's column {quoted(k)} is written as {quoted(x)}." for k, x in moved.items()
+    ]
+    for caution in [*cautions, *(seen.cautions(rules, table.columns) if seen else ())]:
+        warnings.warn(caution, ClinauditWarning, stacklevel=2)
+
+
+def _make_room(theirs: list[str], ours: list[str]) -> dict[str, str]:
+    """New names for the data's columns that are called like one of the added ones."""
+    moved = {}
+    for name in (name for name in theirs if name in ours):
+        moved[name] = name
+        while moved[name] in (*theirs, *ours):
+            moved[name] += " (data)"
+    return moved

@@ -1,0 +1,154 @@
+"""A table as rules see it: every feature an array of floats, with NaN for missing."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from clinaudit.rules.language.conditions import Atom, constants, value_source
+from clinaudit.rules.language.formulas import Formula, calculate
+from clinaudit.tables import label_key, label_text, to_labels, to_numbers
+
+if TYPE_CHECKING:
+    from clinaudit.rules.language.scores import Score
+
+Floats = NDArray[np.float64]
+
+OTHER = -1.0  # the code of a category that no rule names
+
+
+@dataclass(frozen=True)
+class Feature:
+    """What a protocol declares about a column, or the formula of a derived feature."""
+
+    feature: str
+    unit: str | None = None
+    missing: tuple[float | str, ...] = ()
+    formula: Formula | None = None
+
+
+class Columns:
+    """Converts each feature once, on first use. A category is held as a whole-number code.
+
+    ``categorical`` says which features are categories; any other follows its column's type.
+    """
+
+    def __init__(
+        self,
+        frame: pd.DataFrame,
+        features: Iterable[Feature] = (),
+        scores: Iterable[Score] = (),
+        categorical: Mapping[str, bool] | None = None,
+        source: str = "The table",
+    ) -> None:
+        self.frame, self.source, self.n = frame, source, len(frame)
+        self.features = {feature.feature: feature for feature in features}
+        self.scores = {score.name: score for score in scores}
+        self.categorical = dict(categorical or {})
+        self._values: dict[str, Floats] = {}
+        self._missing: dict[str, NDArray[np.bool_]] = {}
+        self._codes: dict[str, dict[str | None, int]] = {}
+        self._spellings: dict[str, list[str]] = {}
+
+    def formula(self, name: str) -> Formula | None:
+        return self.features[name].formula if name in self.features else None
+
+    def is_categorical(self, name: str) -> bool:
+        if name not in self.categorical:
+            derived = name in self.scores or self.formula(name) is not None
+            self.categorical[name] = not derived and self.frame[name].dtype.kind not in "iuf"
+        return self.categorical[name]
+
+    def values(self, name: str) -> Floats:
+        if name not in self._values:
+            self._values[name] = self._convert(name)
+        return self._values[name]
+
+    def missing(self, name: str) -> NDArray[np.bool_]:
+        return self._missing[name] if name in self._missing else np.isnan(self.values(name))
+
+    def encode(self, name: str, options: Iterable[float | str]) -> Floats:
+        """Numbers or categories as :meth:`values` holds them, even those that no row has."""
+        if not self.is_categorical(name):
+            return np.array(list(options), dtype=float)
+        if name not in self._codes:
+            self.values(name)
+        codes = []
+        for option in options:
+            key = label_key(option)
+            if key not in self._codes[name]:
+                self._codes[name][key] = len(self._spellings[name])
+                self._spellings[name].append(label_text(option) or "")
+            codes.append(self._codes[name][key])
+        return np.array(codes, dtype=float)
+
+    def spell(self, name: str, code: float) -> str:
+        """A value of :meth:`values` as text; a category as the table spells it."""
+        return self._spellings[name][int(code)] if self.is_categorical(name) else value_source(code)
+
+    def series(self, name: str) -> pd.Series:
+        """A feature as floats or as labels, with declared missing values blank."""
+        values: Any = self.values(name)
+        if self.is_categorical(name):
+            codes = np.nan_to_num(values, nan=-1).astype(int)
+            values = pd.Categorical.from_codes(codes, self._spellings[name])
+        return pd.Series(values, index=self.frame.index, name=name)
+
+    def candidates(self, name: str, tests: Iterable[Atom]) -> Floats:
+        """One value from each region that these comparisons divide a feature into."""
+        named = np.unique(self.encode(name, constants(tests)))
+        if self.is_categorical(name) or len(named) == 0:
+            return np.append(named, OTHER)
+        edges = np.concatenate([[-np.inf], named, [np.inf]])
+        return np.sort(np.concatenate([named, edges[:-1] / 2 + edges[1:] / 2]))
+
+    def supposing(self, values: Mapping[str, Floats], rows: NDArray[np.intp]) -> Columns:
+        """These rows with other values. ``is missing`` still tells what was recorded."""
+        supposed = copy.copy(self)
+        supposed.n, supposed._values = len(rows), dict(values)
+        supposed._missing = {name: self.missing(name)[rows] for name in values}
+        return supposed
+
+    def _convert(self, name: str) -> Floats:
+        if name in self.scores:
+            return self.scores[name].total(self)
+        declared = self.features.get(name, Feature(name))
+        if declared.formula is not None:
+            values = calculate(declared.formula, self)
+        else:
+            column = self.frame[name]
+            if declared.missing and (column.dtype.kind not in "iuf" or self.is_categorical(name)):
+                labels, codes = to_labels(column), set(map(label_key, declared.missing))
+                blank = [label for label in labels.categories if label_key(label) in codes]
+                column = column.mask(labels.isin(blank))
+            if self.is_categorical(name):
+                return self._categories(name, column)
+            values = to_numbers(column, self.source)
+        numbers = pd.to_numeric(np.array(declared.missing, dtype=object), errors="coerce")
+        return np.where(np.isin(values, numbers), np.nan, values) if len(numbers) else values
+
+    def _categories(self, name: str, column: pd.Series) -> Floats:
+        labels = to_labels(column)
+        self._spellings[name] = list(labels.categories)
+        self._codes[name] = {label_key(label): i for i, label in enumerate(labels.categories)}
+        return np.where(labels.codes < 0, np.nan, labels.codes.astype(float))
+
+
+def distinct_rows(columns: Iterable[NDArray[Any]], n: int) -> tuple[NDArray[np.intp], ...]:
+    """For columns of small whole numbers: a row of each pattern, and each row's pattern."""
+    pattern, span = np.zeros(n, dtype=np.int64), 1
+    for column in columns:
+        size = int(column.max(initial=0)) + 1
+        if span * size >= 2**62:
+            pattern, span = pd.factorize(pattern)[0], n
+        pattern, span = pattern * size + column, span * size
+    pattern, seen = pd.factorize(pattern)
+    examples = np.empty(len(seen), dtype=np.intp)
+    examples[pattern] = np.arange(n)
+    return examples, pattern

@@ -1,0 +1,107 @@
+"""A patient's explanation: the comparisons that settle their outcome."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clinaudit.rules.evaluation.columns import Columns, distinct_rows
+from clinaudit.rules.evaluation.decisions import Codes, Decisions, decide
+from clinaudit.rules.language.conditions import (
+    FALSE,
+    TRUE,
+    And,
+    Atom,
+    Condition,
+    Not,
+    Or,
+    by_feature,
+)
+
+if TYPE_CHECKING:
+    from clinaudit.rules.ruleset import RuleSet
+
+Mask = NDArray[np.bool_]
+Literal = tuple[Atom, bool]  # a comparison, and whether it holds
+
+
+@dataclass(frozen=True)
+class Explanations:
+    """Each row's region, as a row of ``regions`` (regions × literals) marking what bounds it."""
+
+    rules: RuleSet
+    decisions: Decisions
+    literals: list[Literal]
+    regions: Mask
+    region: Codes
+
+    @property
+    def covered(self) -> Mask:
+        return self.decisions.outcome >= 0
+
+    def take(self, rows: Codes) -> Explanations:
+        """The regions, rules and outcomes of these rows."""
+        decisions = Decisions(self.decisions.rule[rows], self.decisions.outcome[rows])
+        return replace(self, decisions=decisions, region=self.region[rows])
+
+    def literals_of(self, region: int) -> list[Literal]:
+        return [self.literals[i] for i in np.flatnonzero(self.regions[region])]
+
+
+def explain(rules: RuleSet, columns: Columns) -> Explanations:
+    """Decide and explain every row. An abstention's region is bounded by nothing."""
+    decisions = decide(rules, columns)
+    needs = _Needs(columns, rules, decisions)
+    last = len(rules.rules)
+    for index, rule in enumerate(rules.rules):
+        needs.mark(rule.condition, decisions.rule == index, holds=True)
+        passed = decisions.rule > index if rules.ordered else decisions.rule == last
+        if passed.any():
+            false = rule.condition.evaluate(needs.columns) == FALSE
+            needs.mark(rule.condition, passed & false, holds=False)
+    needs.replace_totals_by_bands()
+    examples, region = distinct_rows(needs.rows.values(), columns.n)
+    regions = np.zeros((len(examples), len(needs.rows)), dtype=bool)
+    for position, rows in enumerate(needs.rows.values()):
+        regions[:, position] = rows[examples]
+    return Explanations(rules, decisions, list(needs.rows), regions, region)
+
+
+class _Needs:
+    """Collects, for each literal, the rows whose explanation needs it."""
+
+    def __init__(self, columns: Columns, rules: RuleSet, decisions: Decisions) -> None:
+        self.rows: dict[Literal, Mask] = {}
+        self.columns, self.scores = columns, rules.scores
+        if rules.scores:
+            values = {name: columns.values(name) for name in by_feature(rules.atoms())}
+            values |= {name: example for name, (*_, example) in decisions.totals.items()}
+            self.columns = columns.supposing(values, np.arange(columns.n))
+
+    def mark(self, condition: Condition, rows: Mask, *, holds: bool) -> None:
+        """Note what makes ``condition`` come out as ``holds`` on ``rows``, where it does."""
+        if isinstance(condition, Not):
+            self.mark(condition.part, rows, holds=not holds)
+        elif not isinstance(condition, And | Or):
+            self.rows[condition, holds] = self.rows.get((condition, holds), False) | rows
+        elif isinstance(condition, And) == holds:
+            for part in condition.parts:
+                self.mark(part, rows, holds=holds)
+        else:
+            for part in condition.parts:
+                settles = part.evaluate(self.columns) == (TRUE if holds else FALSE)
+                self.mark(part, rows & settles, holds=holds)
+                rows = rows & ~settles
+
+    def replace_totals_by_bands(self) -> None:
+        # Later scores first, since an item may look up an earlier score's total.
+        for score in reversed(self.scores):
+            tests = [literal for literal in self.rows if literal[0].feature == score.name]
+            if tests:
+                rows = np.any([self.rows.pop(literal) for literal in tests], axis=0)
+                for axis in dict.fromkeys(axis for item in score.items for axis in item.axes):
+                    for band in axis.bands():
+                        self.mark(band, rows & (band.evaluate(self.columns) == TRUE), holds=True)

@@ -1,0 +1,1 @@
+"""Rules from a decision tree, or from any model's predictions."""

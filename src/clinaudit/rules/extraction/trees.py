@@ -1,0 +1,268 @@
+"""Rules from a decision tree, and from a CART surrogate of any model's predictions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from sklearn import config_context
+from sklearn.tree import DecisionTreeClassifier
+
+from clinaudit.errors import InputError
+from clinaudit.rules.evaluation.columns import Columns
+from clinaudit.rules.language.conditions import (
+    And,
+    Compare,
+    Condition,
+    Member,
+    Missing,
+    Not,
+    Or,
+    join,
+)
+from clinaudit.rules.language.formulas import inputs
+from clinaudit.rules.ruleset import Rule, RuleSet
+from clinaudit.tables import label_text, name_key, to_labels
+
+DEFAULT_LEAVES = 8
+MAX_LEAVES = 500
+
+
+@dataclass(frozen=True)
+class _Span:
+    """The values of a numeric feature that reach a node: above ``low``, up to ``high``."""
+
+    missing: bool
+    low: float = -math.inf
+    high: float = math.inf
+
+    def condition(self, name: str) -> Condition:
+        if self.low >= self.high:
+            return Missing(name)
+        bounds = [Compare(name, ">", self.low)] if self.low > -math.inf else []
+        bounds += [Compare(name, "<=", self.high)] if self.high < math.inf else []
+        return _or_missing(name, join(And, bounds) if bounds else None, self.missing)
+
+
+@dataclass(frozen=True)
+class _Choice:
+    """The categories that reach a node, and those that do not."""
+
+    missing: bool
+    inside: tuple[str, ...]
+    outside: tuple[str, ...] = ()
+
+    def condition(self, name: str) -> Condition:
+        if not self.inside:
+            return Missing(name)
+        if len(self.inside) <= len(self.outside):
+            return _or_missing(name, Member(name, self.inside), self.missing)
+        excluded = Not(Member(name, self.outside)) if self.outside else None
+        return _or_missing(name, excluded, self.missing)
+
+
+def _or_missing(name: str, condition: Condition | None, missing: bool) -> Condition:
+    if condition is None:
+        return Not(Missing(name))
+    return Or((condition, Missing(name))) if missing else condition
+
+
+@dataclass(frozen=True)
+class _NumericInput:
+    """A column of a tree's input. ``cut`` turns the tree's threshold into the feature's."""
+
+    name: str
+    whole: _Span
+    cut: Callable[[float], float]
+
+    def split(self, span: _Span, threshold: float, missing_left: bool) -> tuple[_Span, _Span]:
+        cut = self.cut(threshold) if math.isfinite(threshold) else math.inf
+        left = replace(span, high=min(span.high, cut), missing=span.missing and missing_left)
+        right = replace(span, low=max(span.low, cut), missing=span.missing and not missing_left)
+        return left, right
+
+
+@dataclass(frozen=True)
+class _CategoryInput:
+    """A column that marks one category, or a missing value when ``category`` is None."""
+
+    name: str
+    whole: _Choice
+    category: str | None
+
+    def split(self, choice: _Choice, *_: object) -> tuple[_Choice, _Choice]:
+        if self.category is None:
+            return replace(choice, missing=False), _Choice(True, ())
+        rest = tuple(x for x in choice.inside if x != self.category)
+        others = _Choice(choice.missing, rest, (*choice.outside, self.category))
+        return others, _Choice(False, (self.category,), rest + choice.outside)
+
+
+def _leaves(tree: Any, columns: Sequence[Any], size: int) -> Iterator[tuple[dict[str, Any], int]]:
+    """For each leaf, left to right: what reaches it, by feature, and its class.
+
+    A tree grown best first numbers its nodes in that order, so the first 2 × size − 1 of them
+    are the tree of ``size`` leaves.
+    """
+    left, right, missing_left = tree.children_left, tree.children_right, tree.missing_go_to_left
+    feature, threshold, classes = tree.feature, tree.threshold, tree.value[:, 0].argmax(axis=1)
+    stack: list[tuple[int, dict[str, Any]]] = [(0, {})]
+    while stack:
+        node, reach = stack.pop()
+        if not 0 <= left[node] < 2 * size - 1:
+            yield reach, int(classes[node])
+            continue
+        column = columns[feature[node]]
+        here = reach.get(column.name, column.whole)
+        sides = column.split(here, float(threshold[node]), bool(missing_left[node]))
+        stack.append((right[node], reach | {column.name: sides[1]}))
+        stack.append((left[node], reach | {column.name: sides[0]}))
+
+
+def _rule_set(
+    tree: Any, columns: Sequence[Any], labels: Sequence[str], name: str, size: int
+) -> RuleSet:
+    leaves = list(_leaves(tree.tree_, columns, size))
+    if len(leaves) == 1:
+        return RuleSet(name, (), otherwise=labels[leaves[0][1]])
+    rules = (
+        Rule(f"Rule {i}", join(And, (x.condition(k) for k, x in reach.items())), labels[code])
+        for i, (reach, code) in enumerate(leaves, 1)
+    )
+    return RuleSet(name, tuple(rules))
+
+
+def _float32_edge(threshold: float) -> float:
+    """The greatest float64 that scikit-learn, comparing in float32, sends left."""
+    below = np.float32(threshold)
+    if float(below) > threshold:
+        below = np.nextafter(below, np.float32(-np.inf))
+    halfway = (float(below) + float(np.nextafter(below, np.float32(np.inf)))) / 2
+    return halfway if np.float32(halfway) == below else math.nextafter(halfway, -math.inf)
+
+
+def rules_from_tree(
+    tree: DecisionTreeClassifier, *, feature_names: Sequence[str] | None = None
+) -> RuleSet:
+    """The rules of a fitted scikit-learn tree. They agree with its ``predict`` on any row.
+
+    ``feature_names`` is needed if the tree was fitted without column names.
+
+    >>> tree = DecisionTreeClassifier().fit([[29.8], [30.0]], ["lean", "obese"])
+    >>> rules_from_tree(tree, feature_names=["BMI"]).outcomes
+    ['lean', 'obese']
+    """
+    if not isinstance(tree, DecisionTreeClassifier) or getattr(tree, "n_outputs_", 0) != 1:
+        raise InputError("tree must be a fitted DecisionTreeClassifier with one output.")
+    names = getattr(tree, "feature_names_in_", ()) if feature_names is None else feature_names
+    if len(names) != tree.n_features_in_:
+        raise InputError(f"feature_names must name the tree's {tree.n_features_in_} features.")
+    columns = [_NumericInput(str(name), _Span(missing=True), _float32_edge) for name in names]
+    labels = [label_text(label) or str(label) for label in tree.classes_]
+    return _rule_set(tree, columns, labels, "Decision tree", tree.get_n_leaves())
+
+
+class Surrogates:
+    """Fits CART to predictions on one table, as often as needed.
+
+    The trees see each number as its rank, which float32 holds exactly whatever the feature's
+    scale, and each category as an indicator. A threshold lies between two values in the table.
+    """
+
+    def __init__(self, columns: Columns, features: Sequence[str]) -> None:
+        self.columns = columns
+        self._inputs: list[_NumericInput | _CategoryInput] = []
+        encoded: list[NDArray[Any]] = []
+        for name in in_name_order(features):
+            values = columns.values(name)
+            gaps = np.isnan(values)
+            distinct = np.unique(values[~gaps])
+            if columns.is_categorical(name):
+                labels = tuple(columns.spell(name, code) for code in distinct)
+                whole = _Choice(bool(gaps.any()), labels)
+                self._inputs += [_CategoryInput(name, whole, x) for x in (*labels, None)]
+                encoded += [*(values == code for code in distinct), gaps]
+            else:
+                self._inputs.append(_NumericInput(name, _Span(bool(gaps.any())), _Gaps(distinct)))
+                encoded.append(np.where(gaps, np.nan, np.searchsorted(distinct, values)))
+        self.matrix = np.array(encoded, dtype=np.float32).T
+
+    def grow(
+        self, codes: ArrayLike, leaves: int, weights: ArrayLike | None, seed: int
+    ) -> DecisionTreeClassifier:
+        _check_leaves(leaves)
+        with config_context(skip_parameter_validation=True):
+            tree = DecisionTreeClassifier(max_leaf_nodes=leaves, random_state=seed)
+            return tree.fit(self.matrix, codes, sample_weight=weights)
+
+    def extract(
+        self,
+        predictions: pd.Categorical,
+        *,
+        leaves: int = DEFAULT_LEAVES,
+        weights: ArrayLike | None = None,
+        seed: int = 0,
+        name: str = "Extracted rules",
+    ) -> RuleSet:
+        """Rules that mimic ``predictions``. Rows of weight 0 are held out."""
+        return self.extract_sizes(predictions, [leaves], weights=weights, seed=seed, name=name)[0]
+
+    def extract_sizes(
+        self,
+        predictions: pd.Categorical,
+        sizes: Sequence[int],
+        *,
+        weights: ArrayLike | None = None,
+        seed: int = 0,
+        name: str = "Extracted rules",
+    ) -> list[RuleSet]:
+        """What :meth:`extract` gives for each number of leaves, from one tree."""
+        _check_leaves(min(sizes))
+        tree = self.grow(predictions.codes, max(sizes), weights, seed)
+        labels = [str(predictions.categories[code]) for code in tree.classes_]
+        return [self._declared(_rule_set(tree, self._inputs, labels, name, k)) for k in sizes]
+
+    def _declared(self, rules: RuleSet) -> RuleSet:
+        """The rules with the units, missing values and formulas of the features they use."""
+        used = list(dict.fromkeys(atom.feature for atom in rules.atoms()))
+        for feature in used:
+            if formula := self.columns.formula(feature):
+                used.extend(x for x in inputs(formula) if x not in used)
+        return replace(
+            rules, features=tuple(x for k, x in self.columns.features.items() if k in used)
+        )
+
+
+def in_name_order(features: Iterable[str]) -> list[str]:
+    """Ties and random draws go by position, which must not follow a table's column order."""
+    return sorted(features, key=lambda name: (name_key(name), name))
+
+
+def _check_leaves(leaves: int) -> None:
+    if not isinstance(leaves, int | np.integer) or not 2 <= leaves <= MAX_LEAVES:
+        raise InputError(f"leaves must be a whole number from 2 to {MAX_LEAVES}; got {leaves}.")
+
+
+@dataclass(frozen=True, eq=False)
+class _Gaps:
+    """Turns a threshold on ranks into the midpoint of the two values on either side."""
+
+    distinct: NDArray[np.float64]
+
+    def __call__(self, rank: float) -> float:
+        low, high = self.distinct[int(rank) : int(rank) + 2].tolist()
+        middle = float(f"{low / 2 + high / 2:.12g}")
+        return middle if low <= middle < high else low
+
+
+def as_predictions(values: ArrayLike, n: int) -> pd.Categorical:
+    """One label for each of ``n`` rows."""
+    array = np.asarray(values)
+    if array.shape != (n,):
+        raise InputError(f"predictions must hold one label for each of {n:,} rows: {array.shape}.")
+    return to_labels(pd.Series(array))

@@ -1,0 +1,1 @@
+"""The protocol language: conditions, formulas and points scores."""

@@ -1,0 +1,1 @@
+"""How alike the explanations of rule sets are."""
