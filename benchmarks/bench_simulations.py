@@ -58,7 +58,7 @@ def coverage(design, value, replicates):
 
 
 def holds(estimate, truth):
-    return estimate.low <= truth <= estimate.high
+    return estimate["low"] <= truth <= estimate["high"]
 
 
 def calibrated_risks(rng, n, rows_each):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Iterable
+from contextvars import ContextVar
 from importlib.util import find_spec
 
 
@@ -17,6 +18,33 @@ class MissingExtraError(InputError, ImportError):
 
 class ClinauditWarning(UserWarning):
     """The figures were computed, but something about the input deserves a look."""
+
+
+# True while a command runs, so that messages name its flags and not Python's parameters.
+ON_COMMAND_LINE = ContextVar("on_command_line", default=False)
+
+# The flags that are not simply their parameter's name.
+_FLAGS = {
+    "explanations": "--rules",
+    "groups": "--group",
+    "models": "--model",
+    "predictions": "--prediction",
+    "predictions_table": "--predictions-file",
+    "random_state": "--seed",
+    "risks": "--risk",
+}
+
+
+def option(parameter: str, value: object = None, *, flag: str | None = None) -> str:
+    """An argument as its caller spells it: a parameter in Python, a flag in a command.
+
+    >>> option("groups"), option("groups", "Age:40,65"), option("allow_pickle", True)
+    ('`groups`', "groups='Age:40,65'", 'allow_pickle=True')
+    """
+    if not ON_COMMAND_LINE.get():
+        return f"`{parameter}`" if value is None else f"{parameter}={value!r}"
+    flag = flag or _FLAGS.get(parameter, "--" + parameter.replace("_", "-"))
+    return flag if value is None or value is True else f"{flag} {value}"
 
 
 _EXTRAS = {

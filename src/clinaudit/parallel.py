@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import track
 
-from clinaudit.errors import InputError, require_extra
+from clinaudit.errors import ON_COMMAND_LINE, InputError, option, require_extra
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
@@ -28,15 +29,22 @@ def map_tasks(
     gives the same results and a cluster can repeat the task of a worker that died.
     """
     if jobs == 0 or jobs < -1:
-        raise InputError(f"--jobs must be at least 1, or -1 for every core; got {jobs}.")
+        raise InputError(f"{option('jobs')} must be at least 1, or -1 for every core; got {jobs}.")
+    function = partial(_as_caller, ON_COMMAND_LINE.get(), function)
     if scheduler:
-        require_extra("cluster", "--scheduler")
+        require_extra("cluster", option("scheduler"))
         return _on_cluster(function, items, scheduler)
     if jobs == 1:
         return map(function, items)
     from joblib import Parallel, delayed
 
     return Parallel(n_jobs=jobs, return_as="generator")(delayed(function)(item) for item in items)
+
+
+def _as_caller(on_command_line: bool, function: Callable[[Item], Output], item: Item) -> Output:
+    """A worker words its errors for whoever started the work."""
+    ON_COMMAND_LINE.set(on_command_line)
+    return function(item)
 
 
 def _on_cluster(

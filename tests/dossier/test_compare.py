@@ -49,7 +49,7 @@ def test_the_same_cohort_is_paired_exactly_given_both_models(old, table, audited
     expected = paired_difference(0, 25, 1000)
     assert (change["method"], change["verdict"]) == ("paired", "worse")
     assert list(change["difference"].values()) == pytest.approx(
-        [-0.025, expected.low, expected.high]
+        [-0.025, expected["low"], expected["high"]]
     )
 
 
@@ -64,10 +64,10 @@ def test_without_both_models_the_pairing_is_bounded(old, table, audited):
 @given(st.lists(st.integers(0, 60), min_size=4, max_size=4).filter(any))
 def test_the_worst_pairing_covers_the_true_one(cells):
     (both, gained, lost, _), n = cells, sum(cells)
-    old, new = (proportion(both + x, n).to_dict() for x in (lost, gained))
+    old, new = (proportion(both + x, n) for x in (lost, gained))
     bound, true = _worst_pairing(old, new, by_row=True), paired_difference(gained, lost, n)
-    assert bound.value == pytest.approx(true.value)
-    assert bound.low <= true.low + 1e-9 and true.high <= bound.high + 1e-9
+    assert bound["value"] == pytest.approx(true["value"])
+    assert bound["low"] <= true["low"] + 1e-9 and true["high"] <= bound["high"] + 1e-9
 
 
 def test_an_audit_against_itself(old):

@@ -7,14 +7,14 @@ from clinaudit.dossier.criteria import _needed, judge, load_criteria
 from clinaudit.errors import InputError
 from clinaudit.report import criteria as words
 from clinaudit.results import Result
-from clinaudit.stats import Estimate, proportion
+from clinaudit.stats import make_estimate, proportion
 
 RESULT = Result._build(
     {
         "models": {
             "v1.2": {
                 "relative": {"accuracy": proportion(182, 200), "specificity": proportion(0, 0)},
-                "performance": {"roc_auc": Estimate(0.8, 0.75, 0.85)},
+                "performance": {"roc_auc": make_estimate(0.8, 0.75, 0.85)},
                 "changes": {"newly_wrong": 18},
                 "groups": {"BMI": {"29.9 or more": {"coverage": proportion(5, 5)}}},
             },
@@ -22,7 +22,7 @@ RESULT = Result._build(
         },
         "alphas": [{"alpha": 0.0, "x": proportion(1, 9)}, {"alpha": 1.5, "x": proportion(8, 9)}],
         "comparisons": [],
-        "no_interval": Estimate(0.99, reason="one case"),
+        "no_interval": make_estimate(0.99, reason="one case"),
     }
 )
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from clinaudit.errors import InputError
 from clinaudit.learning.folds import make_folds
 from clinaudit.learning.recommend import recommend
-from clinaudit.stats import Estimate
+from clinaudit.stats import make_estimate
 
 LABELS = ["a", "b", "c"]
 
@@ -51,8 +51,11 @@ def test_the_recommendation_follows_its_rule(rows, chosen):
     entries = [
         {
             "alpha": alpha,
-            "performance": {"accuracy": Estimate(plain), "balanced_accuracy": Estimate(balanced)},
-            "relative": {"accuracy": Estimate(relative)},
+            "performance": {
+                "accuracy": make_estimate(plain),
+                "balanced_accuracy": make_estimate(balanced),
+            },
+            "relative": {"accuracy": make_estimate(relative)},
         }
         for alpha, (plain, balanced, relative) in enumerate(rows)
     ]

@@ -26,8 +26,8 @@ def test_kappa_and_auc_match_other_libraries():
     rely = (rng.random((5, 20)) < 0.2 + 0.6 * scores).astype(float)
     answers = Answers.of(rely, 0)
     counts = np.column_stack([rely.sum(0), 5 - rely.sum(0)])
-    assert answers.agreement()[1].value == pytest.approx(fleiss_kappa(counts))
-    assert answers.tracking(scores).value == pytest.approx(
+    assert answers.agreement()[1]["value"] == pytest.approx(fleiss_kappa(counts))
+    assert answers.tracking(scores)["value"] == pytest.approx(
         roc_auc_score(rely.ravel(), np.tile(scores, 5))
     )
 
@@ -38,11 +38,13 @@ def test_any_pattern_of_gaps_gives_plain_counts_and_proper_intervals(rely):
     answers = Answers.of(rely, 0)
     pairs = [a == b for case in rely.T for a, b in combinations(case[np.isfinite(case)], 2)]
     reliance, (agreement, kappa) = answers.reliance("none"), answers.agreement()
-    assert (reliance.k, reliance.n) == (np.nansum(rely), np.isfinite(rely).sum())
-    assert agreement.value == (pytest.approx(np.mean(pairs)) if pairs else None)
+    assert (reliance["k"], reliance["n"]) == (np.nansum(rely), np.isfinite(rely).sum())
+    assert agreement["value"] == (pytest.approx(np.mean(pairs)) if pairs else None)
     for e in (reliance, agreement, kappa, answers.tracking(np.arange(rely.shape[1]) / 2)):
-        assert e.reason if e.value is None else e.low - 1e-9 <= e.value <= e.high + 1e-9
-        assert e.value is None or e.low < e.high
+        assert (
+            e["reason"] if e["value"] is None else e["low"] - 1e-9 <= e["value"] <= e["high"] + 1e-9
+        )
+        assert e["value"] is None or e["low"] < e["high"]
 
 
 @pytest.mark.parametrize(("rater_sd", "case_sd"), [(1, 0.2), (0.2, 1)])
@@ -52,7 +54,7 @@ def test_intervals_cover_the_truth_whether_raters_or_cases_differ(rater_sd, case
     for seed in range(300):
         leaning = 0.5 + rng.normal(0, rater_sd, (6, 1)) + rng.normal(0, case_sd, 12)
         estimate = Answers.of((leaning > rng.normal(size=(6, 12))).astype(float), seed).reliance("")
-        covered += estimate.low <= truth <= estimate.high
+        covered += estimate["low"] <= truth <= estimate["high"]
     assert 0.93 <= covered / 300 < 1
 
 

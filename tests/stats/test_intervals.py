@@ -6,14 +6,14 @@ from scipy.optimize import minimize_scalar
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
-from clinaudit.stats import Estimate, holm, paired_difference, proportion
+from clinaudit.stats import holm, make_estimate, paired_difference, proportion
 from clinaudit.stats.combination import subtract
 
 counts = st.integers(0, 400)
 
 
 def limits(estimate):
-    return [estimate.low, estimate.high]
+    return [estimate["low"], estimate["high"]]
 
 
 # Newcombe (1998), Statistics in Medicine 17:857: the score method without continuity correction.
@@ -35,14 +35,14 @@ def test_wilson_equals_statsmodels_and_is_symmetric(k, others):
     n = k + others
     estimate, opposite = proportion(k, n), proportion(others, n)
     assert limits(estimate) == pytest.approx(proportion_confint(k, n, method="wilson"), abs=1e-12)
-    assert limits(estimate) == pytest.approx([1 - opposite.high, 1 - opposite.low])
-    assert 0 <= estimate.low <= estimate.value < estimate.high <= 1
+    assert limits(estimate) == pytest.approx([1 - opposite["high"], 1 - opposite["low"]])
+    assert 0 <= estimate["low"] <= estimate["value"] < estimate["high"] <= 1
 
 
 def test_tango_gives_the_published_value():
     """Bentur et al.'s 21 children, as worked by Fagerland, Lydersen and Laake."""
     estimate = paired_difference(1, 7, 21)
-    assert [estimate.value, *limits(estimate)] == pytest.approx(
+    assert [estimate["value"], *limits(estimate)] == pytest.approx(
         [-0.2857, -0.5172, -0.026], abs=5e-5
     )
 
@@ -69,8 +69,8 @@ def test_tango_ends_where_the_score_test_rejects(gained, lost, same):
 def test_swapping_the_pair_mirrors_the_interval(gained, lost, same):
     n = gained + lost + same
     forth, back = paired_difference(gained, lost, n), paired_difference(lost, gained, n)
-    assert limits(forth) == pytest.approx([-back.high, -back.low], abs=1e-9)
-    assert -1 <= forth.low < forth.value < forth.high <= 1
+    assert limits(forth) == pytest.approx([-back["high"], -back["low"]], abs=1e-9)
+    assert -1 <= forth["low"] < forth["value"] < forth["high"] <= 1
 
 
 def test_no_discordant_pair_still_leaves_an_interval():
@@ -81,14 +81,18 @@ def test_no_discordant_pair_still_leaves_an_interval():
 
 def test_a_design_effect_divides_the_sample_but_keeps_the_counts():
     estimate = proportion(160, 200, design_effect=4)
-    assert (estimate.k, estimate.n, limits(estimate)) == (160, 200, limits(proportion(40, 50)))
+    assert (estimate["k"], estimate["n"], limits(estimate)) == (
+        160,
+        200,
+        limits(proportion(40, 50)),
+    )
     clustered = paired_difference(20, 8, 200, design_effect=4)
     assert limits(clustered) == limits(paired_difference(5, 2, 50))
 
 
 def test_nothing_counted_is_undefined_with_the_reason():
     undefined = {"value": None, "low": None, "high": None, "n": 0, "reason": "nobody"}
-    assert proportion(0, 0, "nobody").to_dict() == undefined | {"k": 0}
+    assert proportion(0, 0, "nobody") == undefined | {"k": 0}
     assert paired_difference(0, 0, 0, "nobody").to_dict() == undefined
 
 
@@ -99,7 +103,9 @@ def test_two_independent_shares_give_newcombes_published_interval():
 
 
 def test_weight_and_correlation_combine_as_variances_do():
-    difference = subtract(Estimate(10, 7, 13), Estimate(2, 1, 3), weight=2, correlation=5 / 12)
+    difference = subtract(
+        make_estimate(10, 7, 13), make_estimate(2, 1, 3), weight=2, correlation=5 / 12
+    )
     assert limits(difference) == pytest.approx([6 - 8**0.5, 6 + 8**0.5])
 
 

@@ -14,7 +14,7 @@ from clinaudit.stats.resampling import resampled_totals
 
 
 def width(estimate):
-    return estimate.high - estimate.low
+    return estimate["high"] - estimate["low"]
 
 
 def test_resampled_totals_have_the_bootstraps_mean_and_variance():
@@ -31,8 +31,8 @@ def test_resampled_totals_have_the_bootstraps_mean_and_variance():
 def test_a_normal_means_interval_is_close_to_students(n):
     x = np.random.default_rng(0).normal(size=n)
     estimate, student = mean_of(x), stats.ttest_1samp(x, 0).confidence_interval()
-    assert (estimate.value, estimate.n) == (x.mean(), n)
-    assert [estimate.low, estimate.high] == pytest.approx(student, abs=0.08 * width(student))
+    assert (estimate["value"], estimate["n"]) == (x.mean(), n)
+    assert [estimate["low"], estimate["high"]] == pytest.approx(student, abs=0.08 * width(student))
 
 
 def test_the_seed_fixes_the_interval():
@@ -45,7 +45,7 @@ def test_copying_a_patients_row_adds_no_certainty():
     x, y, patient = rng.random(150) < 0.8, rng.random(150) < 0.7, np.repeat(np.arange(150), 4)
     for estimate, columns in ((mean_of, [x]), (proportion_of, [x]), (paired_difference_of, [x, y])):
         copied = estimate(*(column[patient] for column in columns), clusters=patient)
-        assert copied.n == 600
+        assert copied["n"] == 600
         assert width(copied) == pytest.approx(width(estimate(*columns)), rel=0.08)
 
 
@@ -62,24 +62,24 @@ def test_clustering_never_narrows_an_interval():
 
 def test_without_an_error_each_patient_counts_once():
     estimate = proportion_of([True] * 50, clusters=list("abcde") * 10)
-    assert (estimate.k, estimate.low) == (50, proportion(5, 5).low)
+    assert (estimate["k"], estimate["low"]) == (50, proportion(5, 5)["low"])
 
 
 def test_equal_replicates_never_give_a_point():
     estimate = from_replicates(1.0, [1.0] * 100, "", n=5, bounds=(0, 1))
-    assert (estimate.low, estimate.high) == pytest.approx((proportion(5, 5).low, 1))
+    assert (estimate["low"], estimate["high"]) == pytest.approx((proportion(5, 5)["low"], 1))
     unbounded = mean_of([3, 3, 3])
-    assert (unbounded.value, unbounded.low) == (3, None)
-    assert "no variation" in unbounded.reason
+    assert (unbounded["value"], unbounded["low"]) == (3, None)
+    assert "no variation" in unbounded["reason"]
 
 
 def test_nothing_to_average_is_undefined():
     for estimate in (mean_of([], "why"), from_replicates(np.nan, [], "why", n=4)):
-        assert (estimate.value, estimate.reason) == (None, "why")
+        assert (estimate["value"], estimate["reason"]) == (None, "why")
 
 
 def test_two_errors_in_different_patients_do_not_show_that_rows_are_independent():
     hits, patient = ~np.isin(np.arange(200), [0, 4]), np.arange(200) // 4
     # A design effect near 1 from two errors, and of 4 with the weight of a third.
     expected = proportion(198, 200, design_effect=(2 * 1 + 4) / 3)
-    assert proportion_of(hits, clusters=patient).low == pytest.approx(expected.low, abs=0.002)
+    assert proportion_of(hits, clusters=patient)["low"] == pytest.approx(expected["low"], abs=0.002)

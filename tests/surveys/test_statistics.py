@@ -21,18 +21,20 @@ def test_alpha_is_the_consistency_of_a_two_way_analysis_of_variance(ratings):
     residual = ratings - ratings.mean(0) - ratings.mean(1)[:, None] + ratings.mean()
     f = 10 * ratings.mean(1).var(ddof=1) / ((residual**2).sum() / (11 * 9))
     alpha = cronbach_alpha(ratings.astype(float))
-    assert alpha.value == pytest.approx(1 - 1 / f)
+    assert alpha["value"] == pytest.approx(1 - 1 / f)
     # Shrout and Fleiss's interval for ICC(3, k).
-    assert alpha.low == pytest.approx(1 - stats.f.ppf(0.975, 11, 99) / f)
-    assert alpha.high == pytest.approx(1 - 1 / (f * stats.f.ppf(0.975, 99, 11)))
+    assert alpha["low"] == pytest.approx(1 - stats.f.ppf(0.975, 11, 99) / f)
+    assert alpha["high"] == pytest.approx(1 - 1 / (f * stats.f.ppf(0.975, 99, 11)))
 
 
 def test_sus_alpha_and_subscales_reverse_the_even_items(ratings):
     answers = np.where(np.arange(10) % 2, 6 - ratings, ratings).astype(float)
     group = describe(answers, SUS, 0)
-    assert group["alpha"].value == pytest.approx(cronbach_alpha(ratings).value)
-    assert group["learnable"].value == pytest.approx(25 * (ratings[:, [3, 9]].mean() - 1))
-    assert group["usable"].value == pytest.approx(25 * (np.delete(ratings, [3, 9], 1).mean() - 1))
+    assert group["alpha"]["value"] == pytest.approx(cronbach_alpha(ratings)["value"])
+    assert group["learnable"]["value"] == pytest.approx(25 * (ratings[:, [3, 9]].mean() - 1))
+    assert group["usable"]["value"] == pytest.approx(
+        25 * (np.delete(ratings, [3, 9], 1).mean() - 1)
+    )
 
 
 def test_the_scs_borrows_no_norms(ratings):
@@ -41,22 +43,22 @@ def test_the_scs_borrows_no_norms(ratings):
 
 def test_identical_answers_still_leave_doubt():
     group = describe(np.full((5, 10), 5.0), SCS, 0)
-    assert group["score"].low < 0.7 < group["score"].high == 1
-    assert group["alpha"].reason == "everyone has the same score"
+    assert group["score"]["low"] < 0.7 < group["score"]["high"] == 1
+    assert group["alpha"]["reason"] == "everyone has the same score"
 
 
 def test_the_medians_interval_is_the_textbook_pair_of_ranks():
     # Of 17 values, the 5th and the 13th hold the median with 95.1% confidence.
     points = np.array([[1 + (total + item) // 10 for item in range(10)] for total in range(17)])
     median = describe(points, SCS, 0)["median"]
-    assert (median.low, median.value, median.high) == (14 / 50, 18 / 50, 22 / 50)
+    assert (median["low"], median["value"], median["high"]) == (14 / 50, 18 / 50, 22 / 50)
 
 
 def test_the_means_interval_covers_the_truth_in_small_groups():
     rng = np.random.default_rng(0)
     samples = 2.5 * rng.binomial(40, rng.beta(7, 3, (600, 8)))
     means = [_mean(sample, (0, 100), seed) for seed, sample in enumerate(samples)]
-    assert 0.92 < np.mean([mean.low <= 70 <= mean.high for mean in means]) < 0.98
+    assert 0.92 < np.mean([mean["low"] <= 70 <= mean["high"] for mean in means]) < 0.98
 
 
 @settings(max_examples=25)
@@ -65,9 +67,9 @@ def test_separate_groups_match_mann_whitney(a, b):
     (pair,) = compare({"a": people(a), "b": people(b, 100)}, SUS, 0)
     u = stats.mannwhitneyu(a, b).statistic
     assert not pair["paired"]
-    assert pair["effect"].value == pytest.approx(2 * u / (len(a) * len(b)) - 1)
-    assert pair["difference"].value == pytest.approx(np.mean(a) - np.mean(b))
-    assert -1 <= pair["effect"].low < pair["effect"].high <= 1
+    assert pair["effect"]["value"] == pytest.approx(2 * u / (len(a) * len(b)) - 1)
+    assert pair["difference"]["value"] == pytest.approx(np.mean(a) - np.mean(b))
+    assert -1 <= pair["effect"]["low"] < pair["effect"]["high"] <= 1
     assert 0 < pair["p"] <= 1
 
 
@@ -78,20 +80,20 @@ def test_paired_effect_matches_the_signed_ranks(a):
     ranks = stats.rankdata(abs(changes))
     (pair,) = compare({"a": people(a), "b": people([50] * len(a))}, SUS, 0)
     assert pair["paired"]
-    assert pair["effect"].value == pytest.approx(ranks @ np.sign(changes) / max(ranks.sum(), 1))
+    assert pair["effect"]["value"] == pytest.approx(ranks @ np.sign(changes) / max(ranks.sum(), 1))
 
 
 def test_pairs_follow_the_respondent_and_not_the_row():
     before = people([10, 30, 50, 70, 90, 20, 40])
     after = (before + np.arange(1, 8)).iloc[:0:-1]
     (pair,) = compare({"after": after, "before": before}, SUS, 0)
-    assert (pair["n"], pair["left_out"], pair["difference"].value) == ([6, 6], 1, 4.5)
+    assert (pair["n"], pair["left_out"], pair["difference"]["value"]) == ([6, 6], 1, 4.5)
     assert pair["p"] == pytest.approx(2 / 2**6)
 
 
 def test_the_few_who_rated_both_are_kept_out_of_an_unpaired_test():
     (pair,) = compare({"a": people([10, 20, 30, 99]), "b": people([0, 40, 50, 60], 3)}, SUS, 0)
-    assert (pair["paired"], pair["n"], pair["effect"].value) == (False, [3, 3], -1)
+    assert (pair["paired"], pair["n"], pair["effect"]["value"]) == (False, [3, 3], -1)
     assert pair["p"] == pytest.approx(2 / 20)
 
 

@@ -27,13 +27,13 @@ def figures(kinds, **options):
 def test_each_ways_errors_and_referrals(way):
     missed, alarms, cases, others = BY_HAND[way]
     found = figures(KINDS, counts=COUNTS)["ways"][way]
-    assert (found["referrals"].k, found["referrals"].n) == (cases + others, 4095)
+    assert (found["referrals"]["k"], found["referrals"]["n"]) == (cases + others, 4095)
     for errors, expected in (
         (found, (missed, alarms)),
         (found["best"], (missed, alarms)),
         (found["worst"], (missed + cases, alarms + others)),
     ):
-        assert (errors["missed"].k, errors["false_alarms"].k) == expected
+        assert (errors["missed"]["k"], errors["false_alarms"]["k"]) == expected
 
 
 def test_gains_are_differences_from_the_protocol_under_the_same_assumption():
@@ -46,8 +46,8 @@ def test_gains_are_differences_from_the_protocol_under_the_same_assumption():
             triples = [(own[x], base[x], gains[x]) for x in ("missed", "false_alarms")]
             triples += zip(*(x["net_benefit"] for x in (own, base, gains)), strict=True)
             for a, b, gain in triples:
-                assert gain.value == pytest.approx(a.value - b.value, abs=1e-12)
-                assert gain.low < gain.value < gain.high
+                assert gain["value"] == pytest.approx(a["value"] - b["value"], abs=1e-12)
+                assert gain["low"] < gain["value"] < gain["high"]
 
 
 def test_net_benefit_equals_dcurves():
@@ -68,7 +68,7 @@ def test_net_benefit_equals_dcurves():
         ours = {way: found["ways"][way][assumption]["net_benefit"] for way in treated}
         for name, estimates in (ours | {"all": found["treat_all"]}).items():
             expected = curves.get_group(name)["net_benefit"].tolist()
-            assert [x.value for x in estimates] == pytest.approx(expected, abs=1e-12)
+            assert [x["value"] for x in estimates] == pytest.approx(expected, abs=1e-12)
 
 
 def test_intervals_match_a_plain_bootstrap_of_patients():
@@ -81,10 +81,10 @@ def test_intervals_match_a_plain_bootstrap_of_patients():
     patient = np.repeat(np.arange(600), 3)
     for found in (figures(kinds), figures(kinds[patient], patients=patient)):
         ours = found["ways"]["model"]["best"]["versus_protocol"]["net_benefit"][position]
-        assert [ours.low, ours.high] == pytest.approx(expected, abs=0.004)
+        assert [ours["low"], ours["high"]] == pytest.approx(expected, abs=0.004)
 
 
 def test_a_model_that_copies_the_protocol_gains_nothing_but_keeps_an_interval():
     found = figures(np.array([[1, 1, 1], [0, 0, 0]]), counts=np.array([10, 10]))
     for gain in found["ways"]["model"]["best"]["versus_protocol"]["net_benefit"]:
-        assert gain.low < gain.value == 0 < gain.high
+        assert gain["low"] < gain["value"] == 0 < gain["high"]

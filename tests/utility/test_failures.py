@@ -32,10 +32,10 @@ def test_a_planted_pocket_is_described_in_the_datas_terms_and_counted_on_the_oth
     assert rule["confirmed"]
     assert "east" in rule["if"]
     assert re.search(r"Age (>|≥) (69|70)", rule["if"])
-    assert rule["newly_wrong"].low < 0.6 < rule["newly_wrong"].high
-    assert held_out.k == wrong.sum() // 2
-    assert found["searched"] + held_out.n == 2000
-    assert rule["newly_wrong"].n + rule["rest"].n == held_out.n
+    assert rule["newly_wrong"]["low"] < 0.6 < rule["newly_wrong"]["high"]
+    assert held_out["k"] == wrong.sum() // 2
+    assert found["searched"] + held_out["n"] == 2000
+    assert rule["newly_wrong"]["n"] + rule["rest"]["n"] == held_out["n"]
     assert failures(frame, wrong) == found
 
 

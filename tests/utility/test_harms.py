@@ -23,8 +23,8 @@ def test_a_harm_has_fishers_p_on_patients_with_holms_correction(rows_each):
     p = fisher_exact([[12, 30], [8, 152]], alternative="greater").pvalue
     assert (found["tested"], found["untested"], harm["value"]) == (3, 1, "B")
     assert (harm["p"], harm["p_adjusted"]) == pytest.approx((p, 3 * p))
-    assert (harm["relative_accuracy"].value, harm["rest"].value) == (30 / 42, 152 / 160)
-    assert harm["difference"].high < 0
+    assert (harm["relative_accuracy"]["value"], harm["rest"]["value"]) == (30 / 42, 152 / 160)
+    assert harm["difference"]["high"] < 0
 
 
 def test_a_group_that_does_better_is_no_harm():

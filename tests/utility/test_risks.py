@@ -185,7 +185,7 @@ def test_a_perfect_area_and_twin_models_keep_an_interval():
     given = rows([0] * 5 + [1] * 5, np.arange(10) / 10)
     assert figures(given.truth, given.risks["m"])["roc_auc"]["low"] == pytest.approx(0.5655, 1e-3)
     gap = auc_difference(replace(given, risks=dict.fromkeys("ab", given.risks["m"])), *"ab", seed=0)
-    assert gap.low < gap.value == 0 < gap.high
+    assert gap["low"] < gap["value"] == 0 < gap["high"]
 
 
 def test_areas_of_three_classes_equal_scikit_learn():
@@ -195,6 +195,6 @@ def test_areas_of_three_classes_equal_scikit_learn():
     risks = scores / scores.sum(axis=1, keepdims=True)
     mean, by_class = class_aucs(truth, risks, None, seed=0)
     expected = roc_auc_score(truth, risks, multi_class="ovr", average=None)
-    assert [area.value for area in by_class] == pytest.approx(expected)
-    assert mean.low < mean.value == pytest.approx(expected.mean())
-    assert class_aucs(truth % 2, risks, None, seed=0)[0].reason == "a class never occurs"
+    assert [area["value"] for area in by_class] == pytest.approx(expected)
+    assert mean["low"] < mean["value"] == pytest.approx(expected.mean())
+    assert class_aucs(truth % 2, risks, None, seed=0)[0]["reason"] == "a class never occurs"

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from clinaudit.errors import ClinauditWarning, InputError, quoted
+from clinaudit.errors import ON_COMMAND_LINE, ClinauditWarning, InputError, quoted
 
 if TYPE_CHECKING:
     from clinaudit.results import Result
@@ -61,11 +61,14 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
         with warnings.catch_warnings():
             warnings.simplefilter("always", ClinauditWarning)
             warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}", err=True)
+            token = ON_COMMAND_LINE.set(True)
             try:
                 command(*args, **kwargs)
             except InputError as error:
                 say(f"Error: {error}", err=True)
                 raise typer.Exit(2) from error
+            finally:
+                ON_COMMAND_LINE.reset(token)
 
     return run
 

@@ -12,8 +12,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from clinaudit.errors import InputError, quoted
-from clinaudit.rules.evaluation.columns import Columns, distinct_rows
+from clinaudit.rules.evaluation.columns import Columns
 from clinaudit.rules.language.conditions import value_source
+from clinaudit.stats.grouping import distinct_rows
 from clinaudit.tables import find_column, label_key, match_column, to_labels, to_numbers
 from clinaudit.tables.values import label_order
 

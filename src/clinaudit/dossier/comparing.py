@@ -13,7 +13,7 @@ from clinaudit.dossier.shares import Key
 from clinaudit.errors import InputError, listing, quoted, suggestion
 from clinaudit.files import StrPath
 from clinaudit.results import Json, Result
-from clinaudit.stats import Estimate, holm, paired_difference, proportion
+from clinaudit.stats import Estimate, holm, make_estimate, paired_difference, proportion, undefined
 from clinaudit.stats.combination import subtract
 from clinaudit.stats.intervals import Z
 
@@ -141,15 +141,15 @@ class _Audits:
                 if found is None or found["low"] is None:
                     continue
                 if all(map(same, held, wanted)):
-                    return Estimate(found["value"], found["low"], found["high"])
+                    return make_estimate(found["value"], found["low"], found["high"])
                 if all(map(same, held, wanted[::-1])):
-                    return Estimate(-found["value"], -found["high"], -found["low"])
+                    return make_estimate(-found["value"], -found["high"], -found["low"])
         return None
 
     def _change(self, old: Json, new: Json, key: Key, known: Estimate | None = None) -> Json:
         if old["low"] is None or new["low"] is None:
             reason = old.get("reason") if old["low"] is None else new.get("reason")
-            difference, method = Estimate.undefined(reason or "no interval"), None
+            difference, method = undefined(reason or "no interval"), None
         elif known:
             difference, method = known, "paired"
         elif not self.same_cohort:
@@ -162,7 +162,7 @@ class _Audits:
 
 
 def _bare(estimate: Json) -> Estimate:
-    return Estimate(estimate["value"], estimate["low"], estimate["high"])
+    return make_estimate(estimate["value"], estimate["low"], estimate["high"])
 
 
 def _worst_pairing(old: Json, new: Json, by_row: bool) -> Estimate:
@@ -180,7 +180,7 @@ def _rows(audit: Json) -> float:
 
 def _prevalence(audit: Json) -> Json:
     cases, n = audit["cohort"]["classes"][audit["positive"]], audit["cohort"]["audited"]
-    return proportion(cases, n, design_effect=_rows(audit)).to_dict()
+    return dict(proportion(cases, n, design_effect=_rows(audit)))
 
 
 def _judge(changes: Mapping[Key, Json], *, directed: bool) -> None:
@@ -198,7 +198,7 @@ def _judge(changes: Mapping[Key, Json], *, directed: bool) -> None:
 
 def _p(difference: Estimate) -> float:
     """Two-sided, from the arm of the interval that points at 0, so that the two agree."""
-    bounds = difference.to_dict()
+    bounds: Json = dict(difference)
     value = bounds["value"]
     arm = value - bounds["low"] if value > 0 else bounds["high"] - value
     return float(2 * ndtr(-Z * abs(value) / arm)) if arm else float(value == 0)

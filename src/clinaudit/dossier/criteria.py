@@ -15,7 +15,7 @@ from clinaudit.dossier.keys import Match, find, is_estimate
 from clinaudit.errors import InputError, listing, quoted
 from clinaudit.files import StrPath, sha256
 from clinaudit.results import Json, Result
-from clinaudit.stats import Estimate
+from clinaudit.stats import make_estimate, undefined
 
 MET, NOT_MET, INCONCLUSIVE = "met", "not_met", "inconclusive"
 
@@ -150,11 +150,11 @@ def _item(match: Match, criterion: Criterion, place: str) -> Json:
 def _estimate(match: Match, place: str) -> Json:
     node = match.node
     if match.rest is not None or node is None:
-        return Estimate.undefined("not among these results").to_dict()
+        return dict(undefined("not among these results"))
     if is_estimate(node):
         return dict(node)
     if type(node) in (int, float):
-        return {**Estimate(node, node, node).to_dict(), "exact": True}
+        return {**make_estimate(node, node, node), "exact": True}
     inside = f" Under it are {listing(node)}." if isinstance(node, dict) else ""
     raise InputError(f"{place}: {quoted('.'.join(match.path), 120)} is not a figure.{inside}")
 

@@ -12,9 +12,9 @@ from clinaudit.dossier.shares import FIRST_MODEL, PROTOCOL, TRUTH, Ints, Key, Ma
 from clinaudit.dossier.suppression import Figure, to_hide
 from clinaudit.errors import InputError, quoted
 from clinaudit.results import Json
-from clinaudit.stats import Estimate
+from clinaudit.stats import undefined
 
-HIDDEN = Estimate.undefined("hidden").to_dict()
+HIDDEN = undefined("hidden")
 MAX_CELLS = 3000
 
 _KEPT = ("seed", "inputs", "classes", "positive", "threshold")

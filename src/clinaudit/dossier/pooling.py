@@ -65,11 +65,11 @@ def pool(
 
 
 def _named(results: Source | Sequence[Source] | Mapping[str, Source]) -> dict[str, Source]:
-    if isinstance(results, Mapping):
+    if isinstance(results, Mapping) and not isinstance(results, Result):
         names, sources = list(map(str, results)), list(results.values())
     else:
         listed = isinstance(results, Sequence) and not isinstance(results, str)
-        sources = list(results) if listed else [results]  # type: ignore[arg-type, list-item]
+        sources = list(results) if listed else [results]  # type: ignore[arg-type]
         names = _names(sources)
     if not 0 < len(sources) <= MAX_SITES:
         raise InputError(f"Pooling takes 1 to {MAX_SITES} audits; got {len(sources):,}.")

@@ -67,7 +67,7 @@ def _widened(node: Any, theirs: Sequence[Any]) -> Any:
     if len(parts) == 1:
         return parts[0]
     effect = sum(part["n"] * _design_effect(part) for part in parts) / node["n"]
-    return proportion(node["k"], node["n"], design_effect=effect).to_dict()
+    return proportion(node["k"], node["n"], design_effect=effect)
 
 
 def _under(nodes: Sequence[Any], key: str) -> list[Any]:

@@ -13,12 +13,12 @@ def recommend(entries: Sequence[Mapping[str, Any]], tolerance: float) -> dict[st
 
     def holds_up(entry: Mapping[str, Any]) -> bool:
         return all(
-            entry["performance"][key].value
-            >= entries[0]["performance"][key].value - tolerance - _ROUNDING
+            entry["performance"][key]["value"]
+            >= entries[0]["performance"][key]["value"] - tolerance - _ROUNDING
             for key in ("accuracy", "balanced_accuracy")
         )
 
-    kept = {e["alpha"]: e["relative"]["accuracy"].value for e in entries if holds_up(e)}
+    kept = {e["alpha"]: e["relative"]["accuracy"]["value"] for e in entries if holds_up(e)}
     enough = max(kept.values()) - tolerance - _ROUNDING
     points = f"{100 * tolerance:g} point{'' if tolerance == 0.01 else 's'}"
     return {

@@ -14,7 +14,7 @@ from clinaudit.errors import InputError
 from clinaudit.results import Json, Result, estimates_table
 from clinaudit.review import records, store
 from clinaudit.review.crossed import Answers
-from clinaudit.stats import Estimate
+from clinaudit.stats import Estimate, undefined
 from clinaudit.surveys.scales import SCS
 from clinaudit.surveys.statistics import SMALL_SAMPLE, compare, describe
 
@@ -114,7 +114,7 @@ def _model_figures(answers: Answers, cases: pd.DataFrame, scores: list[str]) -> 
         }
         # With every case answered by every rater, this is proportional to 1 / probability.
         weights[inside] = drawn["population"].iloc[0] / (own.given.sum() or np.nan)
-    cohort = dict.fromkeys(_RELIANCE, Estimate.undefined("a stratum has no answer"))
+    cohort = dict.fromkeys(_RELIANCE, undefined("a stratum has no answer"))
     if np.isfinite(weights).all():
         cohort = _reliance(answers, cases, weights)
     everything = np.ones(len(cases), bool)

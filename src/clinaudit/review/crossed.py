@@ -6,14 +6,14 @@ A statistic takes how often each rater and each case was drawn, with a row for e
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from clinaudit.stats import Estimate
+from clinaudit.stats import Estimate, make_estimate, undefined
 from clinaudit.stats.intervals import Z, wilson
 from clinaudit.stats.resampling import RESAMPLES, Floats
 
@@ -50,7 +50,7 @@ class Answers:
             return (raters @ self.yes * cases * weight).sum(axis=-1) / total
 
         estimate = self._estimate(share, reason)
-        return replace(estimate, k=int(self.yes.sum())) if weights is None else estimate
+        return estimate | {"k": int(self.yes.sum())} if weights is None else estimate
 
     def agreement(self) -> tuple[Estimate, Estimate]:
         """The share of pairs of raters who answer a case alike, and Fleiss's kappa."""
@@ -79,7 +79,7 @@ class Answers:
         scored = self.on(np.isfinite(scores))
         if len(np.unique(scores[scored.given.any(axis=0)])) < 2:
             reason = "the score does not vary" if scored.given.any() else "no scored case"
-            return Estimate.undefined(reason, n=int(scored.given.sum()))
+            return undefined(reason, n=int(scored.given.sum()))
         above = (scores[:, None] > scores) + (scores[:, None] == scores) / 2
 
         def auc(raters: Floats, cases: Floats) -> Floats:
@@ -100,7 +100,7 @@ class Answers:
         n = int(self.given.sum())
         value = float(statistic(raters, cases)) if n else np.nan
         if not np.isfinite(value):
-            return Estimate.undefined(reason, n=n)
+            return undefined(reason, n=n)
         rng = np.random.default_rng(self.seed)
         units = np.array([raters.sum(), cases.sum()])
         spreads = [
@@ -117,4 +117,4 @@ class Answers:
             # Nothing varies, so each rater or each case, whichever are fewer, counts once.
             size = units.min() if units[0] > 1 else units[1]
         low, high = wilson(share, max(size, 1))
-        return Estimate(value, lowest + span * low, lowest + span * high, n=n)
+        return make_estimate(value, lowest + span * low, lowest + span * high, n=n)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from clinaudit.stats.estimate import Estimate
+from clinaudit.stats.estimate import Estimate, make_estimate
 
 
 def subtract(
@@ -21,11 +21,11 @@ def subtract(
 
     (a, a_below, a_above), (b, b_below, b_above) = _arms(first), _arms(second)
     value = a - weight * b
-    return Estimate(value, value - reach(a_below, b_above), value + reach(a_above, b_below))
+    return make_estimate(value, value - reach(a_below, b_above), value + reach(a_above, b_below))
 
 
 def _arms(estimate: Estimate) -> tuple[float, float, float]:
-    value, low, high = estimate.value, estimate.low, estimate.high
+    value, low, high = estimate["value"], estimate["low"], estimate["high"]
     if value is None or low is None or high is None:
         raise ValueError(f"{estimate} has no interval to combine.")
     return value, value - low, high - value

@@ -15,8 +15,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from clinaudit.rules.evaluation.columns import distinct_rows
 from clinaudit.stats import Estimate, paired_difference, proportion
+from clinaudit.stats.grouping import distinct_rows
 from clinaudit.stats.resampling import RESAMPLES, count_design_effect, resampled_totals
 
 Mask = NDArray[np.bool_]

@@ -1,29 +1,44 @@
 """A figure with its 95% interval."""
 
-from __future__ import annotations
+from typing import NotRequired
 
-from dataclasses import asdict, dataclass
-from typing import Any
+from typing_extensions import TypedDict
 
 
-@dataclass(frozen=True)
-class Estimate:
+class Estimate(TypedDict):
     """A value and its 95% interval. A proportion has ``k`` of ``n``; a mean has ``n``.
 
     ``reason`` says why the value, or only its interval, is undefined.
     """
 
     value: float | None
-    low: float | None = None
-    high: float | None = None
-    k: int | None = None
-    n: int | None = None
-    reason: str | None = None
+    low: float | None
+    high: float | None
+    k: NotRequired[float]
+    n: NotRequired[float]
+    reason: NotRequired[str]
 
-    @classmethod
-    def undefined(cls, reason: str, *, k: int | None = None, n: int | None = None) -> Estimate:
-        return cls(None, k=k, n=n, reason=reason)
 
-    def to_dict(self) -> dict[str, Any]:
-        always = ("value", "low", "high")
-        return {key: x for key, x in asdict(self).items() if key in always or x is not None}
+def make_estimate(
+    value: float | None,
+    low: float | None = None,
+    high: float | None = None,
+    *,
+    k: float | None = None,
+    n: float | None = None,
+    reason: str | None = None,
+) -> Estimate:
+    """An estimate without the optional keys that do not apply to it."""
+    estimate = Estimate(value=value, low=low, high=high)
+    if k is not None:
+        estimate["k"] = k
+    if n is not None:
+        estimate["n"] = n
+    if reason is not None:
+        estimate["reason"] = reason
+    return estimate
+
+
+def undefined(reason: str, *, k: float | None = None, n: float | None = None) -> Estimate:
+    """An estimate that has no value, and says why."""
+    return make_estimate(None, k=k, n=n, reason=reason)

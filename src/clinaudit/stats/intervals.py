@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from clinaudit.stats.estimate import Estimate
+from clinaudit.stats.estimate import Estimate, make_estimate, undefined
 
 Z = 1.959963984540054
 
@@ -41,13 +41,13 @@ def proportion(k: int, n: int, reason: str = "no cases", *, design_effect: float
 
     ``design_effect`` is how many rows carry the information of one independent row.
 
-    >>> round(proportion(5, 5).low, 2)
+    >>> round(proportion(5, 5)["low"], 2)
     0.57
     """
     k, n = int(k), int(n)
     if n == 0:
-        return Estimate.undefined(reason, k=0, n=0)
-    return Estimate(k / n, *wilson(k / n, n / design_effect), k=k, n=n)
+        return undefined(reason, k=0, n=0)
+    return make_estimate(k / n, *wilson(k / n, n / design_effect), k=k, n=n)
 
 
 def paired_difference(
@@ -57,6 +57,6 @@ def paired_difference(
     only for the second, with Tango's interval."""
     gained, lost, n = int(gained), int(lost), int(n)
     if n == 0:
-        return Estimate.undefined(reason, n=0)
+        return undefined(reason, n=0)
     bounds = tango(gained / design_effect, lost / design_effect, n / design_effect)
-    return Estimate((gained - lost) / n, *bounds, n=n)
+    return make_estimate((gained - lost) / n, *bounds, n=n)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import stdtr, stdtrit
 
-from clinaudit.stats.estimate import Estimate
+from clinaudit.stats.estimate import Estimate, make_estimate, undefined
 from clinaudit.stats.intervals import Z
 
 _NO_SPREAD = 1e-12
@@ -42,10 +42,10 @@ def corrected_mean(
     """
     x = _defined(scores)
     if len(x) == 0:
-        return Estimate.undefined(reason, n=0)
+        return undefined(reason, n=0)
     mean = float(x.mean())
     if len(x) == 1:
-        return Estimate(mean, n=1, reason="only one fold has a value")
+        return make_estimate(mean, n=1, reason="only one fold has a value")
     half = float(stdtrit(len(x) - 1, 0.975)) * _standard_error(x, test_over_train)
     low, high = mean - half, mean + half
     if bounds is not None:
@@ -53,8 +53,8 @@ def corrected_mean(
         low = max(min(low, mean + unseen * (bounds[0] - mean)), bounds[0])
         high = min(max(high, mean + unseen * (bounds[1] - mean)), bounds[1])
     if high - low <= _NO_SPREAD:
-        return Estimate(mean, n=len(x), reason="the same in every fold")
-    return Estimate(mean, low, high, n=len(x))
+        return make_estimate(mean, n=len(x), reason="the same in every fold")
+    return make_estimate(mean, low, high, n=len(x))
 
 
 def corrected_t_test(
@@ -69,7 +69,7 @@ def corrected_t_test(
     """
     d = _defined(differences)
     difference = corrected_mean(d, test_over_train, reason)
-    if difference.low is None:
+    if difference["low"] is None:
         return PairedTest(difference)
     t = float(d.mean()) / _standard_error(d, test_over_train)
     return PairedTest(difference, t, float(2 * stdtr(len(d) - 1, -abs(t))))

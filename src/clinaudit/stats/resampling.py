@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 from scipy.special import stdtrit
 
-from clinaudit.stats.estimate import Estimate
+from clinaudit.stats.estimate import Estimate, make_estimate, undefined
 from clinaudit.stats.intervals import Z, paired_difference, proportion
 
 RESAMPLES = 1000
@@ -77,18 +76,18 @@ def from_replicates(
     different ones, so the interval reaches that far towards ``bounds``.
     """
     if not np.isfinite(value):
-        return Estimate.undefined(reason, n=n)
+        return undefined(reason, n=n)
     value = float(value)
     draws = np.asarray(replicates, dtype=float)
     draws = draws[np.isfinite(draws)]
     low, high = np.quantile(draws, [0.025, 0.975]) if len(draws) else (value, value)
     if high - low > 1e-12:
-        return Estimate(value, min(float(low), value), max(float(high), value), n=n)
+        return make_estimate(value, min(float(low), value), max(float(high), value), n=n)
     if bounds is None:
-        return Estimate(value, n=n, reason="no variation to estimate an interval from")
+        return make_estimate(value, n=n, reason="no variation to estimate an interval from")
     unseen = Z * Z / (n + Z * Z)
     low, high = (value + unseen * (bound - value) for bound in bounds)
-    return Estimate(value, low, high, n=n)
+    return make_estimate(value, low, high, n=n)
 
 
 def mean_of(
@@ -102,16 +101,16 @@ def mean_of(
     """The mean with a bootstrap interval, resampling whole ``clusters`` when given."""
     x = np.asarray(values, dtype=float)
     if len(x) == 0:
-        return Estimate.undefined(reason, n=0)
+        return undefined(reason, n=0)
     means, units = _resampled_means(x, clusters, seed)
     estimate = from_replicates(x.mean(), means, reason, n=units, bounds=bounds)
-    if estimate.low is None or estimate.high is None or units < 2 or np.ptp(means) < 1e-12:
-        return replace(estimate, n=len(x))
+    if estimate["low"] is None or estimate["high"] is None or units < 2 or np.ptp(means) < 1e-12:
+        return estimate | {"n": len(x)}
     # Percentiles alone are too narrow for few units; this is the factor between z and t intervals.
     stretch = stdtrit(units - 1, 0.975) / Z * np.sqrt(units / (units - 1))
-    ends = x.mean() + stretch * (np.array([estimate.low, estimate.high]) - x.mean())
+    ends = x.mean() + stretch * (np.array([estimate["low"], estimate["high"]]) - x.mean())
     low, high = np.clip(ends, *(bounds or (-np.inf, np.inf))).tolist()
-    return Estimate(estimate.value, low, high, n=len(x))
+    return make_estimate(estimate["value"], low, high, n=len(x))
 
 
 def proportion_of(

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from clinaudit.stats import Estimate
+from clinaudit.stats import Estimate, make_estimate
 
 # fmt: off
 # The published bands leave gaps of 0.1, so only their lower ends are used.
@@ -42,11 +42,13 @@ def percentile(score: float) -> float:
 
 def standing(mean: Estimate) -> dict[str, Any]:
     """The grade, percentile and nearest adjective of a mean, and of its interval's ends."""
-    value, low, high = mean.value, mean.low, mean.high
+    value, low, high = mean["value"], mean["low"], mean["high"]
     assert value is not None and low is not None and high is not None
     return {
         "grade": grade(value),
         "grade_range": [grade(low), grade(high)],
-        "percentile": Estimate(percentile(value), percentile(low), percentile(high), n=mean.n),
+        "percentile": make_estimate(
+            percentile(value), percentile(low), percentile(high), n=mean["n"]
+        ),
         "adjective": min(_ADJECTIVE_MEAN, key=lambda word: abs(_ADJECTIVE_MEAN[word] - value)),
     }

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
@@ -11,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from clinaudit.stats import Estimate, from_replicates, holm
+from clinaudit.stats import Estimate, from_replicates, holm, make_estimate, undefined
 from clinaudit.stats.intervals import Z
 from clinaudit.stats.resampling import RESAMPLES, Floats
 from clinaudit.surveys import norms
@@ -53,15 +52,15 @@ def cronbach_alpha(points: Floats) -> Estimate:
     """How consistently the items measure one thing, with Feldt's (1965) interval."""
     n = len(points)
     if n < 3:
-        return Estimate.undefined("fewer than three responses", n=n)
+        return undefined("fewer than three responses", n=n)
     total_variance = points.sum(axis=1).var(ddof=1)
     if total_variance == 0:
-        return Estimate.undefined("everyone has the same score", n=n)
+        return undefined("everyone has the same score", n=n)
     alpha = ITEMS / (ITEMS - 1) * (1 - points.var(axis=0, ddof=1).sum() / total_variance)
     if alpha > 1 - 1e-12:
-        return Estimate(1.0, n=n, reason="the items never differ")
+        return make_estimate(1.0, n=n, reason="the items never differ")
     low, high = 1 - (1 - alpha) * stats.f.ppf([0.975, 0.025], n - 1, (n - 1) * (ITEMS - 1))
-    return Estimate(alpha, low, high, n=n)
+    return make_estimate(alpha, low, high, n=n)
 
 
 def compare(scores: Mapping[str, pd.Series], scale: Scale, seed: int) -> list[dict[str, Any]]:
@@ -127,7 +126,7 @@ def _signed_rank_effect(changes: Floats, counts: Floats) -> Floats:
 
 def _mean(values: Floats, bounds: tuple[float, float], seed: int) -> Estimate:
     if len(values) == 0:
-        return Estimate.undefined(_NOBODY, n=0)
+        return undefined(_NOBODY, n=0)
     return _bootstrap(_mean_of_counts, [values], bounds, seed)
 
 
@@ -135,13 +134,13 @@ def _median(scores: Floats) -> Estimate:
     """The median, between the order statistics that hold it whatever the distribution."""
     n = len(scores)
     if n == 0:
-        return Estimate.undefined(_NOBODY, n=0)
+        return undefined(_NOBODY, n=0)
     low, high = stats.quantile_test(scores).confidence_interval()
     if np.isnan(low):
-        return Estimate(np.median(scores), n=n, reason="too few responses for an interval")
+        return make_estimate(np.median(scores), n=n, reason="too few responses for an interval")
     if low == high:
-        return Estimate(np.median(scores), n=n, reason="too many equal scores for an interval")
-    return Estimate(np.median(scores), low, high, n=n)
+        return make_estimate(np.median(scores), n=n, reason="too many equal scores for an interval")
+    return make_estimate(np.median(scores), low, high, n=n)
 
 
 def _bootstrap(
@@ -160,9 +159,9 @@ def _bootstrap(
     value, n = float(statistic(values, *counts)), min(map(len, samples))
     estimate = from_replicates(value, draws, _NOBODY, n=n, bounds=bounds)
     if n == 1:
-        estimate = Estimate(value, *bounds)
+        estimate = make_estimate(value, *bounds)
     elif np.ptp(draws) > 1e-12:
         stretch = stats.t.ppf(0.975, n - 1) / Z * np.sqrt(n / (n - 1))
-        ends = value + stretch * (np.array([estimate.low, estimate.high]) - value)
-        estimate = Estimate(value, *np.clip(ends, *bounds))
-    return replace(estimate, n=sum(map(len, samples)))
+        ends = value + stretch * (np.array([estimate["low"], estimate["high"]]) - value)
+        estimate = make_estimate(value, *np.clip(ends, *bounds))
+    return estimate | {"n": sum(map(len, samples))}

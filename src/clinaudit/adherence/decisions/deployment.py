@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -65,7 +64,7 @@ def net_benefits(
     correlation = float(np.corrcoef(shares.T)[0, 1]) if varies else 0.0
     n = cells.total()
     return [
-        replace(subtract(found, alarms, weight=t / (1 - t), correlation=correlation), n=n)
+        subtract(found, alarms, weight=t / (1 - t), correlation=correlation) | {"n": n}
         for t in thresholds
     ]
 

@@ -22,7 +22,7 @@ from clinaudit.rules.evaluation.explanations import explain
 from clinaudit.rules.ruleset import RuleSet
 from clinaudit.rules.similarity.alignment import shared_view
 from clinaudit.rules.similarity.grid import MEASURES
-from clinaudit.stats import Estimate
+from clinaudit.stats import Estimate, undefined
 
 _MIN_ROWS_FOR_COPY = 30
 
@@ -45,7 +45,7 @@ class Reasoning:
     def difference(self, first: str, second: str) -> dict[str, Estimate]:
         a, b = self.accounts[first], self.accounts[second]
         if isinstance(a, str) or isinstance(b, str):
-            return dict.fromkeys(MEASURES, Estimate.undefined("one of the models has no rules"))
+            return dict.fromkeys(MEASURES, undefined("one of the models has no rules"))
         return self.likeness.difference(a, b)
 
     def rules(self, model: str) -> RuleSet | None:

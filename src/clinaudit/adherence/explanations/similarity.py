@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from clinaudit.rules.evaluation.columns import Columns
 from clinaudit.rules.evaluation.explanations import Explanations
 from clinaudit.rules.evaluation.wording import Wording
 from clinaudit.rules.similarity.grid import MEASURES, Comparison, Grid
-from clinaudit.stats import Estimate, from_replicates, proportion_of
+from clinaudit.stats import Estimate, from_replicates, proportion_of, undefined
 from clinaudit.stats.contingency import Cells, Floats, Mask
 
 NO_RULES = "recorded decisions have no rules to compare with"
@@ -27,10 +27,10 @@ _NOBODY = "the protocol covers nobody whom the model's rules explain"
 
 def unexplained(reason: str) -> Json:
     """The figures of a model for which there are no rules."""
-    undefined = Estimate.undefined(reason)
-    measures = dict.fromkeys(MEASURES, undefined)
+    absent = undefined(reason)
+    measures = dict.fromkeys(MEASURES, absent)
     return {
-        **dict.fromkeys(("fidelity", "fidelity_f1", "outcome_agreement"), undefined),
+        **dict.fromkeys(("fidelity", "fidelity_f1", "outcome_agreement"), absent),
         **dict.fromkeys(("similarity", "similarity_all_right", "chance"), measures),
         "weighted": dict.fromkeys(_WEIGHTINGS, measures),
         "by_feature": {},
@@ -71,7 +71,7 @@ class Likeness:
     def difference(self, first: Account, second: Account) -> dict[str, Estimate]:
         """The first's similarity to the protocol minus the second's, on the grid of all three."""
         if self.protocol is None:
-            return dict.fromkeys(MEASURES, Estimate.undefined(NO_RULES))
+            return dict.fromkeys(MEASURES, undefined(NO_RULES))
         protocol, scores = self.protocol, []
         for pair in zip(
             [first.fitted, *first.refits], [second.fitted, *second.refits], strict=True
@@ -140,7 +140,7 @@ class Likeness:
         means = np.array([_mean(x[rows], np.ones(rows.sum())) for x in scores])
         means = means[~np.isnan(means).any(axis=1)]
         if len(means) == 0:
-            return dict.fromkeys(MEASURES, Estimate.undefined(_NOBODY))
+            return dict.fromkeys(MEASURES, undefined(_NOBODY))
         return {
             name: from_replicates(x.mean(), x, _NOBODY, n=int(rows.sum()), bounds=(0, 1))
             for name, x in zip(MEASURES, means.T, strict=True)
@@ -161,7 +161,7 @@ class Likeness:
         scored = ~np.isnan(first[:, 0])
         units = len(np.unique(self.design.units[rows][scored]))
         return [
-            replace(from_replicates(value, x, reason, n=units, bounds=bounds), n=int(scored.sum()))
+            from_replicates(value, x, reason, n=units, bounds=bounds) | {"n": int(scored.sum())}
             for value, x in zip(_mean(first, np.ones(len(first))), draws.T, strict=True)
         ]
 

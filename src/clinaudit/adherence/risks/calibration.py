@@ -12,7 +12,7 @@ from scipy.special import expit
 from clinaudit.adherence.risks.discrimination import ONE_CLASS
 from clinaudit.adherence.risks.distribution import Points, Risks
 from clinaudit.metrics.registry import ratio
-from clinaudit.stats import Estimate, proportion
+from clinaudit.stats import Estimate, make_estimate, proportion, undefined
 from clinaudit.stats.contingency import Floats, Mask
 from clinaudit.stats.intervals import Z, wilson
 
@@ -76,12 +76,12 @@ def _brier(risks: Risks) -> Estimate:
     count, error = risks.points.count, errors(risks.points)
     n = int(count.sum())
     if n == 0:
-        return Estimate.undefined("every risk is missing", n=0)
+        return undefined("every risk is missing", n=0)
     score = float(count @ error) / n
     spread = float(count @ (error - score) ** 2) / n
     varies = spread > 1e-24 and risks.patients(0) and risks.patients(1)
     trials = (n - 1) * score * (1 - score) / spread if varies else n
-    return Estimate(score, *wilson(score, trials / risks.design_effect(errors)), n=n)
+    return make_estimate(score, *wilson(score, trials / risks.design_effect(errors)), n=n)
 
 
 def _uncertain(points: Points) -> Mask:
@@ -94,7 +94,7 @@ def _coefficient(risks: Risks, *, slope: bool) -> Estimate:
     count = points.count * _uncertain(points)
     n = int(count.sum())
     if reason := _obstacle(points, slope):
-        return Estimate.undefined(reason, n=n)
+        return undefined(reason, n=n)
 
     def model(points: Points) -> tuple[Floats, Floats]:
         x = np.where(_uncertain(points), points.log_odds, 0.0)
@@ -103,7 +103,7 @@ def _coefficient(risks: Risks, *, slope: bool) -> Estimate:
 
     fit = _logistic(*model(points), points.truth, count)
     if fit is None:
-        return Estimate.undefined("the regression does not converge", n=n)
+        return undefined("the regression does not converge", n=n)
     coefficients, covariance = fit
 
     def influence(points: Points) -> Floats:
@@ -114,7 +114,7 @@ def _coefficient(risks: Risks, *, slope: bool) -> Estimate:
 
     value = float(coefficients[-1])
     half = Z * math.sqrt(covariance[-1, -1] * risks.design_effect(influence, _uncertain))
-    return Estimate(value, value - half, value + half, n=n)
+    return make_estimate(value, value - half, value + half, n=n)
 
 
 def _obstacle(points: Points, slope: bool) -> str | None:

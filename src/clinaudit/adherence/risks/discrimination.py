@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from scipy.special import stdtrit
 
 from clinaudit.adherence.risks.distribution import Points, Risks
 from clinaudit.adherence.streaming.rows import Rows
-from clinaudit.stats import Estimate, from_replicates
+from clinaudit.stats import Estimate, from_replicates, make_estimate, undefined
 from clinaudit.stats.contingency import Floats
 from clinaudit.stats.intervals import Z, wilson
 
@@ -24,7 +23,7 @@ def roc_auc(risks: Risks) -> Estimate:
     """The chance that a case has a higher risk than a non-case; a tie counts half."""
     fewest = min(risks.patients(0), risks.patients(1))
     if fewest == 0:
-        return Estimate.undefined(ONE_CLASS, n=int(risks.points.count.sum()))
+        return undefined(ONE_CLASS, n=int(risks.points.count.sum()))
     area, _ = _area(risks.points)
     return _bounded(area, risks, lambda points: _area(points)[1], fewest)
 
@@ -39,13 +38,13 @@ def auc_difference(rows: Rows, first: str, second: str, *, seed: int) -> Estimat
     )
     n, fewest = int(both.sum()), min(a.patients(0), a.patients(1))
     if fewest == 0:
-        return Estimate.undefined(ONE_CLASS, n=n)
+        return undefined(ONE_CLASS, n=n)
     (area, influence), (other, other_influence) = _area(a.points), _area(b.points)
     value = area - other
     half = Z * math.sqrt(_variance(a, lambda _: influence - other_influence, fewest))
     if half == 0:
-        return replace(from_replicates(value, [], "", n=fewest, bounds=(-1, 1)), n=n)
-    return Estimate(value, max(value - half, -1.0), min(value + half, 1.0), n=n)
+        return from_replicates(value, [], "", n=fewest, bounds=(-1, 1)) | {"n": n}
+    return make_estimate(value, max(value - half, -1.0), min(value + half, 1.0), n=n)
 
 
 def class_aucs(
@@ -59,8 +58,8 @@ def class_aucs(
         for code, risk in enumerate(probabilities[known].T)
     ]
     by_class = [roc_auc(risks) for risks in classes]
-    if any(area.value is None for area in by_class):
-        return Estimate.undefined("a class never occurs", n=len(truth)), by_class
+    if any(area["value"] is None for area in by_class):
+        return undefined("a class never occurs", n=len(truth)), by_class
     areas, influences = zip(*(_area(risks.points) for risks in classes), strict=True)
     influence = np.mean(influences, axis=0)
     fewest = min(risks.patients(1) for risks in classes)
@@ -95,4 +94,4 @@ def _bounded(
     """Wilson's interval at the number of trials that has the area's variance."""
     variance = _variance(risks, influence, fewest)
     trials = area * (1 - area) / variance if variance else fewest
-    return Estimate(area, *wilson(area, trials), n=int(risks.points.count.sum()))
+    return make_estimate(area, *wilson(area, trials), n=int(risks.points.count.sum()))

@@ -11,8 +11,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from clinaudit.cohort.groups import Grouping, check_size
-from clinaudit.rules.evaluation.columns import distinct_rows
 from clinaudit.stats.contingency import Cells
+from clinaudit.stats.grouping import distinct_rows
 from clinaudit.tables import label_key
 
 KEYS = ("rule", "protocol", "truth")

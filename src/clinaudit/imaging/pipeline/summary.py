@@ -11,7 +11,13 @@ import pandas as pd
 from clinaudit.imaging.metrics.controls import CONTROLS, PLAIN_CONTROLS
 from clinaudit.imaging.metrics.rank_tests import ALPHA
 from clinaudit.results import Json
-from clinaudit.stats import Estimate, mean_of, paired_difference_of, proportion_of
+from clinaudit.stats import (
+    Estimate,
+    mean_of,
+    paired_difference_of,
+    proportion_of,
+    undefined,
+)
 
 # Each measure's column in the table of cases.
 MEASURES = {
@@ -145,7 +151,7 @@ class Summariser:
 
     def _part(self, cases: pd.DataFrame, control: str | None) -> Json:
         """The main measures on some of the images, and the lead over the headline's control."""
-        lead = self._lead(cases, "auc", control) if control else Estimate.undefined(_NONE_SCORED)
+        lead = self._lead(cases, "auc", control) if control else undefined(_NONE_SCORED)
         return {"n": len(cases), **self._measures(cases, _PAIRED), "difference": lead}
 
     def _performance(self, cases: pd.DataFrame) -> Json:
@@ -165,7 +171,8 @@ class Summariser:
             for name, (part, reason) in parts.items()
         }
         (tp, diseased), (tn, others) = (
-            (found[name].k or 0, found[name].n or 0) for name in ("sensitivity", "specificity")
+            (int(found[name]["k"]), int(found[name]["n"]))
+            for name in ("sensitivity", "specificity")
         )
         counts = {"tp": tp, "fn": diseased - tp, "tn": tn, "fp": others - tn}
         return {"performance": found, "counts": counts}
@@ -204,11 +211,11 @@ def _chance(cases: pd.DataFrame) -> Json:
 
 
 def _verdict(difference: Estimate, units: int) -> str:
-    if difference.low is None or difference.high is None:
+    if difference["low"] is None or difference["high"] is None:
         return "undefined"
     if units < MIN_UNITS:
         return "too_few"
-    return "better" if difference.low > 0 else "worse" if difference.high < 0 else "no_better"
+    return "better" if difference["low"] > 0 else "worse" if difference["high"] < 0 else "no_better"
 
 
 def _headline(controls: Json, units: int) -> Json:
@@ -218,9 +225,9 @@ def _headline(controls: Json, units: int) -> Json:
     verdicts = {name: _verdict(lead, units) for name, lead in leads.items()}
     usable = [name for name, verdict in verdicts.items() if verdict != "undefined"]
     if not usable:
-        nothing = Estimate.undefined(_NONE_SCORED, n=0)
+        nothing = undefined(_NONE_SCORED, n=0)
         return {"control": None, "difference": nothing, "verdict": "undefined", "not_beaten": []}
-    best = min(usable, key=lambda name: leads[name].value)
+    best = min(usable, key=lambda name: leads[name]["value"])
     not_beaten = [name for name in usable if verdicts[name] != "better"]
     verdict = "no_better" if verdicts[best] == "better" and not_beaten else verdicts[best]
     return {

@@ -138,17 +138,3 @@ class Columns:
         self._spellings[name] = list(labels.categories)
         self._codes[name] = {label_key(label): i for i, label in enumerate(labels.categories)}
         return np.where(labels.codes < 0, np.nan, labels.codes.astype(float))
-
-
-def distinct_rows(columns: Iterable[NDArray[Any]], n: int) -> tuple[NDArray[np.intp], ...]:
-    """For columns of small whole numbers: a row of each pattern, and each row's pattern."""
-    pattern, span = np.zeros(n, dtype=np.int64), 1
-    for column in columns:
-        size = int(column.max(initial=0)) + 1
-        if span * size >= 2**62:
-            pattern, span = pd.factorize(pattern)[0], n
-        pattern, span = pattern * size + column, span * size
-    pattern, seen = pd.factorize(pattern)
-    examples = np.empty(len(seen), dtype=np.intp)
-    examples[pattern] = np.arange(n)
-    return examples, pattern

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from clinaudit.errors import InputError, listing, quoted
-from clinaudit.rules.evaluation.columns import Columns, Floats, distinct_rows
+from clinaudit.rules.evaluation.columns import Columns, Floats
 from clinaudit.rules.language.conditions import TRUE, UNKNOWN, by_feature
 from clinaudit.rules.language.scores import (
     MAX_STATES,
@@ -19,6 +19,7 @@ from clinaudit.rules.language.scores import (
     band_of,
     possible_totals,
 )
+from clinaudit.stats.grouping import distinct_rows
 
 if TYPE_CHECKING:
     from clinaudit.rules.ruleset import RuleSet

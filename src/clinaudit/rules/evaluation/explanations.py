@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from clinaudit.rules.evaluation.columns import Columns, distinct_rows
+from clinaudit.rules.evaluation.columns import Columns
 from clinaudit.rules.evaluation.decisions import Codes, Decisions, decide
 from clinaudit.rules.language.conditions import (
     FALSE,
@@ -20,6 +20,7 @@ from clinaudit.rules.language.conditions import (
     Or,
     by_feature,
 )
+from clinaudit.stats.grouping import distinct_rows
 
 if TYPE_CHECKING:
     from clinaudit.rules.ruleset import RuleSet

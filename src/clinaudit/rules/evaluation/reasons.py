@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from clinaudit.rules.evaluation.columns import Columns, distinct_rows
+from clinaudit.rules.evaluation.columns import Columns
 from clinaudit.rules.evaluation.decisions import (
     ABSTENTIONS,
     MISSING_VALUES,
@@ -18,6 +18,7 @@ from clinaudit.rules.evaluation.decisions import (
 from clinaudit.rules.evaluation.wording import Wording
 from clinaudit.rules.language.conditions import by_feature, value_source
 from clinaudit.rules.language.scores import Item, Score, band_of
+from clinaudit.stats.grouping import distinct_rows
 
 if TYPE_CHECKING:
     from clinaudit.rules.evaluation.explanations import Explanations

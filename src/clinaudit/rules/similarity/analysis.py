@@ -24,7 +24,13 @@ from clinaudit.rules.loading import distinct_names, load_protocol
 from clinaudit.rules.ruleset import RuleSet
 from clinaudit.rules.similarity.alignment import bind_together, shared_view
 from clinaudit.rules.similarity.grid import MEASURES, Comparison, Grid
-from clinaudit.stats import Estimate, from_replicates, mean_of, proportion_of
+from clinaudit.stats import (
+    Estimate,
+    from_replicates,
+    mean_of,
+    proportion_of,
+    undefined,
+)
 from clinaudit.stats.resampling import RESAMPLES
 from clinaudit.tables import find_column, label_key, open_table, to_labels
 
@@ -186,7 +192,7 @@ class _Sample:
     def mean(self, values: Floats, rows: Mask, reason: str = _NOBODY) -> Estimate:
         x = values[rows]
         if np.isnan(x).any():
-            return Estimate.undefined("the rule sets test no feature that varies", n=len(x))
+            return undefined("the rule sets test no feature that varies", n=len(x))
         if self.clusters is not None or len(x) <= _FEW_ROWS:
             return mean_of(x, reason, clusters=self._of(rows), bounds=(0, 1), seed=self.seed)
         # Resampling rows is a multinomial draw on bins, here too narrow to move the interval.

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clinaudit.errors import InputError, listing, quoted
-from clinaudit.rules.evaluation.columns import Columns, Floats, distinct_rows
+from clinaudit.rules.evaluation.columns import Columns, Floats
 from clinaudit.rules.evaluation.explanations import Explanations
 from clinaudit.rules.evaluation.wording import distinct_roundings
 from clinaudit.rules.language.conditions import (
@@ -23,6 +23,7 @@ from clinaudit.rules.language.conditions import (
     constants,
 )
 from clinaudit.rules.ruleset import RuleSet
+from clinaudit.stats.grouping import distinct_rows
 
 MEASURES = ("xnor", "jaccard", "dice", "cosine")
 WEIGHTINGS = ("cells", "length", "patients")

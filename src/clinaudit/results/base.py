@@ -7,18 +7,18 @@ import json
 import math
 import platform
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
 import numpy as np
 import pandas as pd
+from typing_extensions import TypedDict
 
 from clinaudit._version import __version__
 from clinaudit.errors import ClinauditWarning, InputError, quoted
 from clinaudit.files import StrPath, read_text, write_together
-from clinaudit.stats import Estimate
 
 FORMAT = 1
 MAX_BYTES = 200_000_000
@@ -26,8 +26,20 @@ MAX_BYTES = 200_000_000
 Json = dict[str, Any]
 
 
-class Result:
-    """The figures of one analysis. Index it like its JSON: ``result["models"]``.
+class Stamp(TypedDict, total=False):
+    """The keys that every stored result has. An analysis leaves them to ``Result._build``."""
+
+    format: int
+    kind: str
+    warnings: list[str]
+    software: dict[str, str]
+
+
+Data = TypeVar("Data", bound=Stamp, covariant=True)
+
+
+class Result(Mapping[str, Any], Generic[Data]):
+    """The figures of one analysis: a read-only mapping with the keys of its JSON.
 
     The JSON holds no patient rows. Anything about single patients or images is kept apart,
     and reaches a report only when the analysis was asked for it.
@@ -35,14 +47,14 @@ class Result:
 
     KIND: ClassVar[str | None] = None
 
-    def __init__(self, data: Json, attachments: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, data: Data, attachments: Mapping[str, Any] | None = None) -> None:
         self._data = data
         self._attachments = dict(attachments or {})
 
     @classmethod
     def _build(
         cls,
-        figures: Mapping[str, Any],
+        figures: Mapping[str, object],
         *,
         cautions: Iterable[str] = (),
         attachments: Mapping[str, Any] | None = None,
@@ -77,14 +89,29 @@ class Result:
                 f"{path} holds results of kind {quoted(data['kind'])}; "
                 f"{quoted(cls.KIND)} is needed here."
             )
-        return cls(data)
+        return cls(cast(Data, data))
+
+    @property
+    def data(self) -> Data:
+        """The figures under their own type, whose keys an editor and mypy can check."""
+        return self._data
 
     def __getitem__(self, key: str) -> Any:
-        return self._data[key]
+        return cast(Json, self._data)[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._data)
+
+    def __len__(self) -> int:
+        return len(self._data)
+
+    def __hash__(self) -> int:
+        # Mapping takes the hash away, and a result may serve as a dictionary's key.
+        return hash(self._data["kind"])
 
     def to_dict(self) -> Json:
         """A copy of the figures as plain dictionaries and lists."""
-        return copy.deepcopy(self._data)
+        return copy.deepcopy(dict(self._data))
 
     def to_json(self) -> str:
         """The figures as strict JSON, as ``results.json`` holds them."""
@@ -117,9 +144,7 @@ def _report() -> Any:
 
 
 def plain(value: Any) -> Any:
-    """``value`` as JSON types: estimates as dictionaries, keys as text, NaN as null."""
-    if isinstance(value, Estimate):
-        return plain(value.to_dict())
+    """``value`` as JSON types: keys as text, NaN as null."""
     if isinstance(value, Mapping):
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, np.ndarray | np.generic):
