@@ -97,7 +97,7 @@ def test_a_newer_or_empty_file_is_refused(tmp_path, content, message):
 
 @given(st.integers(0, 40), st.floats(0.05, 0.95))
 def test_the_patients_needed_are_the_fewest_that_settle_it(k, place):
-    estimate = proportion(k, 40).to_dict()
+    estimate = proportion(k, 40)
     share, limit = k / 40, estimate["low"] + place * (estimate["high"] - estimate["low"])
     if abs(share - limit) < 1e-3:
         return
@@ -111,7 +111,7 @@ def test_the_patients_needed_are_the_fewest_that_settle_it(k, place):
 
 
 def test_repeated_patients_raise_the_number_needed():
-    plain, repeated = (proportion(182, 200, design_effect=d).to_dict() for d in (1, 3))
+    plain, repeated = (proportion(182, 200, design_effect=d) for d in (1, 3))
     assert _needed(plain, 0.9, 2) == 3458  # 1.96² × 0.9 × 0.1 / 0.01²
     assert _needed(repeated, 0.9, 2) == pytest.approx(3 * 3458, abs=3)
     assert _needed(plain, 0.91, 2) is None

@@ -93,7 +93,7 @@ def test_a_design_effect_divides_the_sample_but_keeps_the_counts():
 def test_nothing_counted_is_undefined_with_the_reason():
     undefined = {"value": None, "low": None, "high": None, "n": 0, "reason": "nobody"}
     assert proportion(0, 0, "nobody") == undefined | {"k": 0}
-    assert paired_difference(0, 0, 0, "nobody").to_dict() == undefined
+    assert paired_difference(0, 0, 0, "nobody") == undefined
 
 
 def test_two_independent_shares_give_newcombes_published_interval():
