@@ -6,10 +6,12 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from clinaudit.results.check import PointsRow
+from clinaudit.results.rules import RuleRow
 from clinaudit.rules.language.conditions import (
     And,
     Compare,
@@ -122,7 +124,7 @@ class Wording:
                 kept[side] = (tightness, part)
         return " and ".join(self._conjuncts([part for _, part in kept.values()]))
 
-    def rule_rows(self) -> list[dict[str, str]]:
+    def rule_rows(self) -> list[RuleRow]:
         """The name, condition and outcome of each rule, ``otherwise`` last."""
         rules = self.rules
         texts = [self.condition(rule.condition) for rule in rules.rules]
@@ -165,7 +167,7 @@ class Wording:
             return [self._part(band, True) for band in axis.bands()]
         return [self.condition(band) for band in axis.bands()]
 
-    def item_rows(self, score: Score, item: Item) -> Iterator[dict[str, Any]]:
+    def item_rows(self, score: Score, item: Item) -> Iterator[PointsRow]:
         """An item's table: the points along its last axis, for each band of the others."""
         outer = [self.bands(axis, short=True) for axis in item.axes[:-1]]
         spell = score.spell if len(score.items) == 1 else value_source

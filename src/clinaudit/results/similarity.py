@@ -1,0 +1,58 @@
+"""The JSON of a comparison of rule sets' explanations."""
+
+from typing_extensions import TypedDict
+
+from clinaudit.results.base import Stamp
+from clinaudit.results.rules import Chance, CountedRule, Measures
+from clinaudit.stats import Estimate
+
+
+class ComparedRuleSet(TypedDict):
+    """One of the rule sets in plain language, with the share of rows that it decides."""
+
+    name: str
+    source: str | None
+    hash: str
+    coverage: Estimate
+    notes: list[str]
+    rules: list[CountedRule]
+
+
+class Agreement(TypedDict):
+    """How alike the reasons are, and how often the outcomes are the same."""
+
+    similarity: Measures
+    outcome_agreement: Estimate
+
+
+class PairAgreement(Agreement):
+    """The agreement of two of the rule sets."""
+
+    first: str
+    second: str
+    chance: Chance
+
+
+class SimilarityData(Stamp, Agreement):
+    """Explanation similarity on the rows that every rule set decides, averaged over pairs.
+
+    `grid` names each feature's cells, `weighted` weighs them by `length` and by `patients`,
+    `by_feature` is XNOR on one feature's cells, and `by_rule` follows the first set's rules.
+    """
+
+    seed: int
+    inputs: dict[str, str]
+    truth: str | None
+    positive: str | None
+    patient: str | None
+    rows: int
+    rule_sets: list[ComparedRuleSet]
+    grid: dict[str, list[str]]
+    coverage: Estimate
+    missing_truth: int | None
+    similarity_all_right: Measures | None
+    weighted: dict[str, Measures]
+    chance: Chance
+    pairs: list[PairAgreement]
+    by_feature: dict[str, Estimate]
+    by_rule: dict[str, Agreement]
