@@ -1,0 +1,192 @@
+"""The JSON of a lesion audit (`clinaudit trust`)."""
+
+from typing import Literal
+
+from typing_extensions import TypedDict
+
+from clinaudit.results.base import Stamp
+from clinaudit.stats import Estimate
+
+Verdict = Literal["better", "no_better", "worse", "too_few", "undefined"]
+
+
+class GeometrySettings(TypedDict):
+    """How a model resizes an image to `size`, cropping the centre if `resize` is set."""
+
+    size: list[int]
+    resize: int | None
+    interpolation: str
+
+
+class ExplainerSettings(TypedDict, total=False):
+    """How a model's maps were made. Precomputed maps have only `method` and `geometry`."""
+
+    method: str
+    steps: int | str
+    baseline: str
+    target: str
+    layer: str
+    rule: str
+    window: int
+    stride: int
+    mean: list[float]
+    std: list[float]
+    channels: int
+    outputs: str
+    positive_output: int
+    device: str
+    precision: str
+    weights_sha256: str | None
+    geometry: GeometrySettings | None
+
+
+class TrustSettings(TypedDict):
+    """The audit's options and fixed limits. `sizes` has the two ends of each band of lesions."""
+
+    sign: str
+    tolerance: float | None
+    split: str | None
+    field_of_view: str
+    stored_frame: bool
+    lesions: list[str] | None
+    one_annotator: bool
+    alpha: float
+    sizes: dict[str, list[float]]
+    min_positions: int
+    min_units: int
+
+
+class ImageCohort(TypedDict):
+    """The images audited. `units` counts the patients or photographs that are resampled whole."""
+
+    images: int
+    diseased: int
+    units: int
+    has_patients: bool
+
+
+class ImageFlow(TypedDict):
+    """Where a model's images went. The rest are under `excluded`."""
+
+    images: int
+    not_diseased: int
+    scored: int
+
+
+class Classification(TypedDict):
+    """How well a model classifies the images; `counts` has `tp`, `fn`, `tn` and `fp`."""
+
+    performance: dict[str, Estimate]
+    counts: dict[str, int]
+
+
+class Localisation(TypedDict):
+    """The `paper` and `calibrated` trust scores, and the mean AUC inside the field of view."""
+
+    trust: dict[str, Estimate]
+    auc: Estimate
+
+
+class Stratum(Localisation):
+    """Localisation on `n` of the images, with the lead in AUC over the headline's control."""
+
+    n: int
+    difference: Estimate
+
+
+class Subgroup(Classification, Stratum):
+    """Classification and localisation among the images of one group."""
+
+
+class SecondaryMeasures(TypedDict):
+    """The measures of localisation besides the trust scores and the AUC."""
+
+    auc_frame: Estimate
+    pointing: Estimate
+    mass_accuracy: Estimate
+    rank_accuracy: Estimate
+    overlap: Estimate
+
+
+class PairedMeasures(TypedDict):
+    """The measures that are also compared, image by image, between two kinds of map."""
+
+    auc: Estimate
+    calibrated: Estimate
+    paper: Estimate
+
+
+class ControlFigures(PairedMeasures, SecondaryMeasures):
+    """A control's measures on the model's images, and the model's lead over it."""
+
+    difference: dict[str, Estimate]
+
+
+class Headline(TypedDict):
+    """The lead in AUC over the best control, and the controls that are not clearly beaten."""
+
+    control: str | None
+    difference: Estimate
+    verdict: Verdict
+    not_beaten: list[str]
+
+
+class HumanCeiling(TypedDict):
+    """How well annotators match each other, and how well the `model` matches one of them."""
+
+    auc: Estimate
+    overlap: Estimate
+    dice: Estimate
+    model: dict[str, Estimate]
+
+
+class MapQuality(TypedDict):
+    """Counts of the scored maps, and the `median` and `max` of their error and their steps."""
+
+    n: int
+    resized: int
+    constant: int
+    completeness_error: dict[str, float] | None
+    steps: dict[str, float] | None
+
+
+class ModelFigures(Classification, Localisation, SecondaryMeasures):
+    """One model. Localisation is on the diseased images that it gets right.
+
+    `chance` has each measure's level for noise over the `frame` and within the `field`.
+    `groups` is keyed by the grouping, then by the group.
+    """
+
+    settings: ExplainerSettings
+    flow: ImageFlow
+    excluded: dict[str, int]
+    chance: dict[str, dict[str, float | None]]
+    controls: dict[str, ControlFigures]
+    headline: Headline
+    by_size: dict[str, Stratum]
+    groups: dict[str, dict[str, Subgroup]]
+    misclassified: Stratum
+    human: HumanCeiling | None
+    maps: MapQuality
+
+
+class ModelComparison(PairedMeasures):
+    """First model minus second, on the diseased images that both get right (accuracy: on all)."""
+
+    first: str
+    second: str
+    verdict: Verdict
+    accuracy: Estimate
+
+
+class TrustData(Stamp):
+    """Whether image models look at the lesion. `inputs` has the SHA-256 of each input file."""
+
+    seed: int
+    inputs: dict[str, str]
+    positive: str
+    threshold: float | None
+    settings: TrustSettings
+    cohort: ImageCohort
+    models: dict[str, ModelFigures]
+    comparisons: list[ModelComparison]
