@@ -1,0 +1,134 @@
+"""The JSON of a study. Its estimates are means over test folds, which their ``n`` counts."""
+
+from typing import Generic, NotRequired, TypeVar
+
+from typing_extensions import TypedDict
+
+from clinaudit.results.base import Stamp
+from clinaudit.stats import Estimate
+
+Figure = TypeVar("Figure")
+
+
+class FoldTest(TypedDict):
+    """The mean change from α = 0 over the folds, with Nadeau and Bengio's corrected t-test."""
+
+    difference: Estimate
+    t: float | None
+    p: float | None
+
+
+class StudyMetrics(TypedDict, Generic[Figure]):
+    """A figure for each standard metric and for each metric relative to the protocol."""
+
+    performance: dict[str, Figure]
+    relative: dict[str, Figure]
+
+
+class StudyCounts(TypedDict):
+    """Test rows of all repeats by protocol, truth and prediction; -1 is an abstention."""
+
+    columns: list[str]
+    rows: list[list[int]]
+
+
+class AlphaFigures(StudyMetrics[Estimate]):
+    """The models trained at one α. ``changes`` are mean counts in a pass through the table."""
+
+    alpha: float
+    by_class: dict[str, StudyMetrics[Estimate]]
+    changes: dict[str, float]
+    counts: StudyCounts
+    tests: StudyMetrics[FoldTest] | None
+
+
+class SurrogateFigures(TypedDict, Generic[Figure]):
+    """How well extracted rules follow their model, and how like the protocol's they are.
+
+    Robustness has no test, as its pairs of trees are not folds.
+    """
+
+    fidelity: Figure
+    fidelity_f1: Figure
+    similarity: dict[str, Figure]
+    similarity_all_right: dict[str, Figure]
+    chance: Figure
+    outcome_agreement: Figure
+    robustness: NotRequired[Figure]
+
+
+class LeavesFigures(TypedDict):
+    """Rule sets of one size, from the models at α = 0 and at the design's integrated α."""
+
+    leaves: int
+    data_driven: SurrogateFigures[Estimate]
+    integrated: SurrogateFigures[Estimate]
+    tests: SurrogateFigures[FoldTest]
+
+
+class StudyCohort(TypedDict):
+    """The table's rows, those analysed, and how many of these have each outcome."""
+
+    rows: int
+    missing_truth: int
+    analysed: int
+    patients: int
+    classes: dict[str, int]
+
+
+class StudyProtocol(TypedDict):
+    """The protocol, the share of rows that it decides, and how many it gets right and wrong."""
+
+    name: str
+    source: str | None
+    hash: str
+    coverage: Estimate
+    right: int
+    wrong: int
+
+
+class StudyFeatures(TypedDict):
+    """The features used, those of them that the protocol derives, and why others are left out."""
+
+    used: list[str]
+    derived: list[str]
+    left_out: dict[str, str]
+
+
+class StudyDesign(TypedDict):
+    """The cross-validation, and the rows and folds on which robustness was taken."""
+
+    estimator: str
+    folds: int
+    repeats: int
+    integrated_alpha: float
+    robustness_rows: int
+    robustness_folds: int
+
+
+class Recommendation(TypedDict):
+    """The recommended α, the accuracy that it may cost, and the rule that chose it in words."""
+
+    alpha: float
+    tolerance: float
+    rule: str
+
+
+class StudyData(Stamp):
+    """What weighting by a protocol gains and costs. ``inputs`` holds each file's SHA-256."""
+
+    seed: int
+    inputs: dict[str, str]
+    truth: str
+    classes: list[str]
+    merged: list[str]
+    positive: str | None
+    threshold: float | None
+    patient: str | None
+    cohort: StudyCohort
+    protocol: StudyProtocol
+    features: StudyFeatures
+    design: StudyDesign
+    alphas: list[AlphaFigures]
+    explanations: list[LeavesFigures]
+    recommendation: Recommendation
