@@ -47,7 +47,8 @@ def margin(path, siblings):
         return 0.25 * (high - low) + 1e-6
     if matches(path, P_VALUES):
         return 0.02 + 0.15 * math.sqrt(siblings[path.rpartition("/")[2]])
-    return 1e-6
+    # Chance levels are simulated.
+    return 0.01 if "/chance/" in path else 1e-6
 
 
 def differences(old, new, path, *, exact=False, siblings=None):
