@@ -2,7 +2,7 @@
 
 from typing_extensions import TypedDict
 
-from clinaudit.results.base import Stamp
+from clinaudit.results.criteria import Judged
 from clinaudit.results.rules import RuleRow
 from clinaudit.stats import Estimate
 
@@ -68,7 +68,7 @@ class UnreachableRule(TypedDict):
     reason: str
 
 
-class CheckData(Stamp):
+class CheckData(Judged):
     """A protocol's conflicts, unreachable rules and gaps.
 
     `more` names the lists that were cut short, and `unfinished` those whose search gave up.

@@ -2,7 +2,7 @@
 
 from typing_extensions import TypedDict
 
-from clinaudit.results.base import Stamp
+from clinaudit.results.criteria import Judged
 from clinaudit.results.rules import Chance, CountedRule, Measures
 from clinaudit.stats import Estimate
 
@@ -33,7 +33,7 @@ class PairAgreement(Agreement):
     chance: Chance
 
 
-class SimilarityData(Stamp, Agreement):
+class SimilarityData(Judged, Agreement):
     """Explanation similarity on the rows that every rule set decides, averaged over pairs.
 
     `grid` names each feature's cells, `weighted` weighs them by `length` and by `patients`,
