@@ -1,0 +1,61 @@
+"""The JSON of a training run (`clinaudit train`)."""
+
+from typing_extensions import TypedDict
+
+from clinaudit.results.criteria import Judged
+from clinaudit.stats import Estimate
+
+
+class NetworkSettings(TypedDict):
+    """A network, its number of `parameters`, and the `size`, `mean` and `std` of its input."""
+
+    architecture: str
+    pretrained: bool
+    parameters: int
+    size: list[int]
+    mean: list[float]
+    std: list[float]
+
+
+class TrainSettings(NetworkSettings):
+    """The network, how it was fitted, and the SHA-256 of the model's file."""
+
+    epochs: int
+    batch_size: int
+    learning_rate: float
+    momentum: float
+    device: str
+    model_sha256: str
+
+
+class ImageCounts(TypedDict):
+    """The manifest's images. No split divides one of the `groups`: a patient or a photograph."""
+
+    listed: int
+    excluded: dict[str, int]
+    copies: int
+    groups: int
+    by_patient: bool
+
+
+class Epoch(TypedDict):
+    """One pass over the training set. Without a validation set, its figures are null."""
+
+    epoch: int
+    training_loss: float
+    validation_loss: float | None
+    validation_accuracy: float | None
+
+
+class TrainData(Judged):
+    """A training run. `splits` counts each set's `positive` and `negative` images."""
+
+    positive: str
+    threshold: float
+    seed: int
+    inputs: dict[str, str]
+    settings: TrainSettings
+    images: ImageCounts
+    splits: dict[str, dict[str, int]]
+    performance: dict[str, Estimate]
+    history: list[Epoch]
