@@ -1,0 +1,102 @@
+"""The JSON of an audit. The modules ``audit_*`` hold its parts."""
+
+import pandas as pd
+from typing_extensions import TypedDict
+
+from clinaudit._typing import Codes, Floats, Mask
+from clinaudit.results.audit_decisions import (
+    CohortFlow,
+    CountTable,
+    ModelDecisions,
+    PairedMetrics,
+    ProtocolFigures,
+)
+from clinaudit.results.audit_explanations import (
+    DecisionRegions,
+    Explanation,
+    Failures,
+    ModelDensities,
+)
+from clinaudit.results.audit_risks import RiskFigures
+from clinaudit.results.criteria import Judged
+from clinaudit.stats import Estimate
+
+
+class AuditCohort(CohortFlow):
+    """The audited rows. Two audits of the same outcomes in the same order share a ``fingerprint``.
+
+    ``join`` counts the identifiers that matched a table of predictions, and those that did not.
+    """
+
+    fingerprint: str
+    join: dict[str, int] | None
+
+
+class FeatureChoice(TypedDict):
+    """The columns that extracted rules may use, and why each of the others is left out."""
+
+    used: list[str]
+    left_out: dict[str, str]
+
+
+class SampleSize(TypedDict):
+    """Rules of at most ``leaves`` leaves are extracted from ``rows`` ``of`` the audited rows."""
+
+    rows: int
+    of: int
+    leaves: int
+
+
+class AuditModel(ModelDecisions, RiskFigures):
+    """All figures of one model. It is ``decided_by`` a prediction, a threshold or the model."""
+
+    fingerprint: str
+    decided_by: str
+    explanation: Explanation
+    failures: Failures
+    plot: ModelDensities | None
+
+
+class ModelComparison(PairedMetrics):
+    """Two models' paired differences, with that in their rules' similarity to the protocol's."""
+
+    similarity: dict[str, Estimate]
+
+
+class AuditData(Judged):
+    """An audit of models against a protocol. ``inputs`` holds each file's SHA-256.
+
+    With two classes, the second is ``positive``. ``merged`` are the labels that count as the first.
+    """
+
+    seed: int
+    inputs: dict[str, str]
+    truth: str
+    classes: list[str]
+    merged: list[str]
+    positive: str | None
+    threshold: float
+    patient: str | None
+    cohort: AuditCohort
+    features: FeatureChoice
+    sample: SampleSize
+    protocol: ProtocolFigures
+    models: dict[str, AuditModel]
+    comparisons: list[ModelComparison]
+    counts: CountTable
+    plot: DecisionRegions | None
+
+
+class PatientPoints(TypedDict):
+    """Single patients for the plot: 2 × rows of values, and the class that the model gives."""
+
+    xy: Floats
+    predicted: Codes
+    newly_wrong: Mask
+
+
+class AuditAttachments(TypedDict, total=False):
+    """What an audit keeps of single patients when it is asked to. It is never in the JSON."""
+
+    cases: pd.DataFrame
+    points: dict[str, PatientPoints]

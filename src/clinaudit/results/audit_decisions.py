@@ -1,0 +1,191 @@
+"""The JSON of the figures that follow from counts alone, which an audit and a pool share."""
+
+from typing import NotRequired
+
+from typing_extensions import TypedDict
+
+from clinaudit.results.rules import RuleRow
+from clinaudit.stats import Estimate
+
+
+class ProtocolRule(RuleRow):
+    """A protocol's rule. Once counted, it decides ``n`` rows and gets ``right`` of them right."""
+
+    n: NotRequired[int]
+    right: NotRequired[int]
+
+
+class AuditedProtocol(TypedDict):
+    """What the protocol says. Decisions recorded in a ``column`` have no ``definition``."""
+
+    name: str
+    source: str | None
+    column: str | None
+    hash: str
+    definition: dict[str, object] | None
+    rules: list[ProtocolRule]
+    notes: list[str]
+
+
+class ProtocolFigures(AuditedProtocol):
+    """The protocol and how it did. ``decisions`` counts rows by decision, then by truth.
+
+    The undecided rows are counted by truth in ``abstained``, and by cause in ``abstentions``.
+    """
+
+    coverage: Estimate
+    accuracy: Estimate
+    decisions: dict[str, dict[str, int]]
+    abstained: dict[str, int]
+    abstentions: dict[str, int]
+
+
+class Metrics(TypedDict):
+    """Estimates by metric: against the truth, and among the rows that the protocol gets right."""
+
+    performance: dict[str, Estimate]
+    relative: dict[str, Estimate]
+
+
+class ClassFigures(Metrics):
+    """One class against all others."""
+
+    n: int
+    changes: dict[str, int]
+
+
+class GroupFigures(ClassFigures):
+    """One subgroup. It is ``small`` if it has too few patients for its figures to say much."""
+
+    small: bool
+    coverage: Estimate
+
+
+class RuleFigures(TypedDict):
+    """The rows that one of the protocol's rules decides."""
+
+    n: int
+    relative: dict[str, Estimate]
+    changes: dict[str, int]
+
+
+class VersusProtocol(TypedDict):
+    """A model beside the protocol, where the protocol decides and where it is silent."""
+
+    agreement: Estimate
+    accuracy_covered: Estimate
+    accuracy_uncovered: Estimate
+    accuracy_difference: Estimate
+    fixed: Estimate
+
+
+class Harm(TypedDict):
+    """A subgroup whose relative accuracy is below that of the ``rest`` of its column."""
+
+    group: str
+    value: str
+    relative_accuracy: Estimate
+    rest: Estimate
+    difference: Estimate
+    p: float
+    p_adjusted: float
+
+
+class Harms(TypedDict):
+    """The subgroups that are harmed after Holm's correction, clearest first."""
+
+    level: float
+    tested: int
+    untested: int
+    harmed: list[Harm]
+
+
+class Consequences(TypedDict):
+    """Errors as shares of all rows, and the net benefit at each of the thresholds."""
+
+    missed: Estimate
+    false_alarms: Estimate
+    net_benefit: list[Estimate]
+
+
+class Scenario(Consequences):
+    """A strategy once its referrals are decided, with its paired difference from the protocol."""
+
+    versus_protocol: NotRequired[Consequences]
+
+
+class Strategy(TypedDict):
+    """One way to combine model and protocol.
+
+    ``best`` supposes that every referral is decided rightly, and ``worst`` that none is.
+    """
+
+    missed: Estimate
+    false_alarms: Estimate
+    referrals: Estimate
+    best: Scenario
+    worst: Scenario
+
+
+class Deployment(TypedDict):
+    """Decision curves of the ``ways`` to use a model. Net benefits follow ``thresholds``."""
+
+    thresholds: list[float]
+    treat_all: list[Estimate]
+    treat_none: float
+    ways: dict[str, Strategy]
+
+
+class ModelDecisions(Metrics):
+    """A model's figures from counts. ``confusion`` counts rows by truth, then by prediction.
+
+    ``changes`` counts the rows kept, newly wrong, fixed, still wrong and uncovered. ``groups`` is
+    by column, then by value. ``deployment`` needs two classes, and ``harms`` needs subgroups.
+    """
+
+    confusion: dict[str, dict[str, int]]
+    changes: dict[str, int]
+    versus_protocol: VersusProtocol
+    by_class: dict[str, ClassFigures]
+    by_rule: dict[str, RuleFigures]
+    groups: dict[str, dict[str, GroupFigures]]
+    harms: Harms | None
+    deployment: Deployment | None
+
+
+class PairedMetrics(Metrics):
+    """The ``first`` model's figures minus the ``second``'s, on the same patients."""
+
+    first: str
+    second: str
+
+
+class CountTable(TypedDict):
+    """Rows of codes that end in a count, for everyone and for each subgroup. Sites add them up."""
+
+    columns: list[str]
+    rows: list[list[int]]
+    groups: dict[str, dict[str, list[list[int]]]]
+
+
+class CountFigures(TypedDict):
+    """Everything that follows from the counts."""
+
+    protocol: ProtocolFigures
+    models: dict[str, ModelDecisions]
+    comparisons: list[PairedMetrics]
+    counts: CountTable
+
+
+class CohortFlow(TypedDict):
+    """From the table's rows to those audited, and their classes.
+
+    ``patients`` is null where identifiers repeat in a table too large to hold them.
+    """
+
+    rows: int
+    missing_truth: int
+    missing_prediction: int
+    audited: int
+    patients: int | None
+    classes: dict[str, int]
