@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: setup demo test lint bench constraints
+.PHONY: setup demo test docs lint bench constraints
 
 setup: .venv/.base  ## The base install, without PyTorch
 
@@ -11,6 +11,9 @@ demo: setup  ## Writes clinaudit-demo/report.html
 
 test: .venv/.dev
 	$(BIN)/python -m pytest -n 2 --dist loadfile
+
+docs: .venv/.dev  ## Writes the manual as a site, in build/site
+	$(BIN)/mkdocs build --strict
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -1,14 +1,15 @@
 """Shows whether a clinical ML model agrees with what clinicians already know.
 
-The public API is the names below, and those exported by :mod:`clinaudit.learning`,
-:mod:`clinaudit.imaging`, :mod:`clinaudit.surveys`, :mod:`clinaudit.review` and
-:mod:`clinaudit.dossier`. Everything else is internal.
+The public API is the names below, and those exported by `clinaudit.learning`,
+`clinaudit.imaging`, `clinaudit.surveys`, `clinaudit.review` and
+`clinaudit.dossier`. Everything else is internal.
 """
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from clinaudit import _moved  # noqa: F401
 from clinaudit._lazy import exports
 from clinaudit._version import __version__
 from clinaudit.errors import ClinauditWarning, InputError

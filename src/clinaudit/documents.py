@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
 
@@ -29,10 +30,12 @@ class Document:
 
     @classmethod
     def read(cls, path: StrPath) -> Document:
+        """Parse a file."""
         return cls.parse(read_text(path, max_bytes=MAX_BYTES), str(path))
 
     @classmethod
     def parse(cls, text: str, source: str) -> Document:
+        """Parse text, which errors call `source`."""
         if len(text) > MAX_BYTES:
             raise InputError(f"{source} is larger than the limit of {MAX_BYTES:,} bytes.")
         try:
@@ -64,7 +67,7 @@ class Document:
         return self.source if line is None else f"{self.source}, line {line + 1}"
 
     def validate(self, model: type[Model], *, newest_format: int = 1) -> Model:
-        """The content as a pydantic model; the first fault becomes an :class:`InputError`."""
+        """The content as a pydantic model; the first fault becomes an `InputError`."""
         version = self.content.get("format")
         if isinstance(version, int) and version > newest_format:
             raise InputError(
@@ -111,7 +114,7 @@ def _check_shape(text: str, source: str) -> None:
             )
 
 
-def _reword(fault: Any, model: type[BaseModel]) -> str:
+def _reword(fault: ErrorDetails, model: type[BaseModel]) -> str:
     key = next((step for step in reversed(fault["loc"]) if isinstance(step, str)), "")
     if fault["type"] == "extra_forbidden":
         schema = model.model_json_schema()

@@ -9,7 +9,19 @@ from importlib.util import find_spec
 
 
 class InputError(ValueError):
-    """Input cannot be used. The message names the place, the value and the remedy."""
+    """Input cannot be used. The message names the place, the value and the remedy.
+
+    It is a `ValueError`. A command prints its message and exits with 2.
+
+    Examples
+    --------
+    >>> from clinaudit import parse_protocol
+    >>> try:
+    ...     parse_protocol("")
+    ... except InputError as error:
+    ...     print("is empty" in str(error))
+    True
+    """
 
 
 class MissingExtraError(InputError, ImportError):
@@ -17,7 +29,11 @@ class MissingExtraError(InputError, ImportError):
 
 
 class ClinauditWarning(UserWarning):
-    """The figures were computed, but something about the input deserves a look."""
+    """The figures were computed, but something about the input deserves a look.
+
+    A result keeps the same sentences in `result["warnings"]`, and its report shows them. To stop
+    at the first, call `warnings.simplefilter("error", ClinauditWarning)`.
+    """
 
 
 # True while a command runs, so that messages name its flags and not Python's parameters.

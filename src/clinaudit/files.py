@@ -16,7 +16,7 @@ StrPath = str | os.PathLike[str]
 
 @contextmanager
 def naming(path: StrPath, action: str = "read") -> Iterator[None]:
-    """Turn an operating-system error about ``path`` into an :class:`InputError`."""
+    """Turn an operating-system error about ``path`` into an `InputError`."""
     try:
         yield
     except OSError as error:

@@ -18,6 +18,7 @@ _UNMEASURED_AS_ZERO = ["Glucose", "BloodPressure", "SkinThickness", "Insulin", "
 
 
 def packaged(name: str) -> str:
+    """The text of an example file."""
     return files(__package__).joinpath(name).read_text(encoding="utf-8")
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from clinaudit.adherence.auditing import audit
 from clinaudit.dossier.building import dossier
-from clinaudit.errors import InputError, has_extra
+from clinaudit.errors import InputError, has_extra, option
 from clinaudit.examples.cohort import packaged, predicted_cohort
 from clinaudit.files import write_together
 from clinaudit.results import Result
@@ -52,4 +52,6 @@ def _refuse_foreign(folder: Path, names: list[str]) -> None:
     ours = plan.is_file() and plan.read_bytes().startswith(_FIRST_LINE.encode())
     for name in () if ours else names:
         if (folder / name).exists():
-            raise InputError(f"The demo would overwrite {folder / name}. Choose another --out.")
+            raise InputError(
+                f"The demo would overwrite {folder / name}. Choose another {option('out')}."
+            )

@@ -1,5 +1,5 @@
 """What analyses return. Each kind of result has a module here that types its JSON."""
 
-from clinaudit.results.base import FORMAT, Json, Result, Stamp, estimates_table, plain
+from clinaudit.results.base import FORMAT, KINDS, Json, Result, Stamp, estimates_table, plain
 
-__all__ = ["FORMAT", "Json", "Result", "Stamp", "estimates_table", "plain"]
+__all__ = ["FORMAT", "KINDS", "Json", "Result", "Stamp", "estimates_table", "plain"]

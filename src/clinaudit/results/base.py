@@ -21,6 +21,19 @@ from clinaudit.errors import ClinauditWarning, InputError, quoted
 from clinaudit.files import StrPath, read_text, write_together
 
 FORMAT = 1
+KINDS = (
+    "audit",
+    "check",
+    "compare",
+    "dossier",
+    "pool",
+    "review",
+    "similarity",
+    "study",
+    "survey",
+    "train",
+    "trust",
+)
 MAX_BYTES = 200_000_000
 
 Json = dict[str, Any]

@@ -1,0 +1,57 @@
+site_name: clinaudit
+site_dir: build/site
+strict: true
+use_directory_urls: false # The site is read from a folder, with no server.
+exclude_docs: hooks.py
+hooks: [docs/hooks.py]
+
+theme:
+  name: material
+  font: false # Web fonts would be fetched from another host.
+  features: [content.code.copy, navigation.sections]
+
+validation:
+  omitted_files: warn
+  anchors: warn
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            docstring_section_style: list
+            heading_level: 3
+            show_root_heading: true
+            show_source: false
+            separate_signature: true
+            merge_init_into_class: true
+            filters: ["!^_"]
+
+markdown_extensions: [tables, pymdownx.superfences]
+
+nav:
+  - Home: index.md
+  - Protocols:
+      - audit.md
+      - protocols.md
+      - tables.md
+      - decisions.md
+      - training.md
+  - Images:
+      - images.md
+      - annotations.md
+      - image-models.md
+  - People:
+      - surveys.md
+      - review.md
+  - Governance:
+      - dossier.md
+  - Reference:
+      - api.md
+      - results.md
+      - methods.md
+      - measured.md
+      - development.md
