@@ -10,7 +10,7 @@ from clinaudit.stats import (
     proportion,
     proportion_of,
 )
-from clinaudit.stats.resampling import resampled_totals
+from clinaudit.stats.resampling import resample
 
 
 def width(estimate):
@@ -20,11 +20,13 @@ def width(estimate):
 def test_resampled_totals_have_the_bootstraps_mean_and_variance():
     x = np.random.default_rng(0).exponential(size=700)
     units = np.column_stack([x, np.ones(700)])
-    totals = resampled_totals(units, seed=1, resamples=4000)
+    totals = resample(len(units), seed=1, totals_of=units, resamples=4000)
     assert (totals[:, 1] == 700).all()
     assert totals[:, 0].mean() == pytest.approx(x.sum(), rel=0.005)
     assert totals[:, 0].var() == pytest.approx(700 * x.var(), rel=0.08)
-    np.testing.assert_allclose(resampled_totals(sparse.csc_array(units), 1, 4000), totals)
+    np.testing.assert_allclose(
+        resample(len(units), 1, totals_of=sparse.csc_array(units), resamples=4000), totals
+    )
 
 
 @pytest.mark.parametrize("n", [8, 300])

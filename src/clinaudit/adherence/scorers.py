@@ -16,7 +16,7 @@ from sklearn.exceptions import UndefinedMetricWarning
 from clinaudit.cohort.labels import Classes, match_labels
 from clinaudit.errors import ClinauditWarning, InputError, listing, quoted
 from clinaudit.files import StrPath
-from clinaudit.metrics.registry import RELATIVE, count_table, relative
+from clinaudit.metrics import count_metrics, count_table, relative
 from clinaudit.rules import RuleSet, load_protocol
 from clinaudit.tables import label_key
 from clinaudit.tables.values import to_labels
@@ -148,8 +148,8 @@ def relative_scorer(
     >>> cross_val_score(DecisionTreeClassifier(), X, y, cv=2, scoring=relative_scorer(protocol))
     array([1., 1.])
     """
-    if metric not in RELATIVE:
-        raise InputError(f"metric must be one of {listing(RELATIVE)}; got {quoted(metric)}.")
+    if metric not in (keys := [x.key for x in count_metrics("relative")]):
+        raise InputError(f"metric must be one of {listing(keys)}; got {quoted(metric)}.")
     return _Scorer(load_protocol(protocol), metric, pos_label)
 
 

@@ -1,1 +1,27 @@
-"""Each metric defined once, from counts."""
+"""Each metric defined once, from counts. Internal."""
+
+from clinaudit.metrics.metric import Decisions, Family, Metric, MetricEstimates, ratio
+from clinaudit.metrics.registry import (
+    all_metrics,
+    count_metrics,
+    count_table,
+    get_metric,
+    performance,
+    relative,
+    table_value,
+)
+
+__all__ = [
+    "Decisions",
+    "Family",
+    "Metric",
+    "MetricEstimates",
+    "all_metrics",
+    "count_metrics",
+    "count_table",
+    "get_metric",
+    "performance",
+    "ratio",
+    "relative",
+    "table_value",
+]

@@ -1,64 +1,78 @@
-"""One model's standard and relative metrics, with intervals, and paired differences of two."""
+"""A model's metrics with their intervals, and the paired differences of two models."""
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
-from clinaudit.metrics import registry as metrics
-from clinaudit.stats import Estimate, from_replicates
-from clinaudit.stats.contingency import Cells, Floats, Mask
-
-Key = tuple[str, str]
-
-_REASONS = {
-    ("performance", "accuracy"): "there are no patients",
-    ("performance", "sensitivity"): "nobody has the outcome",
-    ("performance", "specificity"): "everybody has the outcome",
-    ("performance", "precision"): "the model never gives the outcome",
-    ("performance", "f1"): "the outcome never occurs and is never given",
-    ("performance", "balanced_accuracy"): "a class never occurs",
-    ("performance", "mcc"): "the truth or the predictions have only one class",
-    ("relative", "accuracy"): "the protocol gets nobody right",
-    ("relative", "sensitivity"): "the protocol finds nobody who has the outcome",
-    ("relative", "specificity"): "the protocol clears nobody who is without the outcome",
-}
+from clinaudit._typing import Codes, Floats, Mask
+from clinaudit.metrics.metric import Decisions, Metric, MetricEstimates
+from clinaudit.metrics.registry import count_metrics
+from clinaudit.stats import Estimate, from_replicates, undefined
+from clinaudit.stats.contingency import Cells
 
 
 def model_estimates(
-    cells: Cells, model: str, classes: int, positive: int | None
-) -> dict[str, dict[str, Estimate]]:
-    """``performance`` and ``relative`` for a ``positive`` class, or else as macro averages."""
-    shares = _shares(cells, model, positive)
-    drawn = _drawn(cells, model, classes, positive)
-    return _nested(
-        {
-            key: cells.proportion(*shares[key], _REASONS[key])
-            if key in shares
-            else _resampled(key, values, cells, positive, (-1 if key[1] == "mcc" else 0, 1))
-            for key, values in drawn.items()
-        }
-    )
+    cells: Cells, model: str, classes: int, positive: int | None, *, by_class: bool = False
+) -> MetricEstimates:
+    """Every metric for a `positive` class, or else averaged over the classes.
+
+    `cells` has the keys `truth`, `protocol` and `model`. With `by_class`, only the metrics that
+    take one class against the rest are given.
+    """
+    decisions = Decisions(cells["truth"], cells["protocol"], cells[model], classes, positive)
+    estimates = MetricEstimates(performance={}, relative={})
+    for metric in count_metrics():
+        if metric.by_class or not by_class:
+            estimates[metric.family][metric.key] = estimate(metric, decisions, cells)
+    return estimates
+
+
+def performance_estimates(
+    truth: ArrayLike, prediction: ArrayLike, *, patients: ArrayLike | None = None, seed: int = 0
+) -> dict[str, Estimate]:
+    """Every performance metric of true-or-false decisions, resampling whole `patients`."""
+    keys = {"truth": np.asarray(truth, dtype=int), "model": np.asarray(prediction, dtype=int)}
+    metrics = count_metrics("performance")
+    if len(keys["truth"]) == 0:
+        return {x.key: undefined(x.reason, k=0 if x.proportion else None, n=0) for x in metrics}
+    cells = Cells.count(keys, patients=patients, seed=seed)
+    decisions = Decisions(cells["truth"], np.full_like(cells["truth"], -1), cells["model"], 2, 1)
+    return {metric.key: estimate(metric, decisions, cells) for metric in metrics}
+
+
+def estimate(metric: Metric, decisions: Decisions, cells: Cells) -> Estimate:
+    """A metric of the decisions in these cells: a score interval for a proportion, and a
+    bootstrap interval for any other."""
+    if masks := metric.masks(decisions):
+        return cells.proportion(*masks, metric.reason)
+    values = metric.value(decisions, cells.counts_and_draws)
+    return _resampled(values, cells, metric.why_undefined(decisions.positive), metric.bounds)
 
 
 def paired_estimates(
     cells: Cells, first: str, second: str, classes: int, positive: int | None
-) -> dict[str, dict[str, Estimate]]:
-    """The first model's figures minus the second's, on the same patients."""
-    shares, others = (_shares(cells, model, positive) for model in (first, second))
-    a, b = (_drawn(cells, model, classes, positive) for model in (first, second))
-    return _nested(
-        {
-            key: cells.difference(shares[key][0], others[key][0], shares[key][1], _REASONS[key])
-            if key in shares and key[1] != "precision"  # Each model has its own denominator there.
-            else _resampled(key, a[key] - b[key], cells, positive, (-1, 1))
-            for key in a
-        }
+) -> MetricEstimates:
+    """The first model's metrics minus the second's, on the same patients."""
+    a, b = (
+        Decisions(cells["truth"], cells["protocol"], cells[model], classes, positive)
+        for model in (first, second)
     )
+    estimates = MetricEstimates(performance={}, relative={})
+    for metric in count_metrics():
+        ours, theirs = metric.masks(a), metric.masks(b)
+        if ours and theirs and metric.paired:
+            difference = cells.difference(ours[0], theirs[0], ours[1], metric.reason)
+        else:
+            values = [metric.value(x, cells.counts_and_draws) for x in (a, b)]
+            span = metric.bounds[1] - metric.bounds[0]
+            reason = metric.why_undefined(positive)
+            difference = _resampled(values[0] - values[1], cells, reason, (-span, span))
+        estimates[metric.family][metric.key] = difference
+    return estimates
 
 
-def change_masks(protocol: Any, truth: Any, prediction: Any) -> dict[str, Mask]:
+def change_masks(protocol: Codes, truth: Codes, prediction: Codes) -> dict[str, Mask]:
     """What becomes of each patient when the model decides in place of the protocol."""
     right, silent, hit = protocol == truth, protocol < 0, prediction == truth
     wrong = ~right & ~silent
@@ -73,52 +87,10 @@ def change_masks(protocol: Any, truth: Any, prediction: Any) -> dict[str, Mask]:
 
 
 def changes(cells: Cells, model: str, among: Mask | bool = True) -> dict[str, int]:
+    """How many patients each of `change_masks` holds."""
     masks = change_masks(cells["protocol"], cells["truth"], cells[model])
     return {name: cells.total(mask & among) for name, mask in masks.items()}
 
 
-def _shares(cells: Cells, model: str, positive: int | None) -> dict[Key, tuple[Mask, Mask]]:
-    """The figures that are plain proportions: the cells counted, and those counted among."""
-    truth, protocol, hit = cells["truth"], cells["protocol"], cells[model] == cells["truth"]
-    shares = {
-        ("performance", "accuracy"): (hit, np.ones_like(hit)),
-        ("relative", "accuracy"): (hit, protocol == truth),
-    }
-    if positive is None:
-        return shares
-    case, called = truth == positive, cells[model] == positive
-    return shares | {
-        ("performance", "sensitivity"): (called, case),
-        ("performance", "specificity"): (~called, ~case),
-        ("performance", "precision"): (case, called),
-        ("relative", "sensitivity"): (called, case & (protocol == positive)),
-        ("relative", "specificity"): (~called, ~case & (protocol >= 0) & (protocol != positive)),
-    }
-
-
-def _drawn(cells: Cells, model: str, classes: int, positive: int | None) -> dict[Key, Floats]:
-    """Every figure on the counts themselves, followed by its value on each resample."""
-    counts = np.vstack([cells.counts, cells.draws])
-    tables = np.zeros((classes, classes + 1, classes, len(counts)))
-    np.add.at(tables, (cells["truth"], cells["protocol"], cells[model]), counts.T)
-    tables = np.moveaxis(tables, -1, 0)
-    found = {
-        "performance": metrics.performance(tables.sum(axis=2), positive),
-        "relative": metrics.relative(tables[:, :, :classes], positive),
-    }
-    return {(kind, name): x for kind, figures in found.items() for name, x in figures.items()}
-
-
-def _resampled(
-    key: Key, values: Floats, cells: Cells, positive: int | None, bounds: tuple[float, float]
-) -> Estimate:
-    averaged = positive is None and key[1] not in ("balanced_accuracy", "mcc")
-    reason = f"for one of the classes, {_REASONS[key]}" if averaged else _REASONS[key]
+def _resampled(values: Floats, cells: Cells, reason: str, bounds: tuple[float, float]) -> Estimate:
     return from_replicates(values[0], values[1:], reason, n=cells.units(), bounds=bounds)
-
-
-def _nested(estimates: dict[Key, Estimate]) -> dict[str, dict[str, Estimate]]:
-    nested: dict[str, dict[str, Estimate]] = {}
-    for (kind, name), estimate in estimates.items():
-        nested.setdefault(kind, {})[name] = estimate
-    return nested

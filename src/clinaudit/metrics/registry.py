@@ -1,77 +1,173 @@
-"""Standard and relative metrics from tables of counts, for any number of tables at once."""
+"""Every metric, each defined once. To add one, add an entry to `METRICS`.
+
+Audits, their groups, studies, comparisons, pooled results and all reports read this list.
+"""
 
 from __future__ import annotations
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-
-PERFORMANCE = (
-    "accuracy",
-    "sensitivity",
-    "specificity",
-    "precision",
-    "f1",
-    "balanced_accuracy",
-    "mcc",
-)
-RELATIVE = ("accuracy", "sensitivity", "specificity")
+from clinaudit._typing import Codes, Floats
+from clinaudit.metrics.metric import Decisions, Family, Metric, ratio
 
 
-def ratio(numerator: Any, denominator: Any) -> Floats:
-    """A quotient that is NaN, without a warning, for 0 / 0."""
-    with np.errstate(invalid="ignore", divide="ignore"):
-        return np.divide(numerator, denominator, dtype=float)
+def _f1(d: Decisions, counts: Floats) -> Floats:
+    return ratio(2 * (counts @ (d.case & d.flagged)), counts @ d.case + counts @ d.flagged)
 
 
-def count_table(*codes: NDArray[Any], classes: int) -> Floats:
-    """Counts with one axis for each array of class codes. Rows with a -1 are left out."""
+def _balanced_accuracy(d: Decisions, counts: Floats) -> Floats:
+    return get_metric("performance", "sensitivity").value(replace(d, positive=None), counts)
+
+
+def _mcc(d: Decisions, counts: Floats) -> Floats:
+    """Gorodkin's (2004) form, which holds for any number of classes."""
+    actual, predicted = (counts @ np.eye(d.classes)[codes] for codes in (d.truth, d.prediction))
+    # The pairs of patients in different classes. Summed so, it is exactly 0 for a single class.
+    spread = [(x * (x.sum(axis=-1, keepdims=True) - x)).sum(axis=-1) for x in (actual, predicted)]
+    covariance = (counts @ d.correct) * actual.sum(axis=-1) - (actual * predicted).sum(axis=-1)
+    scale = np.sqrt(spread[0] * spread[1])
+    return np.clip(ratio(covariance, np.where(scale > 0, scale, np.nan)), -1, 1)
+
+
+METRICS = [
+    Metric(
+        key="accuracy",
+        family="relative",
+        title="Relative accuracy",
+        definition="of those whom the protocol gets right, the share that the model gets right too",
+        reason="the protocol gets nobody right",
+        proportion=lambda d: (d.correct, d.protocol_correct),
+        by_class=False,
+    ),
+    Metric(
+        key="sensitivity",
+        family="relative",
+        title="Relative sensitivity",
+        definition="of the cases that the protocol finds, the share that the model finds too",
+        reason="the protocol finds nobody who has the outcome",
+        proportion=lambda d: (d.flagged, d.case & d.protocol_correct),
+    ),
+    Metric(
+        key="specificity",
+        family="relative",
+        title="Relative specificity",
+        definition="of those whom the protocol rightly clears, the share that the model clears too",
+        reason="the protocol clears nobody who is without the outcome",
+        proportion=lambda d: (~d.flagged, ~d.case & d.protocol_cleared),
+    ),
+    Metric(
+        key="accuracy",
+        title="Accuracy",
+        definition="the share of all decisions that match the true outcome",
+        reason="there are no patients",
+        proportion=lambda d: (d.correct, d.everyone),
+        by_class=False,
+    ),
+    Metric(
+        key="sensitivity",
+        title="Sensitivity",
+        definition="of those with the condition, the share found",
+        reason="nobody has the outcome",
+        proportion=lambda d: (d.flagged, d.case),
+    ),
+    Metric(
+        key="specificity",
+        title="Specificity",
+        definition="of those without the condition, the share cleared",
+        reason="everybody has the outcome",
+        proportion=lambda d: (~d.flagged, ~d.case),
+    ),
+    Metric(
+        key="precision",
+        title="Precision",
+        definition="of those flagged, the share with the condition",
+        reason="the model never gives the outcome",
+        proportion=lambda d: (d.case, d.flagged),
+    ),
+    Metric(
+        key="f1",
+        title="F1",
+        definition="precision and sensitivity in one figure, from 0 to 1",
+        reason="the outcome never occurs and is never given",
+        formula=_f1,
+        headline=False,
+        style="fine",
+    ),
+    Metric(
+        key="balanced_accuracy",
+        title="Balanced accuracy",
+        definition="the share found of each outcome, averaged over the outcomes",
+        reason="a class never occurs",
+        formula=_balanced_accuracy,
+        headline=False,
+        by_class=False,
+    ),
+    Metric(
+        key="mcc",
+        title="MCC",
+        definition="Matthews' correlation of decisions with the truth; 0 is chance",
+        reason="the truth or the predictions have only one class",
+        formula=_mcc,
+        headline=False,
+        by_class=False,
+        bounds=(-1, 1),
+        style="fine",
+    ),
+    Metric(
+        key="roc_auc",
+        title="ROC AUC",
+        definition="how often a case gets a higher risk than a non-case; 0.5 is chance",
+        reason="it needs patients with and without the outcome",
+        style="fine",
+    ),
+]
+
+
+def all_metrics(family: Family | None = None) -> list[Metric]:
+    """The metrics of one family or of both, in the order in which reports show them."""
+    return [metric for metric in METRICS if family in (None, metric.family)]
+
+
+def count_metrics(family: Family | None = None) -> list[Metric]:
+    """Those of `all_metrics` that follow from counts of decisions, without risks."""
+    return [metric for metric in all_metrics(family) if metric.proportion or metric.formula]
+
+
+def get_metric(family: str, key: str) -> Metric:
+    """The metric that results store under these keys; KeyError if there is none."""
+    return {metric.key: metric for metric in METRICS if metric.family == family}[key]
+
+
+# --- tables
+def count_table(*codes: Codes, classes: int, weights: Floats | None = None) -> Floats:
+    """Counts, or sums of weights, with an axis for each array of codes. A -1 leaves its row out."""
     known = np.min(codes, axis=0) >= 0
     shape = (classes,) * len(codes)
-    flat = np.ravel_multi_index([code[known] for code in codes], shape)
-    return np.bincount(flat, minlength=classes ** len(codes)).reshape(shape).astype(float)
+    cell = np.ravel_multi_index([code[known] for code in codes], shape)
+    totals = np.bincount(cell, None if weights is None else weights[known], classes ** len(codes))
+    return totals.reshape(shape).astype(float)
+
+
+def table_value(metric: Metric, table: Floats, positive: int | None) -> Floats:
+    """A metric from counts shaped (..., truth, protocol, prediction); NaN where undefined.
+
+    The protocol's axis may have one more place, the last, for its abstentions.
+    """
+    classes = table.shape[-1]
+    truth, protocol, prediction = np.indices(table.shape[-3:]).reshape(3, -1)
+    protocol[protocol == classes] = -1
+    decisions = Decisions(truth, protocol, prediction, classes, positive)
+    return metric.value(decisions, table.reshape(*table.shape[:-3], -1))
 
 
 def performance(confusion: Floats, positive: int | None) -> dict[str, Floats]:
-    """``PERFORMANCE`` from counts shaped (..., truth, prediction); NaN where undefined.
-
-    Without a ``positive`` class, figures by class are averaged with equal weight, and are
-    undefined if they are for any class.
-    """
-    hits = np.diagonal(confusion, axis1=-2, axis2=-1)
-    actual, called = confusion.sum(axis=-1), confusion.sum(axis=-2)
-    n = actual.sum(axis=-1)
-    others = n[..., None] - actual
-    by_class = {
-        "sensitivity": ratio(hits, actual),
-        "specificity": ratio(others - (called - hits), others),
-        "precision": ratio(hits, called),
-        "f1": ratio(2 * hits, actual + called),
-    }
-    spread = (n**2 - (actual**2).sum(axis=-1)) * (n**2 - (called**2).sum(axis=-1))
-    return {
-        "accuracy": ratio(hits.sum(axis=-1), n),
-        **{name: _pick(values, positive) for name, values in by_class.items()},
-        "balanced_accuracy": by_class["sensitivity"].mean(axis=-1),
-        "mcc": ratio(hits.sum(axis=-1) * n - (actual * called).sum(axis=-1), np.sqrt(spread)),
-    }
+    """Every performance metric, by key, from counts shaped (..., truth, prediction)."""
+    table = confusion[..., None, :]
+    return {x.key: table_value(x, table, positive) for x in count_metrics("performance")}
 
 
 def relative(counts: Floats, positive: int | None) -> dict[str, Floats]:
-    """``RELATIVE`` from covered rows' counts shaped (..., truth, protocol, prediction)."""
-    other = 1 - np.eye(counts.shape[-1])
-    right, kept = np.einsum("...iik->...i", counts), np.einsum("...iii->...i", counts)
-    cleared = np.einsum("...ijk,ic,jc->...kc", counts, other, other, optimize=True)
-    specificity = ratio((cleared * other).sum(axis=-2), cleared.sum(axis=-2))
-    return {
-        "accuracy": ratio(kept.sum(axis=-1), right.sum(axis=-1)),
-        "sensitivity": _pick(ratio(kept, right), positive),
-        "specificity": _pick(specificity, positive),
-    }
-
-
-def _pick(by_class: Floats, positive: int | None) -> Floats:
-    return by_class.mean(axis=-1) if positive is None else by_class[..., positive]
+    """Every relative metric, by key, from counts shaped (..., truth, protocol, prediction)."""
+    return {x.key: table_value(x, counts, positive) for x in count_metrics("relative")}

@@ -3,7 +3,13 @@
 from clinaudit.stats.estimate import Estimate, make_estimate, undefined
 from clinaudit.stats.intervals import paired_difference, proportion
 from clinaudit.stats.multiplicity import holm
-from clinaudit.stats.resampling import from_replicates, mean_of, paired_difference_of, proportion_of
+from clinaudit.stats.resampling import (
+    from_replicates,
+    mean_of,
+    paired_difference_of,
+    proportion_of,
+    resample,
+)
 
 __all__ = [
     "Estimate",
@@ -15,5 +21,6 @@ __all__ = [
     "paired_difference_of",
     "proportion",
     "proportion_of",
+    "resample",
     "undefined",
 ]

@@ -8,16 +8,17 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from clinaudit.stats import Estimate, paired_difference, proportion
 from clinaudit.stats.grouping import distinct_rows
-from clinaudit.stats.resampling import RESAMPLES, count_design_effect, resampled_totals
+from clinaudit.stats.resampling import RESAMPLES, count_design_effect, resample
 
 Mask = NDArray[np.bool_]
 Floats = NDArray[np.float64]
@@ -42,7 +43,7 @@ class Cells:
         keys: Mapping[str, NDArray[Any]],
         *,
         counts: NDArray[Any] | None = None,
-        patients: NDArray[Any] | None = None,
+        patients: ArrayLike | None = None,
         seed: int = 0,
         resamples: int = RESAMPLES,
     ) -> Cells:
@@ -58,16 +59,24 @@ class Cells:
         totals = np.bincount(cell, weights).astype(np.int64)
         distinct = {name: key[examples] for name, key in keys.items()}
         if patients is None:
-            rng = np.random.default_rng(seed)
-            draws = rng.multinomial(totals.sum(), totals / totals.sum(), resamples)
-            return cls(distinct, totals, draws.astype(float))
+            return cls(distinct, totals, resample(totals, seed, resamples=resamples))
         table = sparse.csc_array(
-            (weights, (pd.factorize(patients, sort=True)[0], cell)), dtype=float
+            (weights, (pd.factorize(np.asarray(patients), sort=True)[0], cell)), dtype=float
         )
-        return cls(distinct, totals, resampled_totals(table, seed, resamples), table)
+        return cls(
+            distinct,
+            totals,
+            resample(table.shape[0], seed, totals_of=table, resamples=resamples),
+            table,
+        )
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         return self.keys[name]
+
+    @cached_property
+    def counts_and_draws(self) -> Floats:
+        """The counts themselves, followed by each resample of them."""
+        return np.vstack([self.counts, self.draws])
 
     def where(self, mask: Mask) -> Cells:
         keys = {name: key[mask] for name, key in self.keys.items()}

@@ -2,33 +2,57 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import issparse
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import sparse
 from scipy.special import stdtrit
 
+from clinaudit._typing import Floats
 from clinaudit.stats.estimate import Estimate, make_estimate, undefined
 from clinaudit.stats.intervals import Z, paired_difference, proportion
 
 RESAMPLES = 1000
-_BLOCK = 500_000
+NO_SPREAD = 1e-12  # values that differ by less than this differ only by rounding
+_BLOCK = 500_000  # units drawn at a time, to bound the memory
+_FEW_ROWS = 2000
+_BINS = 500
 
-Floats = NDArray[np.float64]
 
+def resample(
+    units: int | ArrayLike,
+    seed: int | Sequence[int] | np.random.Generator,
+    *,
+    totals_of: Floats | sparse.csc_array | None = None,
+    resamples: int = RESAMPLES,
+) -> Floats:
+    """Draw units with replacement; return how often each was drawn, as resamples × units.
 
-def resampled_totals(units: Any, seed: int, resamples: int = RESAMPLES) -> Floats:
-    """Column totals of a dense or sparse (units × columns) table, for each draw of its units."""
-    table = units if issparse(units) else np.asarray(units, dtype=float)
-    n = table.shape[0]
+    `units` is the number of distinct units, or the count of each kind of identical ones, whose
+    resample is a multinomial draw. With `totals_of`, a table of units × columns, each resample's
+    column totals are returned instead. To resample clusters, make each a unit whose row holds its
+    totals. To resample several samples independently, pass them one generator as `seed`.
+
+    >>> resample([90, 10], seed=0, resamples=2).sum(axis=1)
+    array([100., 100.])
+    """
     rng = np.random.default_rng(seed)
-    step = max(1, _BLOCK // n)
-    blocks = []
+
+    def totals(draws: Floats) -> Floats:
+        return draws if totals_of is None else draws @ totals_of
+
+    if not isinstance(units, int | np.integer):
+        counts = np.asarray(units)
+        draws = rng.multinomial(int(counts.sum()), counts / counts.sum(), resamples)
+        return totals(draws.astype(float))
+    step, blocks = max(1, _BLOCK // int(units)), []
     for start in range(0, resamples, step):
         size = min(step, resamples - start)
-        picks = rng.integers(n, size=(size, n)) + n * np.arange(size)[:, None]
-        blocks.append(np.bincount(picks.ravel(), minlength=size * n).reshape(size, n) @ table)
+        picks = rng.integers(units, size=(size, units)) + units * np.arange(size)[:, None]
+        draws = np.bincount(picks.ravel(), minlength=size * units).reshape(size, units)
+        blocks.append(totals(draws.astype(float)))
     return np.concatenate(blocks)
 
 
@@ -69,25 +93,30 @@ def from_replicates(
     *,
     n: int,
     bounds: tuple[float, float] | None = None,
+    expand: bool = False,
 ) -> Estimate:
-    """A percentile interval around ``value``; undefined, for ``reason``, if it is NaN.
+    """A percentile interval around `value`, from `n` units; undefined, for `reason`, if it is NaN.
 
-    When every resample agrees, ``n`` units still cannot rule out a share z²/(n + z²) of
-    different ones, so the interval reaches that far towards ``bounds``.
+    When every resample agrees, `n` units still cannot rule out a share z²/(n + z²) of different
+    ones, so the interval reaches that far towards `bounds`. Percentiles are too narrow for few
+    units (Hesterberg 2015): `expand` stretches them to the width that Student's t gives.
     """
     if not np.isfinite(value):
         return undefined(reason, n=n)
     value = float(value)
     draws = np.asarray(replicates, dtype=float)
     draws = draws[np.isfinite(draws)]
-    low, high = np.quantile(draws, [0.025, 0.975]) if len(draws) else (value, value)
-    if high - low > 1e-12:
-        return make_estimate(value, min(float(low), value), max(float(high), value), n=n)
-    if bounds is None:
+    ends = np.quantile(draws, [0.025, 0.975]) if len(draws) else np.full(2, value)
+    if np.ptp(ends) > NO_SPREAD:
+        ends = np.array([min(ends[0], value), max(ends[1], value)])
+    elif bounds is None:
         return make_estimate(value, n=n, reason="no variation to estimate an interval from")
-    unseen = Z * Z / (n + Z * Z)
-    low, high = (value + unseen * (bound - value) for bound in bounds)
-    return make_estimate(value, low, high, n=n)
+    else:
+        ends = value + Z * Z / (n + Z * Z) * (np.array(bounds) - value)
+    if expand and n > 1 and len(draws) and np.ptp(draws) > NO_SPREAD:
+        stretch = stdtrit(n - 1, 0.975) / Z * np.sqrt(n / (n - 1))
+        ends = np.clip(value + stretch * (ends - value), *(bounds or (-np.inf, np.inf)))
+    return make_estimate(value, float(ends[0]), float(ends[1]), n=n)
 
 
 def mean_of(
@@ -98,25 +127,25 @@ def mean_of(
     bounds: tuple[float, float] | None = None,
     seed: int = 0,
 ) -> Estimate:
-    """The mean with a bootstrap interval, resampling whole ``clusters`` when given."""
+    """The mean with a bootstrap interval, resampling whole `clusters` when given."""
     x = np.asarray(values, dtype=float)
     if len(x) == 0:
         return undefined(reason, n=0)
+    if clusters is None and bounds and len(x) > _FEW_ROWS:
+        # Many rows are resampled as counts in bins, which are too narrow to move the interval.
+        bins = pd.factorize(((x - bounds[0]) / (bounds[1] - bounds[0]) * _BINS).astype(int))[0]
+        counts = np.bincount(bins)
+        totals = resample(counts, seed, totals_of=np.bincount(bins, x) / counts)
+        return from_replicates(x.mean(), totals / len(x), reason, n=len(x), bounds=bounds)
     means, units = _resampled_means(x, clusters, seed)
-    estimate = from_replicates(x.mean(), means, reason, n=units, bounds=bounds)
-    if estimate["low"] is None or estimate["high"] is None or units < 2 or np.ptp(means) < 1e-12:
-        return estimate | {"n": len(x)}
-    # Percentiles alone are too narrow for few units; this is the factor between z and t intervals.
-    stretch = stdtrit(units - 1, 0.975) / Z * np.sqrt(units / (units - 1))
-    ends = x.mean() + stretch * (np.array([estimate["low"], estimate["high"]]) - x.mean())
-    low, high = np.clip(ends, *(bounds or (-np.inf, np.inf))).tolist()
-    return make_estimate(estimate["value"], low, high, n=len(x))
+    estimate = from_replicates(x.mean(), means, reason, n=units, bounds=bounds, expand=True)
+    return estimate | {"n": len(x)}
 
 
 def proportion_of(
     hits: ArrayLike, reason: str = "no cases", *, clusters: ArrayLike | None = None, seed: int = 0
 ) -> Estimate:
-    """The share of true values: Wilson's interval, widened by resampling ``clusters``."""
+    """The share of true values: Wilson's interval, widened by resampling `clusters`."""
     x = np.asarray(hits, dtype=bool)
     effect = _design_effect_of(x.astype(float), clusters, seed)
     return proportion(int(x.sum()), len(x), reason, design_effect=effect)
@@ -149,5 +178,5 @@ def _resampled_means(x: Floats, clusters: ArrayLike | None, seed: int) -> tuple[
     if clusters is not None:
         unit = np.unique(np.asarray(clusters), return_inverse=True)[1]
     units = np.column_stack([np.bincount(unit, weights=x), np.bincount(unit)])
-    totals = resampled_totals(units, seed)
+    totals = resample(len(units), seed, totals_of=units)
     return totals[:, 0] / totals[:, 1], len(units)

@@ -112,11 +112,9 @@ def _model(counts: Counts, model: str, classes: Sequence[str], rules: list[str],
 
 def _class(cells: Cells, model: str, classes: int, code: int) -> Json:
     """One class against all others."""
-    found = model_estimates(cells, model, classes, code)
-    own = ("sensitivity", "specificity", "precision", "f1")
     return {
         "n": cells.total(cells["truth"] == code),
-        **{kind: {k: x for k, x in figures.items() if k in own} for kind, figures in found.items()},
+        **model_estimates(cells, model, classes, code, by_class=True),
         "changes": changes(cells, model, cells["truth"] == code),
     }
 

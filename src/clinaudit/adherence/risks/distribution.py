@@ -13,7 +13,7 @@ from scipy.special import expit
 from clinaudit.adherence.decisions.deployment import THRESHOLDS
 from clinaudit.adherence.streaming.rows import Rows
 from clinaudit.stats.contingency import Floats, Mask
-from clinaudit.stats.resampling import design_effect, resampled_totals
+from clinaudit.stats.resampling import design_effect, resample
 
 # Patients beyond these numbers are resampled in random lots, each patient whole in one lot.
 MAX_LOTS = 2048
@@ -81,7 +81,7 @@ class Risks:
         x = x - count @ x / n
         lots = np.column_stack([np.bincount(points.lot, w) for w in (count * x, count)])
         lots = lots[lots[:, 1] > 0]
-        totals = resampled_totals(lots, self.seed)
+        totals = resample(len(lots), self.seed, totals_of=lots)
         variance = float(count @ x**2) / n
         independent = variance / n if variance > 1e-24 else 0.0
         return design_effect(totals[:, 0] / totals[:, 1], independent, n, len(lots))
