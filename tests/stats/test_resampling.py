@@ -34,7 +34,7 @@ def test_a_normal_means_interval_is_close_to_students(n):
     x = np.random.default_rng(0).normal(size=n)
     estimate, student = mean_of(x), stats.ttest_1samp(x, 0).confidence_interval()
     assert (estimate["value"], estimate["n"]) == (x.mean(), n)
-    assert [estimate["low"], estimate["high"]] == pytest.approx(student, abs=0.08 * width(student))
+    assert [estimate["low"], estimate["high"]] == pytest.approx(student, abs=0.08 * np.ptp(student))
 
 
 def test_the_seed_fixes_the_interval():
