@@ -14,40 +14,27 @@ from __future__ import annotations
 from collections.abc import Mapping
 from importlib import import_module
 from types import ModuleType
-from typing import Any
 
 from markupsafe import escape
 
 from clinaudit.errors import InputError, quoted
 from clinaudit.report.html import render
-
-KINDS = (
-    "audit",
-    "check",
-    "compare",
-    "dossier",
-    "pool",
-    "review",
-    "similarity",
-    "study",
-    "survey",
-    "train",
-    "trust",
-)
+from clinaudit.results import KINDS, Stamp
 
 
-def view(data: Mapping[str, Any]) -> ModuleType:
+def view(data: Stamp) -> ModuleType:
     """The module that presents this kind of result."""
     if data["kind"] not in KINDS:
         raise InputError(f"There is no report for results of kind {quoted(data['kind'])}.")
     return import_module(f"{__name__}.{data['kind']}.page")
 
 
-def findings(data: Mapping[str, Any]) -> list[str]:
+def findings(data: Stamp) -> list[str]:
+    """The plain sentences that open a report, and make up the terminal summary."""
     return view(data).findings(data)
 
 
-def page(data: Mapping[str, Any], attachments: Mapping[str, Any]) -> str:
+def page(data: Stamp, attachments: Mapping[str, object]) -> str:
     """A whole report. A kind's module may name its own page template as ``PAGE``."""
     module = view(data)
     return str(

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import io
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
 from typing import Any, ParamSpec
 
 import matplotlib as mpl
+import numpy as np
 from cycler import cycler
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+
+from clinaudit._typing import Floats
+from clinaudit.stats import Estimate
 
 # Okabe and Ito's palette, which survives the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
@@ -57,7 +61,25 @@ def chart(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Markup]:
     return as_svg
 
 
+def canvas(height: float) -> Figure:
+    """An empty figure as wide as the page, and ``height`` inches high."""
+    return Figure(figsize=(WIDTH, height))
+
+
+def arrays(estimates: Iterable[Estimate]) -> Floats:
+    """Three rows to plot: the values, the lower limits and the upper limits; NaN if undefined."""
+    rows = [(x["value"], x["low"], x["high"]) for x in estimates]
+    return np.array(rows, dtype=float).reshape(-1, 3).T
+
+
+def label_rows(axes: Axes, labels: Sequence[str], size: float | None = None) -> None:
+    """Name the rows drawn at y = 0, 1, 2 and so on, with the first at the top."""
+    axes.set_yticks(range(len(labels)), labels, fontsize=size or mpl.rcParams["font.size"])
+    axes.set_ylim(len(labels) - 0.5, -0.5)
+
+
 def colour(index: int) -> str:
+    """The palette's colours in turn, starting again after the last."""
     return PALETTE[index % len(PALETTE)]
 
 
@@ -67,15 +89,13 @@ def short(label: object, width: int = 32) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
-def forest(axes: Axes, rows: Sequence[tuple[str, Mapping[str, Any]]], color: str = BLUE) -> None:
+def forest(axes: Axes, rows: Sequence[tuple[str, Estimate]], color: str = BLUE) -> None:
     """Labelled estimates as points with their intervals, the first at the top."""
-    for y, (_, estimate) in enumerate(rows):
-        if estimate["value"] is None:
+    for y, (value, *ends) in enumerate(arrays(estimate for _, estimate in rows).T):
+        if np.isnan(value):
             axes.text(0.01, y, "undefined", va="center", transform=axes.get_yaxis_transform())
             continue
-        if estimate["low"] is not None:
-            axes.plot([estimate["low"], estimate["high"]], [y, y], color=color, linewidth=1.6)
-        axes.plot(estimate["value"], y, "o", color=color, markersize=5, clip_on=False)
-    axes.set_yticks(range(len(rows)), [short(label) for label, _ in rows])
-    axes.set_ylim(len(rows) - 0.5, -0.5)
+        axes.plot(ends, [y, y], color=color, linewidth=1.6)
+        axes.plot(value, y, "o", color=color, markersize=5, clip_on=False)
+    label_rows(axes, [short(label) for label, _ in rows])
     axes.grid(axis="x", alpha=0.3)

@@ -1,10 +1,10 @@
-"""The template engine, with autoescape on and the wording helpers as filters."""
+"""The template engine, with autoescape on and the functions of ``text`` as filters."""
 
 from __future__ import annotations
 
 from functools import cache
+from inspect import getmembers, isfunction
 from pathlib import Path
-from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
@@ -23,20 +23,12 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {
-        "counted": text.count,
-        "default_style": text.default_style,
-        "figure": text.figure,
-        "interval": text.interval,
-        "joined": text.joined,
-        "number": text.number,
-        "p_value": text.p_value,
-        "percent": text.percent,
-        "phrase": text.phrase,
-        "thousands": "{:,}".format,
-    }
+    environment.filters |= dict(getmembers(text, isfunction))
+    # Jinja's own ``count`` gives a length, so ours goes by another name.
+    environment.filters |= {"count": len, "counted": text.count, "thousands": "{:,}".format}
     return environment
 
 
-def render(template: str, **context: Any) -> Markup:
+def render(template: str, **context: object) -> Markup:
+    """Fill in a template, which is named by its file alone."""
     return Markup(_environment().get_template(template).render(**context))
