@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from clinaudit.errors import InputError, quoted
+from clinaudit._typing import Codes
+from clinaudit.errors import InputError, option, quoted
 from clinaudit.rules.evaluation.columns import Columns
 from clinaudit.rules.language.conditions import value_source
 from clinaudit.stats.grouping import distinct_rows
@@ -25,16 +24,19 @@ MAX_GROUPS = 200
 
 @dataclass(frozen=True)
 class _Part:
+    """One column of a grouping, with the cut-offs of its bands if it has any."""
+
     feature: str
     cuts: tuple[float, ...] = ()
 
     @property
     def bands(self) -> list[str]:
+        """The bands' names, upwards. A cut-off belongs to the band above it."""
         cuts = [value_source(cut) for cut in self.cuts]
         inner = [f"{low} to under {high}" for low, high in pairwise(cuts)]
         return [f"under {cuts[0]}", *inner, f"{cuts[-1]} or more"] if cuts else []
 
-    def split(self, columns: Columns) -> tuple[NDArray[Any], list[str]]:
+    def split(self, columns: Columns) -> tuple[Codes, list[str]]:
         """Each row's position among the values, the last of which is ``MISSING``."""
         declared = self.feature in columns.features or self.feature not in columns.frame
         column = columns.series(self.feature) if declared else columns.frame[self.feature]
@@ -50,10 +52,12 @@ class _Part:
 
 @dataclass(frozen=True)
 class Grouping:
+    """One way of dividing the patients, such as by sex, or by sex and age together."""
+
     name: str
     parts: tuple[_Part, ...]
 
-    def split(self, columns: Columns) -> tuple[NDArray[Any], list[str]]:
+    def split(self, columns: Columns) -> tuple[Codes, list[str]]:
         """Each row's position among the groups that occur, and their names."""
         codes, names = zip(*(part.split(columns) for part in self.parts), strict=True)
         examples, group = distinct_rows(codes, columns.n)
@@ -78,23 +82,39 @@ class Grouping:
 
 
 def check_size(name: str, count: int) -> None:
+    """Refuse a grouping with too many groups to show."""
     if count > MAX_GROUPS:
         raise InputError(
-            f"--group {quoted(name)} gives more than the limit of {MAX_GROUPS} groups. "
-            "Cut a number into bands, as in --group Age:40,65."
+            f"{option('groups')} {quoted(name)} gives more than the limit of {MAX_GROUPS} groups. "
+            f"Cut a number into bands, as in {option('groups', 'Age:40,65')}."
         )
 
 
 def parse_groups(specs: Iterable[str], names: Sequence[str], source: str) -> list[Grouping]:
     """Read ``Sex``, ``Age:30,50`` and ``Sex*Age:50``. ``names`` are the features on offer."""
-    groupings: dict[str, Grouping] = {}
+    groupings: dict[tuple[_Part, ...], Grouping] = {}
     for spec in [specs] if isinstance(specs, str) else specs:
         parts = tuple(_parts(spec, names, source))
         name = CROSS.join(part.feature for part in parts)
-        if name in groupings and groupings[name].parts != parts:
-            name = spec
-        groupings[name] = Grouping(name, parts)
+        taken = {grouping.name for grouping in groupings.values()}
+        # The same column may come twice, with other bands or with none.
+        if name in taken:
+            name = f"{name} (each value)" if spec in taken else spec
+        groupings.setdefault(parts, Grouping(name, parts))
     return list(groupings.values())
+
+
+def split_groups(frame: pd.DataFrame, specs: Iterable[str], source: str) -> dict[str, pd.Series]:
+    """Each row's group under each grouping, by the grouping's name, for a table in memory.
+
+    The categories are the groups that occur, in the order in which they are shown.
+    """
+    groups, columns = {}, Columns(frame, source=source)
+    for grouping in parse_groups(specs, list(frame.columns), source):
+        codes, names = grouping.split(columns)
+        shown = sorted(set(names), key=grouping.order)
+        groups[grouping.name] = pd.Series(pd.Categorical(np.array(names, object)[codes], shown))
+    return groups
 
 
 def _parts(spec: str, names: Sequence[str], source: str) -> Iterator[_Part]:
@@ -102,11 +122,11 @@ def _parts(spec: str, names: Sequence[str], source: str) -> Iterator[_Part]:
         feature, colon, cuts = text.strip().rpartition(":")
         if not colon or match_column(names, text.strip()):
             feature, cuts, colon = text.strip(), "", ""
-        feature = find_column(names, feature.strip(), role="--group", source=source)
+        feature = find_column(names, feature.strip(), role=option("groups"), source=source)
         numbers = pd.to_numeric(cuts.split(",") if colon else [], errors="coerce")
         if not np.isfinite(numbers).all() or (np.diff(numbers) <= 0).any():
             raise InputError(
-                f"--group {quoted(spec)}: after the colon, give rising cut-offs separated by "
-                "commas, as in Age:40,65."
+                f"{option('groups')} {quoted(spec)}: after the colon, give rising cut-offs "
+                "separated by commas, as in Age:40,65."
             )
         yield _Part(feature, tuple(map(float, numbers)))

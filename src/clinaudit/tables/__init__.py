@@ -5,7 +5,7 @@ from clinaudit.tables.export import check_destination, read_exported, to_csv_tex
 from clinaudit.tables.joining import JoinReport, join_tables
 from clinaudit.tables.reading import open_table, read_table
 from clinaudit.tables.table import Partition, Table
-from clinaudit.tables.values import label_key, label_text, to_labels, to_numbers
+from clinaudit.tables.values import identifier_keys, label_key, label_text, to_labels, to_numbers
 
 __all__ = [
     "JoinReport",
@@ -13,6 +13,7 @@ __all__ = [
     "Table",
     "check_destination",
     "find_column",
+    "identifier_keys",
     "join_tables",
     "label_key",
     "label_text",

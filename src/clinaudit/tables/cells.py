@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -18,9 +19,10 @@ from numpy.typing import NDArray
 from clinaudit.errors import ClinauditWarning, InputError, listing, quoted
 from clinaudit.tables import limits
 from clinaudit.tables.header import name_columns
+from clinaudit.tables.table import Table, in_memory
 from clinaudit.tables.values import MISSING_LABELS, MISSING_NUMBERS
 
-Kind = Literal["written", "text", "category", "whole", "point", "comma"]
+Kind = Literal["written", "text", "category", "whole", "gappy whole", "point", "comma"]
 
 # Leading zeros and more digits than a float holds mark an identifier, which stays text.
 _WHOLE = r"(?:0|[1-9]\d{0,14})"
@@ -116,7 +118,9 @@ class _Evidence:
             return self.styles[0]
         if self.doubtful and "," in self.doubtful[1]:
             return "comma"
-        return "whole" if self.whole and not self.markers else "point"
+        if not self.whole:
+            return "point"
+        return "gappy whole" if self.markers else "whole"
 
 
 @dataclass(frozen=True)
@@ -125,12 +129,28 @@ class Schema:
 
     columns: dict[str, tuple[int, Kind]]
     faults: dict[str, str]
+    identifiers: tuple[str, ...] = ()
+
+    def table(self, build: Callable[[Schema], Table]) -> Table:
+        """The table that ``build`` makes with these types, able to reread a column as text."""
+
+        def reread(name: str) -> Table:
+            # Text and whole numbers lose nothing in being read.
+            if self.columns[name][1] not in _STYLES or name in self.identifiers:
+                return table
+            faults = {column: fault for column, fault in self.faults.items() if column != name}
+            return Schema(self.columns, faults, (*self.identifiers, name)).table(build)
+
+        table = replace(build(self), _reread_as_text=reread)
+        return table
 
     def frame(self, block: Block, names: Sequence[str]) -> pd.DataFrame:
         arrays = {}
         for name in names:
             position, kind = self.columns[name]
-            arrays[name] = _convert(block.columns[position], kind)
+            arrays[name] = (_digits if name in self.identifiers else _convert)(
+                block.columns[position], kind
+            )
         index = pd.Index(block.rows)
         return pa.table(arrays).to_pandas().set_axis(index) if arrays else pd.DataFrame(index=index)
 
@@ -171,7 +191,7 @@ class Survey:
                 continue
             kind = "written" if self.as_text else seen.kind(streamed)
             schema.columns[name] = (position, kind)
-            if kind not in _STYLES:
+            if kind not in (*_STYLES, "gappy whole"):
                 continue
             if len(seen.styles) > 1 and seen.doubtful and not self._is_decimal(kind, shown):
                 schema.faults[name] = self._ambiguity(name, *seen.doubtful)
@@ -179,6 +199,15 @@ class Survey:
                 message = f"{self.name}, column {quoted(name)}: 'none' is read as missing, not 0."
                 warnings.warn(message, ClinauditWarning, stacklevel=2)
         return schema
+
+    def in_memory(self, block: Block, path: Path) -> Table:
+        """The table of a file whose only block is this one."""
+
+        def build(schema: Schema) -> Table:
+            frame = schema.frame(block, list(schema.columns))
+            return in_memory(self.name, frame, (path,), schema.faults)
+
+        return self.schema(streamed=False).table(build)
 
     def _is_decimal(self, mark: Kind, shown: set[Kind]) -> bool:
         """Whether the rest of the file shows that the mark in 1.234 or 1,234 is a decimal one."""
@@ -238,8 +267,13 @@ def _numbers(cells: pa.Array, kind: Kind) -> pa.Array:
     if kind != "comma":
         with suppress(pa.ArrowInvalid):
             return _blanked(cells, pc.equal(cells, "")).cast(pa.float64())
+    return _digits(cells, kind, pa.float64())
+
+
+def _digits(cells: pa.Array, kind: Kind, to: pa.DataType | None = None) -> pa.Array:
+    """Numbers with a decimal point and no separators: as text, or cast ``to`` a type."""
     encoded = cells.dictionary_encode()
     text = pc.utf8_trim_whitespace(encoded.dictionary)
     text = _blanked(text, _among(text, MISSING_NUMBERS))
     text = pc.replace_substring_regex(text, f"[{'.' if kind == 'comma' else ','}{_SPACERS}]", "")
-    return pc.replace_substring(text, ",", ".").cast(pa.float64()).take(encoded.indices)
+    return pc.replace_substring(text, ",", ".").cast(to or text.type).take(encoded.indices)

@@ -16,7 +16,7 @@ from clinaudit.files import naming
 from clinaudit.tables import limits
 from clinaudit.tables.cells import Schema, Survey
 from clinaudit.tables.dialect import Dialect, check_cells, layout, unfinished
-from clinaudit.tables.table import Partition, Table, changed, in_memory
+from clinaudit.tables.table import Partition, Table, changed
 
 BLOCK_BYTES = limits.MAX_ROW_BYTES
 
@@ -55,12 +55,15 @@ def open_delimited(path: Path, name: str, *, zipped: bool, as_text: bool) -> Tab
             survey.see(block)
             spans.append(_Span(offset, len(raw), zlib.crc32(raw), row, len(block.rows)))
             offset, row = offset + len(raw), row + count
-    schema = survey.schema(streamed=len(spans) > 1)
-    columns = list(schema.columns)
     if len(spans) == 1:
-        return in_memory(name, schema.frame(block, columns), (path,), schema.faults)
-    split = partial(_split, path.resolve(), zipped, dialect, schema, spans)
-    return Table(name, columns, sum(span.n_rows for span in spans), split, (path,), schema.faults)
+        return survey.in_memory(block, path)
+    n_rows, resolved = sum(span.n_rows for span in spans), path.resolve()
+
+    def streamed(schema: Schema) -> Table:
+        split = partial(_split, resolved, zipped, dialect, schema, spans)
+        return Table(name, list(schema.columns), n_rows, split, (path,), schema.faults)
+
+    return survey.schema(streamed=True).table(streamed)
 
 
 class _Stream:

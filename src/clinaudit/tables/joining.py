@@ -46,6 +46,7 @@ def join_tables(table: Table, other: Table, on: str) -> tuple[Table, JoinReport]
     The rows and their order stay those of ``table``; a row with no partner gets missing values.
     ``other`` and the identifiers are held in memory, while the rest of ``table`` still streams.
     """
+    table, other = table.with_identifiers(on), other.with_identifiers(on)
     left = table.read([find_column(table.columns, on, role="identifier", source=table.name)])
     key = find_column(other.columns, on, role="identifier", source=other.name)
     ours, theirs = left.iloc[:, 0], other.read([key])[key]
@@ -67,15 +68,21 @@ def join_tables(table: Table, other: Table, on: str) -> tuple[Table, JoinReport]
     return Table(name, table.columns + added, table.n_rows, split, paths, faults), report
 
 
+def _spelling(identifier: object) -> str | None:
+    """As a label is shown, but ``1.10`` stays apart from ``1.1``."""
+    text = label_text(identifier)
+    return str(identifier).strip() if text and "." in text else text
+
+
 def _keys(ids: pd.Series, name: str, numeric: bool) -> pd.Series:
     """The identifiers that are present, by position, in a form that can be compared."""
     keys = ids.reset_index(drop=True).dropna()
     if not numeric:
-        keys = keys.astype(object).map(label_text).dropna().astype(object)
+        keys = keys.astype(object).map(_spelling).dropna().astype(object)
     repeated = keys[keys.duplicated()]
     if len(repeated):
         first, second = ids.index[keys.index[keys == repeated.iloc[0]][:2]]
-        examples = listing(map(label_text, repeated.unique()[:1000]), _EXAMPLES)
+        examples = listing(map(_spelling, repeated.unique()[:1000]), _EXAMPLES)
         raise InputError(
             f"{name}, column {quoted(ids.name)}: identifiers are repeated ({examples}; the first "
             f"in rows {first} and {second}). Join on a column that tells every row apart."
@@ -88,8 +95,8 @@ def _partners(ours: pd.Series, theirs: pd.Series, name: str, other: str) -> NDAr
     numeric = ours.dtype.kind in "iuf" and theirs.dtype.kind in "iuf"
     left, right = _keys(ours, name, numeric), _keys(theirs, other, numeric)
     if not numeric:
-        # Spreadsheets drop leading zeros and people change case; forgive it where nothing collides.
-        loose = [keys.str.casefold().str.lstrip("0") for keys in (left, right)]
+        # Spreadsheets drop zeros and people change case; forgive it where nothing collides.
+        loose = [keys.map(label_text).str.casefold().str.lstrip("0") for keys in (left, right)]
         if all(keys.is_unique for keys in loose):
             left, right = loose
     partners = np.full(len(ours), -1)
@@ -105,7 +112,7 @@ def _report(
     lonely = {name: ours[partners < 0], f"{other} ": theirs[~used]}
     parts = [
         f"{len(ids):,} only in {source.strip()} (such as "
-        f"{listing(label_text(value) or '' for value in ids.iloc[:_EXAMPLES])})"
+        f"{listing(_spelling(value) or '' for value in ids.iloc[:_EXAMPLES])})"
         for source, ids in lonely.items()
         if len(ids)
     ]
@@ -135,7 +142,7 @@ def _check_same(
         at = int(differs.argmax())
         raise InputError(
             f"{table.name} and {other.name} both have a column {quoted(column)}, and they differ "
-            f"in {differs.sum():,} rows: {quoted(label_text(ids.iloc[found[at]]))} has "
+            f"in {differs.sum():,} rows: {quoted(_spelling(ids.iloc[found[at]]))} has "
             f"{quoted(ours.iloc[at])} and {quoted(theirs.iloc[at])}. Rename or delete one of them."
         )
 

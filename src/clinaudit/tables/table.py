@@ -12,6 +12,7 @@ import pandas as pd
 from clinaudit import files
 from clinaudit.errors import InputError, quoted, suggestion
 from clinaudit.tables import limits
+from clinaudit.tables.columns import match_column
 
 PARTITION_ROWS = 250_000
 
@@ -45,6 +46,7 @@ class Table:
     _split: Callable[[list[str]], Iterator[Partition]] = field(repr=False)
     paths: tuple[Path, ...] = ()
     faults: Mapping[str, str] = field(default_factory=dict, repr=False)
+    _reread_as_text: Callable[[str], Table] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if not self.n_rows or not self.columns:
@@ -58,6 +60,17 @@ class Table:
         for path in self.paths:
             hashes[f"{path.name} (2)" if path.name in hashes else path.name] = files.sha256(path)
         return hashes
+
+    def with_identifiers(self, *names: str | None) -> Table:
+        """The table with these columns read as identifiers, so that ``1.10`` is not 1.1.
+
+        A name that is None, or no column of this table, is passed over.
+        """
+        table = self
+        for name in names:
+            if table._reread_as_text and name and (column := match_column(self.columns, name)):
+                table = table._reread_as_text(column)
+        return table
 
     def partitions(self, columns: Sequence[str] | None = None) -> Iterator[Partition]:
         """The table in order. The cuts depend on the file alone, and column types never vary.

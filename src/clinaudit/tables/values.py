@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from clinaudit.errors import InputError, quoted
@@ -62,6 +65,23 @@ def to_labels(column: pd.Series) -> pd.Categorical:
     position = {key: index for index, key in enumerate(sorted(spellings, key=label_order))}
     recode = np.array([-1 if key is None else position[key] for key in keys] + [-1])
     return pd.Categorical.from_codes(recode[codes], [spellings[key] for key in position])
+
+
+def identifier_keys(values: Iterable[object]) -> NDArray[np.object_]:
+    """What two spellings of one identifier share; None for a blank or a mark such as ``NA``.
+
+    Letter case and stray spaces do not count, nor does the ``.0`` that programs add to whole
+    numbers. Every other character does: an identifier is a name, not a quantity.
+
+    >>> identifier_keys(["1.1", "1.10", "7.0", "007", " Ab 1", "?"]).tolist()
+    ['1.1', '1.10', '7', '007', 'ab 1', None]
+    """
+    text = pa.array(pd.Series(values).astype("string")).cast(pa.string()).fill_null("")
+    text = pc.utf8_trim_whitespace(pc.utf8_lower(pc.utf8_normalize(text, "NFKD")))
+    text = pc.binary_join(pc.utf8_split_whitespace(text), " ")
+    text = pc.replace_substring_regex(text, r"^(\d+)\.0+$", r"\1")
+    blank = pc.is_in(text, pa.array(sorted(MISSING_NUMBERS)))
+    return pc.if_else(blank, None, text).to_numpy(zero_copy_only=False)
 
 
 def label_order(key: str) -> tuple[float, str]:

@@ -16,7 +16,7 @@ from clinaudit.tables.archive import check_archive, check_cells
 from clinaudit.tables.cells import Block, Survey
 from clinaudit.tables.columns import match_column
 from clinaudit.tables.header import SAMPLE_ROWS, find_header
-from clinaudit.tables.table import Table, in_memory
+from clinaudit.tables.table import Table
 
 
 def open_workbook(
@@ -36,8 +36,7 @@ def open_workbook(
     block = Block(np.arange(len(body)) + position + 2, cells).without_empty_rows()
     survey = Survey(name, header, separator=None, as_text=as_text)
     survey.see(block)
-    schema = survey.schema(streamed=False)
-    return in_memory(name, schema.frame(block, list(schema.columns)), (path,), schema.faults)
+    return survey.in_memory(block, path)
 
 
 @contextmanager

@@ -1,0 +1,78 @@
+"""Tells which rows belong to one patient.
+
+Identifiers are compared by ``tables.identifier_keys``. Open the table with
+``Table.with_identifiers`` first, or ``1.10`` is read as the number 1.1.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from clinaudit._typing import Codes
+from clinaudit.errors import listing, option, quoted
+from clinaudit.tables import identifier_keys
+
+Hashes = NDArray[np.uint64]
+
+ROLE = "the patient's identifier"
+
+
+@dataclass(frozen=True)
+class Patients:
+    """``codes`` numbers each row's patient from 0, in order of first appearance."""
+
+    codes: Codes
+    count: int
+    cautions: list[str]
+
+
+def identify_patients(column: pd.Series) -> Patients:
+    """The patients in a column of identifiers. A row without one is a patient of its own."""
+    hashes, blank = patient_hashes(column, np.arange(len(column)))
+    codes, distinct = pd.factorize(hashes)
+    return Patients(codes, len(distinct), [*blank_cautions(column.name, blank, len(column))])
+
+
+def patient_hashes(column: pd.Series, positions: Codes) -> tuple[Hashes, int]:
+    """For a partition: a hash of each row's patient, and how many rows have no identifier.
+
+    ``positions`` are the rows' places in the whole table, which tell those rows apart.
+    """
+    codes, values = pd.factorize(column)
+    keys = np.asarray(values) if column.dtype.kind in "iuf" else identifier_keys(values)
+    blank = np.append(pd.isna(keys), True)[codes]
+    hashes = np.append(pd.util.hash_array(keys, categorize=False), np.uint64(0))[codes]
+    # The top bit keeps a position from hashing like an identifier that is the same number.
+    hashes[blank] = pd.util.hash_array(positions[blank].astype(np.uint64) + np.uint64(2**63))
+    return hashes, int(blank.sum())
+
+
+def blank_cautions(column: object, blank: int, rows: int) -> Iterator[str]:
+    """The warning for ``blank`` of ``rows`` rows that have no identifier, if there are any."""
+    if blank:
+        yield (
+            f"{quoted(column)} is missing in {blank:,} of {rows:,} rows. "
+            "Each of them counts as a patient of its own."
+        )
+
+
+def repeat_cautions(frame: pd.DataFrame, left_out: Mapping[str, str]) -> Iterator[str]:
+    """The warning for identifiers that repeat although no column was named as the patient's.
+
+    ``left_out`` gives the reason why each column is not a feature.
+    """
+    repeating = [
+        name
+        for name, why in left_out.items()
+        if why.endswith("an identifier") and name in frame
+        if 1 < frame[name].nunique() < frame[name].count()
+    ]
+    if repeating:
+        yield (
+            f"Values repeat in {listing(repeating)}. If patients have several rows, name the "
+            f"column with {option('patient')}; the figures otherwise look better or more certain "
+            "than they are."
+        )
