@@ -1,0 +1,65 @@
+"""The JSON of a comparison between two audits."""
+
+from typing import Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from clinaudit.results.criteria import Judged
+from clinaudit.stats import Estimate
+
+Section = Literal["relative", "performance", "calibration"]
+ChangeVerdict = Literal["worse", "moved", "better", "possible", "no_clear_change", "undefined"]
+Pairing = Literal["paired", "worst_pairing", "unpaired"]
+
+
+class Settings(Judged):
+    """The labels and threshold of the audits in `inputs`, which holds the SHA-256 of each."""
+
+    inputs: dict[str, str]
+    classes: list[str]
+    positive: str | None
+    threshold: float
+
+
+class ProtocolIdentity(TypedDict):
+    """A protocol's name, and the SHA-256 of its rules."""
+
+    name: str
+    hash: str
+
+
+class Change(TypedDict):
+    """One figure in both audits. `difference` is new minus old, and `p_adjusted` is Holm's."""
+
+    old: Estimate
+    new: Estimate
+    difference: Estimate
+    method: Pairing | None
+    p_adjusted: float | None
+    verdict: ChangeVerdict
+
+
+class Changes(TypedDict, total=False):
+    """The change in each figure that both audits have, by its key."""
+
+    relative: dict[str, Change]
+    performance: dict[str, Change]
+    calibration: dict[str, Change]
+
+
+class ModelChanges(Changes):
+    """A model against the one that it `was`. It is `identical` if no row's decision changed."""
+
+    was: str
+    identical: bool
+    groups: NotRequired[dict[str, dict[str, Changes]]]
+
+
+class CompareData(Settings):
+    """A re-audit against an earlier audit. `cohort` holds the changes in the patients."""
+
+    protocol: ProtocolIdentity
+    same_cohort: bool
+    audited: dict[str, int]
+    cohort: dict[str, Change]
+    models: dict[str, ModelChanges]

@@ -1,0 +1,74 @@
+"""The JSON of a dossier, which holds results of the other kinds as its evidence."""
+
+from typing import NotRequired
+
+from typing_extensions import TypedDict, TypeIs
+
+from clinaudit.results import audit, check, compare, review, similarity, study, survey, train, trust
+from clinaudit.results.base import Stamp
+from clinaudit.results.criteria import Verdicts
+from clinaudit.results.pool import PoolData, SuppressedPool
+
+
+class Withheld(Stamp):
+    """What is left of evidence whose small counts cannot be hidden."""
+
+    withheld: bool
+    seed: NotRequired[int]
+    inputs: NotRequired[dict[str, str]]
+
+
+Evidence = (
+    audit.AuditData
+    | check.CheckData
+    | compare.CompareData
+    | PoolData
+    | review.ReviewData
+    | similarity.SimilarityData
+    | study.StudyData
+    | survey.SurveyData
+    | train.TrainData
+    | trust.TrustData
+    | Withheld
+)
+
+
+class Source(TypedDict, total=False):
+    """Where evidence came from: the path and SHA-256 of stored results, or a run's `options`."""
+
+    gathered: str
+    sha256: str
+    options: dict[str, object]
+
+
+class DossierData(Stamp):
+    """The evidence on a model, by name, with the authors' statements and the verdicts.
+
+    `tripod` holds their answers by checklist item, and `command` makes the dossier again.
+    """
+
+    title: str
+    intended_use: str
+    limits: list[str]
+    tripod: dict[str, str]
+    inputs: dict[str, str]
+    command: str
+    hide_below: int | None
+    criteria: Verdicts | None
+    sources: dict[str, Source]
+    evidence: dict[str, Evidence]
+
+
+def is_audit_or_pool(data: Stamp) -> TypeIs[audit.AuditData | PoolData]:
+    """Whether these results set models against a protocol."""
+    return data["kind"] in ("audit", "pool")
+
+
+def is_suppressed(data: Stamp) -> TypeIs[SuppressedPool]:
+    """Whether these are pooled results whose small counts are hidden."""
+    return data["kind"] == "pool" and "hide_below" in data
+
+
+def is_trust(data: Stamp) -> TypeIs[trust.TrustData]:
+    """Whether these are the results of a lesion audit."""
+    return data["kind"] == "trust"
