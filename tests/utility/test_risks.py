@@ -9,7 +9,9 @@ from scipy.special import expit, logit
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
-from clinaudit.adherence.risks.figures import RiskTally, auc_difference, class_aucs, risk_figures
+from clinaudit.adherence.risks.discrimination import auc_difference, class_aucs
+from clinaudit.adherence.risks.figures import risk_figures
+from clinaudit.adherence.streaming.risk_counts import RiskCounts
 from clinaudit.adherence.streaming.rows import Rows
 from clinaudit.results import plain
 
@@ -32,7 +34,7 @@ def rows(truth, risk, patients=None, **others):
 
 
 def figures(truth, risk, patients=None, exact=True):
-    return plain(risk_figures(RiskTally.of(rows(truth, risk, patients), "m", exact=exact), seed=0))
+    return plain(risk_figures(RiskCounts.of(rows(truth, risk, patients), "m", exact=exact), seed=0))
 
 
 def numbers(estimate):
@@ -119,8 +121,8 @@ def test_partitions_add_up(exact):
     truth, risk = synthetic()
     risk[::50] = np.nan
     pieces = np.split(np.arange(1000), [1, 400])
-    tally = reduce(add, (RiskTally.of(rows(truth[i], risk[i]), "m", exact=exact) for i in pieces))
-    added, kept = plain(risk_figures(tally, seed=0)), ~np.isnan(risk)
+    counts = reduce(add, (RiskCounts.of(rows(truth[i], risk[i]), "m", exact=exact) for i in pieces))
+    added, kept = plain(risk_figures(counts, seed=0)), ~np.isnan(risk)
     assert (added["calibration"]["missing"], added["calibration"]["n"]) == (20, 980)
     whole = figures(truth[kept], risk[kept], exact=exact)
     for a, b in zip(headline(added), headline(whole), strict=True):

@@ -6,43 +6,38 @@ import math
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import UndefinedMetricWarning
 
 from clinaudit.cohort.labels import Classes, match_labels
 from clinaudit.errors import ClinauditWarning, InputError, listing, quoted
 from clinaudit.files import StrPath
-from clinaudit.metrics import count_metrics, count_table, relative
+from clinaudit.metrics import Metric, count_metrics, count_table, get_metric, table_value
 from clinaudit.rules import RuleSet, load_protocol
 from clinaudit.tables import label_key
 from clinaudit.tables.values import to_labels
 
-_UNDEFINED = {
-    "accuracy": "the protocol gets nobody right",
-    "sensitivity": "the protocol rightly places nobody in {}",
-    "specificity": "the protocol rightly places nobody outside {}",
-}
-
 
 def relative_accuracy(
-    y_true: ArrayLike, y_pred: ArrayLike, y_protocol: ArrayLike, *, pos_label: Any = None
+    y_true: ArrayLike, y_pred: ArrayLike, y_protocol: ArrayLike, *, pos_label: object = None
 ) -> float:
     """Of the patients whom the protocol gets right, the share that the model gets right too.
 
-    ``#(protocol = truth = prediction) / #(protocol = truth)``, from 0 to 1. At 1 the model
+    `#(protocol = truth = prediction) / #(protocol = truth)`, from 0 to 1. At 1 the model
     undoes none of the protocol's right decisions. It says nothing of the other patients, so
     read it beside accuracy.
 
     Parameters
     ----------
-    y_true, y_pred : array-like of shape (n_samples,)
-        Outcomes and predicted labels, paired by position. ``1``, ``1.0`` and ``True`` are one
-        label, as are ``"Yes"`` and ``"yes "``. A row that lacks either is left out, with a
-        warning.
+    y_true : array-like of shape (n_samples,)
+        The outcomes. `1`, `1.0` and `True` are one label, as are `"Yes"` and `"yes "`.
+    y_pred : array-like of shape (n_samples,)
+        The predicted labels, paired with the outcomes by position. A row that lacks either is
+        left out, with a warning.
     y_protocol : array-like of shape (n_samples,)
         The protocol's decisions; None, NaN or blank where it abstains.
     pos_label : label, optional
@@ -51,7 +46,7 @@ def relative_accuracy(
     Returns
     -------
     float
-        NaN, with an ``UndefinedMetricWarning``, if the protocol gets nobody right.
+        NaN, with an `UndefinedMetricWarning`, if the protocol gets nobody right.
 
     Examples
     --------
@@ -64,17 +59,21 @@ def relative_accuracy(
 
 
 def relative_sensitivity(
-    y_true: ArrayLike, y_pred: ArrayLike, y_protocol: ArrayLike, *, pos_label: Any = None
+    y_true: ArrayLike, y_pred: ArrayLike, y_protocol: ArrayLike, *, pos_label: object = None
 ) -> float:
     """Of the cases that the protocol finds, the share that the model finds too.
 
-    ``#(protocol = truth = prediction = c) / #(protocol = truth = c)`` for the positive class
-    ``c``, from 0 to 1. Below 1, the model misses cases that the protocol would have caught.
+    `#(protocol = truth = prediction = c) / #(protocol = truth = c)` for the positive class
+    `c`, from 0 to 1. Below 1, the model misses cases that the protocol would have caught.
 
     Parameters
     ----------
-    y_true, y_pred, y_protocol : array-like of shape (n_samples,)
-        As for :func:`relative_accuracy`.
+    y_true : array-like of shape (n_samples,)
+        The outcomes, read as by `relative_accuracy`.
+    y_pred : array-like of shape (n_samples,)
+        The predicted labels, paired with the outcomes by position.
+    y_protocol : array-like of shape (n_samples,)
+        The protocol's decisions; None, NaN or blank where it abstains.
     pos_label : label, optional
         The positive class. It may be left out for 0/1 and true/false, and for more than two
         classes, whose figures are then averaged with equal weight.
@@ -82,7 +81,7 @@ def relative_sensitivity(
     Returns
     -------
     float
-        NaN, with an ``UndefinedMetricWarning``, if the protocol finds no case.
+        NaN, with an `UndefinedMetricWarning`, if the protocol finds no case.
 
     Examples
     --------
@@ -95,23 +94,29 @@ def relative_sensitivity(
 
 
 def relative_specificity(
-    y_true: ArrayLike, y_pred: ArrayLike, y_protocol: ArrayLike, *, pos_label: Any = None
+    y_true: ArrayLike, y_pred: ArrayLike, y_protocol: ArrayLike, *, pos_label: object = None
 ) -> float:
     """Of the patients whom the protocol rightly clears, the share that the model clears too.
 
-    ``#(protocol ≠ c, truth ≠ c, prediction ≠ c) / #(protocol ≠ c, truth ≠ c)`` for the positive
-    class ``c``, from 0 to 1. An abstention clears nobody. Below 1, the model raises false alarms
+    `#(protocol ≠ c, truth ≠ c, prediction ≠ c) / #(protocol ≠ c, truth ≠ c)` for the positive
+    class `c`, from 0 to 1. An abstention clears nobody. Below 1, the model raises false alarms
     that the protocol would not.
 
     Parameters
     ----------
-    y_true, y_pred, y_protocol, pos_label
-        As for :func:`relative_sensitivity`.
+    y_true : array-like of shape (n_samples,)
+        The outcomes, read as by `relative_accuracy`.
+    y_pred : array-like of shape (n_samples,)
+        The predicted labels, paired with the outcomes by position.
+    y_protocol : array-like of shape (n_samples,)
+        The protocol's decisions; None, NaN or blank where it abstains.
+    pos_label : label, optional
+        The positive class, as for `relative_sensitivity`.
 
     Returns
     -------
     float
-        NaN, with an ``UndefinedMetricWarning``, if the protocol rightly clears nobody.
+        NaN, with an `UndefinedMetricWarning`, if the protocol rightly clears nobody.
 
     Examples
     --------
@@ -122,20 +127,26 @@ def relative_specificity(
 
 
 def relative_scorer(
-    protocol: StrPath | RuleSet, metric: str = "accuracy", *, pos_label: Any = None
+    protocol: StrPath | RuleSet, metric: str = "accuracy", *, pos_label: object = None
 ) -> _Scorer:
-    """A ``scoring`` argument for ``cross_validate``, ``GridSearchCV`` and their kin.
+    """A `scoring` argument for `cross_validate`, `GridSearchCV` and the like.
 
-    The protocol is applied to each test fold's ``X`` as it was given, so ``X`` must be a
+    The protocol is applied to each test fold's `X` as it was given, so `X` must be a
     DataFrame in the protocol's units: put imputation and scaling inside the pipeline.
 
     Parameters
     ----------
     protocol : path or RuleSet
+        The protocol file, or the rules that `load_protocol` read from it.
     metric : {"accuracy", "sensitivity", "specificity"}
         Which relative metric to score.
     pos_label : label, optional
         As for that metric's function.
+
+    Returns
+    -------
+    callable
+        `scorer(estimator, X, y_true)`, which gives the metric from 0 to 1. Higher is better.
 
     Examples
     --------
@@ -157,9 +168,9 @@ def relative_scorer(
 class _Scorer:
     protocol: RuleSet
     metric: str
-    pos_label: Any
+    pos_label: object
 
-    def __call__(self, estimator: Any, X: Any, y_true: ArrayLike) -> float:
+    def __call__(self, estimator: BaseEstimator, X: pd.DataFrame, y_true: ArrayLike) -> float:
         if not hasattr(X, "columns"):
             raise InputError(
                 f"X must be a DataFrame with the protocol's columns "
@@ -173,15 +184,16 @@ class _Scorer:
 
 
 def _score(
-    metric: str,
+    key: str,
     y_true: ArrayLike,
     y_pred: ArrayLike,
     y_protocol: ArrayLike,
-    pos_label: Any,
-    known: Iterable[Any] = (),
+    pos_label: object,
+    known: Iterable[object] = (),
 ) -> float:
-    given = {"y_true": y_true, "y_protocol": y_protocol, "y_pred": y_pred}
-    labels = {name: _labels(name, values) for name, values in given.items()}
+    metric = get_metric("relative", key)
+    arguments = {"y_true": y_true, "y_protocol": y_protocol, "y_pred": y_pred}
+    labels = {name: _labels(name, values) for name, values in arguments.items()}
     lengths = {name: len(column) for name, column in labels.items()}
     if len(set(lengths.values())) > 1 or not lengths["y_true"]:
         got = ", ".join(f"{n:,} in {name}" for name, n in lengths.items())
@@ -192,10 +204,9 @@ def _score(
         caution = f"Rows that lack y_true or y_pred were left out: {gaps:,} of {len(truth):,}."
         warnings.warn(caution, ClinauditWarning, stacklevel=3)
     counts = count_table(truth, protocol, prediction, classes=len(classes.names))
-    value = float(relative(counts, classes.positive)[metric])
+    value = float(table_value(metric, counts, classes.positive))
     if math.isnan(value):
-        which = quoted(classes.names[1]) if classes.positive else "one of the classes"
-        caution = f"Relative {metric} is undefined: {_UNDEFINED[metric].format(which)}."
+        caution = f"{metric.title} is undefined: {metric.why_undefined(classes.positive)}."
         warnings.warn(caution, UndefinedMetricWarning, stacklevel=3)
     return value
 
@@ -209,18 +220,13 @@ def _labels(name: str, values: ArrayLike) -> pd.Categorical:
 
 
 def _classes(
-    metric: str, labels: dict[str, pd.Categorical], pos_label: Any, known: Iterable[Any]
+    metric: Metric, labels: dict[str, pd.Categorical], pos_label: object, known: Iterable[object]
 ) -> Classes:
     truth = [*labels["y_true"].categories, *known]
     if not truth:
         raise InputError("y_true must hold the outcomes; got only missing values.")
     others = {name: labels[name].categories for name in ("y_protocol", "y_pred")}
     keys = {label_key(label) for side in (truth, *others.values()) for label in side}
-    if pos_label is None and len(keys) <= 2 and metric == "accuracy":
+    if pos_label is None and len(keys) <= 2 and not metric.by_class:
         pos_label = truth[0]  # of two classes, either gives the same accuracy
-    try:
-        return match_labels(truth, others, pos_label)
-    except InputError as error:
-        message = str(error).replace("--positive", "pos_label")
-        advice = message.replace("Probabilities go in --risk", "Give labels, not probabilities")
-        raise InputError(advice) from None
+    return match_labels(truth, others, pos_label, parameter="pos_label")

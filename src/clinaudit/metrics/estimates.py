@@ -46,7 +46,7 @@ def estimate(metric: Metric, decisions: Decisions, cells: Cells) -> Estimate:
     bootstrap interval for any other."""
     if masks := metric.masks(decisions):
         return cells.proportion(*masks, metric.reason)
-    values = metric.value(decisions, cells.counts_and_draws)
+    values = metric.value(decisions, cells.weights_and_draws)
     return _resampled(values, cells, metric.why_undefined(decisions.positive), metric.bounds)
 
 
@@ -64,7 +64,7 @@ def paired_estimates(
         if ours and theirs and metric.paired:
             difference = cells.difference(ours[0], theirs[0], ours[1], metric.reason)
         else:
-            values = [metric.value(x, cells.counts_and_draws) for x in (a, b)]
+            values = [metric.value(x, cells.weights_and_draws) for x in (a, b)]
             span = metric.bounds[1] - metric.bounds[0]
             reason = metric.why_undefined(positive)
             difference = _resampled(values[0] - values[1], cells, reason, (-span, span))

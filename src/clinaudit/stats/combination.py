@@ -10,21 +10,24 @@ from clinaudit.stats.estimate import Estimate, make_estimate
 def subtract(
     first: Estimate, second: Estimate, *, weight: float = 1.0, correlation: float = 0.0
 ) -> Estimate:
-    """``first − weight × second``, by recovering variances from the limits (Zou and Donner 2008).
+    """`first − weight × second`, by recovering variances from the limits (Zou and Donner 2008).
 
     For two independent Wilson intervals this is Newcombe's interval. Score intervals never
-    collapse, so neither does this one. Both parts must be defined, and ``weight`` positive.
+    collapse, so neither does this one. Both parts must be defined, and `weight` positive.
     """
 
-    def reach(a: float, b: float) -> float:
+    def margin(a: float, b: float) -> float:
         return math.sqrt(max(a * a + (weight * b) ** 2 - 2 * correlation * a * weight * b, 0.0))
 
-    (a, a_below, a_above), (b, b_below, b_above) = _arms(first), _arms(second)
+    (a, a_below, a_above), (b, b_below, b_above) = (
+        _value_and_margins(first),
+        _value_and_margins(second),
+    )
     value = a - weight * b
-    return make_estimate(value, value - reach(a_below, b_above), value + reach(a_above, b_below))
+    return make_estimate(value, value - margin(a_below, b_above), value + margin(a_above, b_below))
 
 
-def _arms(estimate: Estimate) -> tuple[float, float, float]:
+def _value_and_margins(estimate: Estimate) -> tuple[float, float, float]:
     value, low, high = estimate["value"], estimate["low"], estimate["high"]
     if value is None or low is None or high is None:
         raise ValueError(f"{estimate} has no interval to combine.")

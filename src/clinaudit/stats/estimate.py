@@ -6,9 +6,9 @@ from typing_extensions import TypedDict
 
 
 class Estimate(TypedDict):
-    """A value and its 95% interval. A proportion has ``k`` of ``n``; a mean has ``n``.
+    """A value and its 95% interval. A proportion has `k` of `n`; a mean has `n`.
 
-    ``reason`` says why the value, or only its interval, is undefined.
+    `reason` says why the value, or only its interval, is undefined.
     """
 
     value: float | None

@@ -10,17 +10,17 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.special import stdtr, stdtrit
 
+from clinaudit._typing import Floats
 from clinaudit.stats.estimate import Estimate, make_estimate, undefined
 from clinaudit.stats.intervals import Z
-
-_NO_SPREAD = 1e-12
+from clinaudit.stats.resampling import NO_SPREAD
 
 
 class PairedTest(NamedTuple):
-    """A mean difference over folds and its two-sided test. Without it, ``difference`` says why."""
+    """A mean difference over folds and its two-sided test. Without it, `difference` says why."""
 
     difference: Estimate
     t: float | None = None
@@ -37,8 +37,8 @@ def corrected_mean(
 ) -> Estimate:
     """The mean of the folds' scores, leaving out NaN, with the corrected t interval.
 
-    However well the folds agree, the ``cases`` behind them cannot rule out a share z²/(n + z²)
-    of different ones, so the interval reaches at least that far towards ``bounds``.
+    However well the folds agree, the `cases` behind them cannot rule out a share z²/(n + z²)
+    of different ones, so the interval reaches at least that far towards `bounds`.
     """
     x = _defined(scores)
     if len(x) == 0:
@@ -52,7 +52,7 @@ def corrected_mean(
         unseen = Z * Z / (cases + Z * Z) if cases else 0.0
         low = max(min(low, mean + unseen * (bounds[0] - mean)), bounds[0])
         high = min(max(high, mean + unseen * (bounds[1] - mean)), bounds[1])
-    if high - low <= _NO_SPREAD:
+    if high - low <= NO_SPREAD:
         return make_estimate(mean, n=len(x), reason="the same in every fold")
     return make_estimate(mean, low, high, n=len(x))
 
@@ -75,10 +75,10 @@ def corrected_t_test(
     return PairedTest(difference, t, float(2 * stdtr(len(d) - 1, -abs(t))))
 
 
-def _defined(scores: ArrayLike) -> NDArray[np.float64]:
+def _defined(scores: ArrayLike) -> Floats:
     x = np.asarray(scores, dtype=float).ravel()
     return x[np.isfinite(x)]
 
 
-def _standard_error(x: NDArray[np.float64], test_over_train: float) -> float:
+def _standard_error(x: Floats, test_over_train: float) -> float:
     return math.sqrt((1 / len(x) + test_over_train) * float(x.var(ddof=1)))

@@ -22,7 +22,7 @@ _BINS = 500
 
 
 def resample(
-    units: int | ArrayLike,
+    units: ArrayLike,
     seed: int | Sequence[int] | np.random.Generator,
     *,
     totals_of: Floats | sparse.csc_array | None = None,
@@ -38,22 +38,18 @@ def resample(
     >>> resample([90, 10], seed=0, resamples=2).sum(axis=1)
     array([100., 100.])
     """
-    rng = np.random.default_rng(seed)
-
-    def totals(draws: Floats) -> Floats:
-        return draws if totals_of is None else draws @ totals_of
-
-    if not isinstance(units, int | np.integer):
-        counts = np.asarray(units)
-        draws = rng.multinomial(int(counts.sum()), counts / counts.sum(), resamples)
-        return totals(draws.astype(float))
-    step, blocks = max(1, _BLOCK // int(units)), []
+    rng, counts = np.random.default_rng(seed), np.asarray(units)
+    n = len(counts) if counts.ndim else int(counts)
+    step, blocks = max(1, _BLOCK // n), []
     for start in range(0, resamples, step):
         size = min(step, resamples - start)
-        picks = rng.integers(units, size=(size, units)) + units * np.arange(size)[:, None]
-        draws = np.bincount(picks.ravel(), minlength=size * units).reshape(size, units)
-        blocks.append(totals(draws.astype(float)))
-    return np.concatenate(blocks)
+        if counts.ndim:
+            draws = rng.multinomial(int(counts.sum()), counts / counts.sum(), size)
+        else:
+            picks = rng.integers(n, size=(size, n)) + n * np.arange(size)[:, None]
+            draws = np.bincount(picks.ravel(), minlength=size * n).reshape(size, n)
+        blocks.append(draws if totals_of is None else draws @ totals_of)
+    return np.concatenate(blocks, dtype=float)
 
 
 def design_effect(replicates: Floats, independent_variance: float, n: int, clusters: int) -> float:
@@ -148,7 +144,7 @@ def proportion_of(
     """The share of true values: Wilson's interval, widened by resampling `clusters`."""
     x = np.asarray(hits, dtype=bool)
     effect = _design_effect_of(x.astype(float), clusters, seed)
-    return proportion(int(x.sum()), len(x), reason, design_effect=effect)
+    return proportion(x.sum(), len(x), reason, design_effect=effect)
 
 
 def paired_difference_of(
@@ -162,7 +158,7 @@ def paired_difference_of(
     """First share minus second on the same cases: Tango's interval, widened likewise."""
     change = np.asarray(first, dtype=bool).astype(float) - np.asarray(second, dtype=bool)
     effect = _design_effect_of(change, clusters, seed)
-    gained, lost = int((change > 0).sum()), int((change < 0).sum())
+    gained, lost = (change > 0).sum(), (change < 0).sum()
     return paired_difference(gained, lost, len(change), reason, design_effect=effect)
 
 
@@ -174,9 +170,8 @@ def _design_effect_of(x: Floats, clusters: ArrayLike | None, seed: int) -> float
 
 
 def _resampled_means(x: Floats, clusters: ArrayLike | None, seed: int) -> tuple[Floats, int]:
-    unit = np.arange(len(x))
-    if clusters is not None:
-        unit = np.unique(np.asarray(clusters), return_inverse=True)[1]
+    """The mean of each resample, and the number of units that are resampled."""
+    unit = np.arange(len(x)) if clusters is None else np.unique(clusters, return_inverse=True)[1]
     units = np.column_stack([np.bincount(unit, weights=x), np.bincount(unit)])
     totals = resample(len(units), seed, totals_of=units)
     return totals[:, 0] / totals[:, 1], len(units)

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from clinaudit._typing import Codes, Mask
 from clinaudit.adherence.decisions.harms import LEVEL, excess_p
 from clinaudit.adherence.streaming.rows import Rows
+from clinaudit.results.audit_explanations import FailureRule, Failures
 from clinaudit.rules.evaluation.columns import Columns
 from clinaudit.rules.evaluation.decisions import decide
 from clinaudit.rules.evaluation.wording import Wording
 from clinaudit.rules.extraction.trees import Surrogates
 from clinaudit.stats import holm
-from clinaudit.stats.contingency import Cells, Mask
+from clinaudit.stats.contingency import Cells
 
 LEAVES = 4  # so a rule has at most three conditions
 MAX_RULES = 3
@@ -26,44 +25,44 @@ _KEPT, _WRONG = "kept", "newly wrong"
 
 def failure_rules(
     columns: Columns, features: list[str], rows: Rows, model: str, *, seed: int
-) -> dict[str, Any]:
+) -> Failures:
     """Rules found on half of the patients whom the protocol gets right, counted on the others.
 
-    Every estimate is a share of newly wrong rows in the second half. A rule is ``confirmed``
+    Every estimate is a share of newly wrong rows in the second half. A rule is `confirmed`
     if that share is higher inside it than outside, after Holm's correction. Without rules,
-    ``reason`` says why.
+    `reason` says why.
     """
     right = rows.protocol == rows.truth
     wrong = (rows.predictions[model] != rows.truth)[right]
     patients = np.arange(len(wrong)) if rows.patients is None else rows.patients[right]
-    if reason := _obstacle(features, patients, wrong):
+    if reason := _why_no_search(features, patients, wrong):
         return {"rules": [], "reason": reason}
-    search = _half(patients, wrong, seed)
-    texts, rule = _search(_only(columns, right), features, wrong, search, seed)
-    if not texts:
+    search = _stratified_half(patients, wrong, seed)
+    conditions, rule = _grow_rules(_subset(columns, right), features, wrong, search, seed)
+    if not conditions:
         return {"rules": [], "reason": "no short rule sets the newly wrong patients apart"}
-    check = ~search
+    held_out = ~search
     cells = Cells.count(
-        {"rule": rule[check], "wrong": wrong[check].astype(int)},
-        patients=None if rows.patients is None else patients[check],
+        {"rule": rule[held_out], "wrong": wrong[held_out].astype(int)},
+        patients=None if rows.patients is None else patients[held_out],
         seed=seed,
     )
-    failed, insides = cells["wrong"] == 1, [cells["rule"] == position for position in texts]
+    failed, insides = cells["wrong"] == 1, [cells["rule"] == position for position in conditions]
     adjusted = holm([excess_p(cells, failed, inside) for inside in insides])
-    rules = [
+    rules: list[FailureRule] = [
         {
-            "if": text,
+            "if": condition,
             "newly_wrong": cells.proportion(failed, inside, "nobody in the second half fits it"),
             "rest": cells.proportion(failed, ~inside, "everybody in the second half fits it"),
-            "p_adjusted": p,
+            "p_adjusted": float(p),
             "confirmed": bool(p < LEVEL),
         }
-        for text, inside, p in zip(texts.values(), insides, adjusted, strict=True)
+        for condition, inside, p in zip(conditions.values(), insides, adjusted, strict=True)
     ]
     return {"rules": rules, "searched": int(search.sum()), "newly_wrong": cells.proportion(failed)}
 
 
-def _obstacle(features: list[str], patients: NDArray[Any], wrong: Mask) -> str | None:
+def _why_no_search(features: list[str], patients: Codes, wrong: Mask) -> str | None:
     failed, kept = (len(np.unique(patients[mask])) for mask in (wrong, ~wrong))
     if failed == 0:
         return "nobody is newly wrong"
@@ -74,13 +73,13 @@ def _obstacle(features: list[str], patients: NDArray[Any], wrong: Mask) -> str |
     return None if features else "there are no features to describe patients with"
 
 
-def _only(columns: Columns, rows: Mask) -> Columns:
+def _subset(columns: Columns, rows: Mask) -> Columns:
     """Without the other rows, a rule names no gap or category that only they have."""
     declared = columns.features.values(), columns.scores.values(), columns.categorical
     return Columns(columns.frame[rows], *declared, columns.source)
 
 
-def _half(patients: NDArray[Any], wrong: Mask, seed: int) -> Mask:
+def _stratified_half(patients: Codes, wrong: Mask, seed: int) -> Mask:
     """The rows of half of the patients with a new error, and of half of those without."""
     rng = np.random.default_rng(seed)
     failed = np.unique(patients[wrong])
@@ -88,9 +87,9 @@ def _half(patients: NDArray[Any], wrong: Mask, seed: int) -> Mask:
     return np.isin(patients, np.concatenate([rng.permutation(x)[::2] for x in strata]))
 
 
-def _search(
+def _grow_rules(
     columns: Columns, features: list[str], wrong: Mask, search: Mask, seed: int
-) -> tuple[dict[int, str], NDArray[Any]]:
+) -> tuple[dict[int, str], Codes]:
     """The wording of the leaves that hold most errors, by position, and every row's leaf.
 
     Both classes weigh the same, so a leaf is called wrong where errors exceed the average.
@@ -111,6 +110,4 @@ def _search(
     }
     best = sorted(errors, key=lambda position: -errors[position])[:MAX_RULES]
     chosen = [position for position in best if errors[position] >= MIN_WRONG_IN_RULE]
-    return {
-        position: wording.condition(tree.rules[position].condition) for position in chosen
-    }, rule
+    return {leaf: wording.condition(tree.rules[leaf].condition) for leaf in chosen}, rule

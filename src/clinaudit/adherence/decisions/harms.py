@@ -4,22 +4,23 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import Any
 
 from scipy.stats import hypergeom
 
+from clinaudit._typing import Mask
+from clinaudit.results.audit_decisions import Harm, Harms
 from clinaudit.stats import holm
 from clinaudit.stats.combination import subtract
-from clinaudit.stats.contingency import Cells, Mask
+from clinaudit.stats.contingency import Cells
 
 LEVEL = 0.05
 
 
-def find_harms(groups: Mapping[str, tuple[Cells, list[str]]], prediction: str) -> dict[str, Any]:
+def find_harms(groups: Mapping[str, tuple[Cells, list[str]]], prediction: str) -> Harms:
     """Test each subgroup's relative accuracy against that of the rest of its column.
 
-    ``harmed`` lists, clearest first, those below the rest after Holm's correction over all
-    ``tested`` subgroups. One with nobody that the protocol gets right, in it or outside it,
+    `harmed` lists, clearest first, those below the rest after Holm's correction over all
+    `tested` subgroups. One with nobody that the protocol gets right, in it or outside it,
     cannot be tested.
     """
     tests, untested = [], 0
@@ -33,24 +34,33 @@ def find_harms(groups: Mapping[str, tuple[Cells, list[str]]], prediction: str) -
             else:
                 untested += 1
     p = [excess_p(right, ~kept, inside) for _, _, right, kept, inside in tests]
-    harmed = []
+    harmed: list[Harm] = []
     for (column, value, right, kept, inside), raw, adjusted in zip(tests, p, holm(p), strict=True):
         if adjusted < LEVEL:
             own, rest = right.proportion(kept, inside), right.proportion(kept, ~inside)
-            figures = {"relative_accuracy": own, "rest": rest, "difference": subtract(own, rest)}
             harmed.append(
-                {"group": column, "value": value, **figures, "p": raw, "p_adjusted": adjusted}
+                {
+                    "group": column,
+                    "value": value,
+                    "relative_accuracy": own,
+                    "rest": rest,
+                    "difference": subtract(own, rest),
+                    "p": raw,
+                    "p_adjusted": float(adjusted),
+                }
             )
     harmed.sort(key=lambda harm: harm["p"])
     return {"level": LEVEL, "tested": len(tests), "untested": untested, "harmed": harmed}
 
 
 def excess_p(cells: Cells, wrong: Mask, inside: Mask) -> float:
-    """Fisher's one-sided p that ``wrong`` is commoner ``inside`` than outside.
+    """Fisher's one-sided p that `wrong` is commoner `inside` than outside.
 
     Where patients repeat, the counts are first divided by the design effect, and rounded
     against the finding.
     """
+    if (cells.weights != cells.counts).any():
+        raise ValueError("Fisher's test takes counts of rows, not sums of weights.")
     effect = _design_effect(cells, wrong, inside)
     wrong_in = math.floor(cells.total(wrong & inside) / effect)
     right_in = math.ceil(cells.total(~wrong & inside) / effect)

@@ -4,76 +4,79 @@ from __future__ import annotations
 
 import math
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
+from clinaudit._typing import Codes, Floats, Mask
 from clinaudit.adherence.risks.discrimination import ONE_CLASS
-from clinaudit.adherence.risks.distribution import Points, Risks
-from clinaudit.metrics.registry import ratio
+from clinaudit.adherence.risks.distribution import Risks, RiskTable
+from clinaudit.results.audit_risks import Calibration, CalibrationPoint
 from clinaudit.stats import Estimate, make_estimate, proportion, undefined
-from clinaudit.stats.contingency import Floats, Mask
 from clinaudit.stats.intervals import Z, wilson
 
 GROUPS = 10
 ROWS_A_GROUP = 20
 
 
-def calibration(risks: Risks) -> dict[str, Any]:
-    """Risks of exactly 0 or 1 have no log odds, so the intercept and slope leave them out.
+def calibration(risks: Risks, *, missing: int = 0, binned: bool = False) -> Calibration:
+    """The calibration of the rows that are not `missing` a risk.
 
-    ``certain`` counts them, and ``certain_wrong`` those that the outcome contradicts.
-    ``brier_baseline`` is the score of giving everyone the cohort's share of cases.
+    Risks of exactly 0 or 1 have no log odds, so the intercept and slope leave them out.
+
+    `certain` counts them, and `certain_wrong` those that the outcome contradicts.
+    `brier_baseline` is the score of giving everyone the cohort's share of cases.
     """
-    points = risks.points
-    certain = ~_uncertain(points)
-    prevalence = ratio(points.count @ points.truth, points.count.sum())
+    table = risks.table
+    certain = ~_has_log_odds(table)
+    n, cases = int(table.count.sum()), float(table.count @ table.truth)
     return {
-        "n": int(points.count.sum()),
-        "certain": int(points.count[certain].sum()),
-        "certain_wrong": int(points.count[certain & (points.risk != points.truth)].sum()),
+        "n": n,
+        "certain": int(table.count[certain].sum()),
+        "certain_wrong": int(table.count[certain & (table.risk != table.truth)].sum()),
         "curve": _curve(risks),
         "intercept": _coefficient(risks, slope=False),
         "slope": _coefficient(risks, slope=True),
         "brier": _brier(risks),
-        "brier_baseline": prevalence * (1 - prevalence),
+        "brier_baseline": cases / n * (1 - cases / n) if n else None,
+        "missing": missing,
+        "binned": binned,
     }
 
 
-def _curve(risks: Risks) -> list[dict[str, Any]]:
+def _curve(risks: Risks) -> list[CalibrationPoint]:
     """Mean risk and observed share in groups of about equal size; equal risks stay together."""
-    points = risks.points
-    n = points.count.sum()
+    table = risks.table
+    n = table.count.sum()
     if n == 0:
         return []
     groups = int(np.clip(n // ROWS_A_GROUP, 2, GROUPS))
-    distinct, rank = np.unique(points.risk, return_inverse=True)
-    sizes = np.bincount(rank, points.count)
+    distinct, rank = np.unique(table.risk, return_inverse=True)
+    sizes = np.bincount(rank, table.count)
     group = ((sizes.cumsum() - sizes / 2) * groups / n).astype(int)
     edges = [*distinct[np.unique(group, return_index=True)[1]], np.inf]
     return [_band(risks, low, high) for low, high in pairwise(edges)]
 
 
-def _band(risks: Risks, low: float, high: float) -> dict[str, Any]:
-    def inside(points: Points) -> Mask:
-        return (low <= points.risk) & (points.risk < high)
+def _band(risks: Risks, low: float, high: float) -> CalibrationPoint:
+    def inside(table: RiskTable) -> Mask:
+        return (low <= table.risk) & (table.risk < high)
 
-    count = risks.points.count * inside(risks.points)
-    effect = risks.design_effect(lambda points: points.truth, inside)
+    count = risks.table.count * inside(risks.table)
+    effect = risks.design_effect(lambda table: table.truth, inside)
     return {
-        "risk": float(count @ risks.points.risk / count.sum()),
-        "observed": proportion(count @ risks.points.truth, count.sum(), design_effect=effect),
+        "risk": float(count @ risks.table.risk / count.sum()),
+        "observed": proportion(float(count @ risks.table.truth), count.sum(), design_effect=effect),
     }
 
 
 def _brier(risks: Risks) -> Estimate:
     """Wilson's interval at the number of trials that has the mean's variance."""
 
-    def errors(points: Points) -> Floats:
-        return (points.risk - points.truth) ** 2
+    def errors(table: RiskTable) -> Floats:
+        return (table.risk - table.truth) ** 2
 
-    count, error = risks.points.count, errors(risks.points)
+    count, error = risks.table.count, errors(risks.table)
     n = int(count.sum())
     if n == 0:
         return undefined("every risk is missing", n=0)
@@ -84,47 +87,47 @@ def _brier(risks: Risks) -> Estimate:
     return make_estimate(score, *wilson(score, trials / risks.design_effect(errors)), n=n)
 
 
-def _uncertain(points: Points) -> Mask:
-    return np.isfinite(points.log_odds)
+def _has_log_odds(table: RiskTable) -> Mask:
+    return np.isfinite(table.log_odds)
 
 
 def _coefficient(risks: Risks, *, slope: bool) -> Estimate:
     """From a logistic regression on the log odds; for the intercept, their slope is held at 1."""
-    points = risks.points
-    count = points.count * _uncertain(points)
+    table = risks.table
+    count = table.count * _has_log_odds(table)
     n = int(count.sum())
-    if reason := _obstacle(points, slope):
+    if reason := _why_no_fit(table, slope):
         return undefined(reason, n=n)
 
-    def model(points: Points) -> tuple[Floats, Floats]:
-        x = np.where(_uncertain(points), points.log_odds, 0.0)
+    def regressors(table: RiskTable) -> tuple[Floats, Floats]:
+        x = np.where(_has_log_odds(table), table.log_odds, 0.0)
         ones = np.ones_like(x)
         return (np.column_stack([ones, x]), 0 * x) if slope else (ones[:, None], x)
 
-    fit = _logistic(*model(points), points.truth, count)
+    fit = _logistic(*regressors(table), table.truth, count)
     if fit is None:
         return undefined("the regression does not converge", n=n)
     coefficients, covariance = fit
 
-    def influence(points: Points) -> Floats:
-        design, offset = model(points)
-        return (
-            n * (points.truth - expit(design @ coefficients + offset)) * (design @ covariance[-1])
-        )
+    def influence(table: RiskTable) -> Floats:
+        design, offset = regressors(table)
+        residuals = table.truth - expit(design @ coefficients + offset)
+        return n * residuals * (design @ covariance[-1])
 
+    # Wald's interval, widened by the clustering of the rows' influence on the coefficient.
     value = float(coefficients[-1])
-    half = Z * math.sqrt(covariance[-1, -1] * risks.design_effect(influence, _uncertain))
+    half = Z * math.sqrt(covariance[-1, -1] * risks.design_effect(influence, _has_log_odds))
     return make_estimate(value, value - half, value + half, n=n)
 
 
-def _obstacle(points: Points, slope: bool) -> str | None:
-    usable = _uncertain(points)
+def _why_no_fit(table: RiskTable, slope: bool) -> str | None:
+    usable = _has_log_odds(table)
     if not usable.any():
         return "no risk lies between 0 and 1"
-    cases, others = (points.log_odds[usable & (points.truth == code)] for code in (1, 0))
+    cases, others = (table.log_odds[usable & (table.truth == code)] for code in (1, 0))
     if len(cases) == 0 or len(others) == 0:
         return ONE_CLASS + ("" if usable.all() else " among risks between 0 and 1")
-    if slope and np.ptp(points.log_odds[usable]) == 0:
+    if slope and np.ptp(table.log_odds[usable]) == 0:
         return "every risk is the same"
     if slope and (cases.min() >= others.max() or others.min() >= cases.max()):
         return "the risks separate the outcomes completely"
@@ -132,7 +135,7 @@ def _obstacle(points: Points, slope: bool) -> str | None:
 
 
 def _logistic(
-    design: Floats, offset: Floats, truth: Floats, count: Floats
+    design: Floats, offset: Floats, truth: Codes, count: Floats
 ) -> tuple[Floats, Floats] | None:
     """Coefficients and their covariance by Newton's method, halving any step that overshoots."""
 

@@ -2,52 +2,63 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing_extensions import TypedDict
 
-from clinaudit.adherence.decisions.deployment import THRESHOLDS, net_benefits
+from clinaudit.adherence.decisions.deployment import net_benefits
 from clinaudit.adherence.risks.calibration import calibration
 from clinaudit.adherence.risks.discrimination import auc_difference, class_aucs, roc_auc
-from clinaudit.adherence.risks.distribution import Risks, RiskTally
+from clinaudit.adherence.risks.distribution import Risks
+from clinaudit.adherence.streaming.risk_counts import THRESHOLDS, RiskCounts
+from clinaudit.metrics import Decisions, get_metric
+from clinaudit.metrics.estimates import estimate
+from clinaudit.results.audit_risks import Calibration, ThresholdFigures
+from clinaudit.stats import Estimate
 from clinaudit.stats.contingency import Cells
 
+RiskTally = RiskCounts
 __all__ = ["RiskTally", "auc_difference", "class_aucs", "risk_figures"]
 
 
-def risk_figures(tally: RiskTally, *, seed: int) -> dict[str, Any]:
+class RiskEstimates(TypedDict):
+    """The figures of one model's risks."""
+
+    roc_auc: Estimate
+    calibration: Calibration
+    thresholds: list[ThresholdFigures]
+
+
+def risk_figures(counts: RiskCounts, *, seed: int) -> RiskEstimates:
     """The ROC area, calibration and a row for each threshold, on the rows that have a risk."""
-    risks = tally.risks(seed)
+    risks, binned = Risks.of(counts, seed), not counts.columns
     return {
         "roc_auc": roc_auc(risks),
-        "calibration": calibration(risks) | {"missing": tally.missing, "binned": not tally.columns},
+        "calibration": calibration(risks, missing=counts.missing, binned=binned),
         "thresholds": _thresholds(risks),
     }
 
 
-def _thresholds(risks: Risks) -> list[dict[str, Any]]:
+def _thresholds(risks: Risks) -> list[ThresholdFigures]:
     """What the model would do if it called every risk at or above each threshold positive."""
-    points = risks.by_patient or risks.points
-    if len(points.count) == 0:
+    table = risks.by_patient or risks.table
+    if len(table.count) == 0:
         return []
     cells = Cells.count(
-        {"step": points.step, "truth": points.truth, "protocol": points.protocol},
-        counts=points.count,
-        patients=None if risks.by_patient is None else points.lot,
+        {"step": table.step, "truth": table.truth, "protocol": table.protocol},
+        counts=table.count,
+        patients=None if risks.by_patient is None else table.cluster,
         seed=risks.seed,
     )
-    case, right = cells["truth"] == 1, cells["protocol"] == cells["truth"]
-    wrong = (cells["protocol"] >= 0) & ~right
-    rows = []
-    for step, threshold in enumerate(THRESHOLDS):
-        called = cells["step"] > step
-        hit = called == case
-        rows.append(
-            {
-                "threshold": threshold,
-                "relative_accuracy": cells.proportion(hit, right, "the protocol gets nobody right"),
-                "fixed": cells.proportion(hit, wrong, "the protocol gets nobody wrong"),
-                "sensitivity": cells.proportion(hit, case, "nobody has the outcome"),
-                "specificity": cells.proportion(hit, ~case, "everybody has the outcome"),
-                "net_benefit": net_benefits(cells, called, (threshold,))[0],
-            }
-        )
-    return rows
+    return [_at_threshold(cells, step) for step in range(len(THRESHOLDS))]
+
+
+def _at_threshold(cells: Cells, step: int) -> ThresholdFigures:
+    d = Decisions(cells["truth"], cells["protocol"], 1 * (cells["step"] > step), 2, 1)
+    protocol_wrong = (d.protocol >= 0) & ~d.protocol_correct
+    return {
+        "threshold": THRESHOLDS[step],
+        "relative_accuracy": estimate(get_metric("relative", "accuracy"), d, cells),
+        "fixed": cells.proportion(d.correct, protocol_wrong, "the protocol gets nobody wrong"),
+        "sensitivity": estimate(get_metric("performance", "sensitivity"), d, cells),
+        "specificity": estimate(get_metric("performance", "specificity"), d, cells),
+        "net_benefit": net_benefits(cells, d.flagged, [THRESHOLDS[step]])[0],
+    }
