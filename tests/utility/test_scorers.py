@@ -155,7 +155,7 @@ def test_accuracy_needs_no_positive_label():
 @pytest.mark.parametrize(
     ("columns", "message"),
     [
-        ([["ill", "well"]] * 3, "pos_label: 'ill', 'well'"),
+        ([["ill", "well"]] * 3, "`pos_label`: 'ill', 'well'"),
         ([[0, 1], [0, 1], [0]], "2 in y_true, 1 in y_protocol"),
         ([[], [], []], "0 in y_true"),
         ([[None], [1], [1]], "only missing"),
