@@ -71,7 +71,7 @@ def match_labels(
             f"The truth has more than the limit of {MAX_CLASSES} classes: "
             f"{listing(spellings.values())}. Is it the column of outcomes?"
         )
-    known, cautions = dict(spellings), [*_check_typos(spellings, label_key(positive))]
+    known, cautions = dict(spellings), [*typo_cautions(spellings.values(), positive)]
     for side, labels in others.items():
         theirs = _spellings(labels)
         if len(known) > 2 and _is_one_against_rest(theirs, label_key(positive), known):
@@ -115,15 +115,16 @@ def _spellings(labels: Iterable[object]) -> dict[str, str]:
     return spellings
 
 
-def _check_typos(truth: Mapping[str, str], positive: str | None) -> Iterator[str]:
+def typo_cautions(labels: Iterable[object], positive: object) -> Iterator[str]:
     """Refuse labels that differ only by a stray stop, and warn of those a keystroke apart.
 
     Two labels that are both negative count alike, so a typo between them changes nothing.
     """
-    if positive is None:
+    truth, chosen = _spellings(labels), label_key(positive)
+    if chosen is None:
         pairs = list(combinations(list(truth)[:MAX_CLASSES], 2))
     else:
-        pairs = [(positive, key) for key in truth if positive in truth and key != positive]
+        pairs = [(chosen, key) for key in truth if chosen in truth and key != chosen]
     for first, second in pairs:
         both = (
             f"The truth has both {quoted(truth[first])} and {quoted(truth[second])}, which count "
