@@ -54,13 +54,13 @@ def test_the_hcv_counts(shared, examples, tmp_path):
     frame = pd.read_csv(shared / "data/tables/hcv.csv")
     text = (examples / "ast_alt.yaml").read_text().replace("cirrhosis\n", "3=Cirrhosis\n")
     (tmp_path / "p.yaml").write_text(text)
-    said = np.where(frame["CHE"] < 5, "3=Cirrhosis", "0=Blood Donor")
+    predictions = np.where(frame["CHE"] < 5, "3=Cirrhosis", "0=Blood Donor")
     result = audit(
         frame,
         protocol=tmp_path / "p.yaml",
         truth="Category",
         positive="3=Cirrhosis",
-        predictions=said,
+        predictions=predictions,
     )
     yes, no = "3=Cirrhosis", "not 3=Cirrhosis"
     assert result["protocol"]["decisions"] == {yes: {yes: 27, no: 359}, no: {yes: 3, no: 225}}
@@ -72,14 +72,60 @@ def test_the_hcv_counts(shared, examples, tmp_path):
 
 def test_the_thyroid_counts(shared, examples):
     frame = pd.read_csv(shared / "data/tables/thyroid.csv.gz")
-    said = np.select([frame["TSH"] > 6, frame["FTI"] > 170], ["hypo", "hyper"], "neither")
-    result = audit(frame, protocol=examples / "tsh.yaml", truth="thyroid_class", predictions=said)
+    predictions = np.select([frame["TSH"] > 6, frame["FTI"] > 170], ["hypo", "hyper"], "neither")
+    result = audit(
+        frame, protocol=examples / "tsh.yaml", truth="thyroid_class", predictions=predictions
+    )
     assert result["classes"] == ["hyper", "hypo", "neither"]
     table = [list(row.values()) for row in result["protocol"]["decisions"].values()]
     assert table == [[186, 0, 1869], [8, 658, 506], [1, 0, 5102]]
     assert list(result["protocol"]["abstained"].values()) == [33, 1, 808]
     assert any("diagnosis_code" in text for text in result["warnings"])
     assert result["models"]["model"]["explanation"]["fidelity"]["value"] > 0.99
+
+
+def test_one_label_against_the_rest_with_a_formula_and_an_identifier(examples):
+    """Synthetic; the example protocol calls cirrhosis when AST / ALT is high."""
+    ratio = np.repeat([2.5, 2.5, 2.5, 0.5, 0.5, np.nan], [12, 5, 3, 4, 30, 1])
+    truth = np.repeat(
+        ["cirrhosis", "donor", "fibrosis", "cirrhosis", "donor", "donor"], [12, 5, 3, 4, 30, 1]
+    )
+    alt = 20.0 + np.arange(55) % 7
+    frame = pd.DataFrame({"PatientID": np.arange(55), "AST": ratio * alt, "ALT": alt, "y": truth})
+    predictions = np.where(frame["AST"] > 57, "cirrhosis", "donor")
+    result = audit(
+        frame,
+        protocol=examples / "ast_alt.yaml",
+        truth="y",
+        positive="cirrhosis",
+        predictions=predictions,
+    )
+    yes, no = "cirrhosis", "not cirrhosis"
+    assert result["protocol"]["decisions"] == {yes: {yes: 12, no: 8}, no: {yes: 4, no: 30}}
+    assert result["protocol"]["abstained"] == {yes: 0, no: 1}
+    assert "ratio" in result["features"]["used"]
+    assert "identifier" in result["features"]["left_out"]["PatientID"]
+    assert result["warnings"] == []
+
+
+def test_three_classes_with_a_column_that_gives_away_the_truth(examples):
+    """Synthetic; the example protocol reads a low TSH as hyper and a high one as hypo."""
+    sizes = [30, 10, 40, 5, 100, 15]
+    tsh = np.repeat([0.05, 0.05, 20, 20, 2, np.nan], sizes)
+    truth = np.repeat(["hyper", "neither", "hypo", "neither", "neither", "hyper"], sizes)
+    frame = pd.DataFrame({"TSH": tsh, "diagnosis_code": np.char.upper(truth), "y": truth})
+    predictions = np.select([tsh > 6, tsh < 0.1], ["hypo", "hyper"], "neither")
+    result = audit(frame, protocol=examples / "tsh.yaml", truth="y", predictions=predictions)
+    assert result["classes"] == ["hyper", "hypo", "neither"]
+    table = [list(row.values()) for row in result["protocol"]["decisions"].values()]
+    assert table == [[30, 0, 10], [0, 40, 5], [0, 0, 100]]
+    assert list(result["protocol"]["abstained"].values()) == [15, 0, 0]
+    assert any("diagnosis_code" in text for text in result["warnings"])
+    assert result["models"]["model"]["explanation"]["fidelity"]["value"] > 0.99
+
+
+def test_the_packaged_cohort_has_the_published_size(pima):
+    assert (len(pima), pima["Outcome"].sum()) == (768, 268)
 
 
 patients = st.tuples(

@@ -85,3 +85,24 @@ def test_two_errors_in_different_patients_do_not_show_that_rows_are_independent(
     # A design effect near 1 from two errors, and of 4 with the weight of a third.
     expected = proportion(198, 200, design_effect=(2 * 1 + 4) / 3)
     assert proportion_of(hits, clusters=patient)["low"] == pytest.approx(expected["low"], abs=0.002)
+
+
+def test_counts_of_identical_units_are_drawn_as_a_multinomial():
+    # So many kinds that the draws come in several blocks.
+    counts, rng = np.arange(2000) % 5, np.random.default_rng(3)
+    expected = [rng.multinomial(c.sum(), c / c.sum(), 300) for c in (counts, counts[:4])]
+    rng = np.random.default_rng(3)
+    for sample, draws in zip((counts, counts[:4]), expected, strict=True):
+        np.testing.assert_array_equal(resample(sample, rng, resamples=300), draws)
+
+
+def test_expansion_gives_students_width():
+    draws = stats.norm.ppf(np.linspace(0.0001, 0.9999, 10_001))
+    expanded = from_replicates(0, draws, "", n=5, expand=True)
+    assert expanded["high"] == pytest.approx(2.776 * np.sqrt(5 / 4), rel=0.002)
+
+
+def test_a_mean_of_many_rows_is_resampled_in_bins_to_the_same_interval():
+    x = np.random.default_rng(0).uniform(-1, 1, 5000) ** 3
+    estimate, student = mean_of(x, bounds=(-1, 1)), stats.ttest_1samp(x, 0).confidence_interval()
+    assert [estimate["low"], estimate["high"]] == pytest.approx(student, abs=0.08 * np.ptp(student))
