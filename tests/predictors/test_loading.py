@@ -72,7 +72,7 @@ def test_a_model_fitted_on_an_array_takes_columns_in_order(numbers, truth):
     labels, probabilities = predictor.predict(numbers)
     np.testing.assert_array_equal(labels, model.predict(numbers.to_numpy()))
     assert probabilities is None
-    with pytest.raises(InputError, match=r"takes 2 unnamed inputs.*--features"):
+    with pytest.raises(InputError, match=r"takes 2 unnamed inputs.*`features`"):
         predictor.predict(numbers.assign(Age=1))
 
 
@@ -80,7 +80,7 @@ def test_a_model_fitted_on_an_array_takes_columns_in_order(numbers, truth):
 def test_pickles_need_the_flag_whatever_their_name(name, numbers, truth, tmp_path):
     model = LogisticRegression().fit(numbers, truth)
     joblib.dump(model, tmp_path / name)
-    with pytest.raises(InputError, match=r"pickle or joblib.*--allow-pickle"):
+    with pytest.raises(InputError, match=r"pickle or joblib.*allow_pickle=True"):
         load_predictor(tmp_path / name)
     labels, _ = load_predictor(tmp_path / name, allow_pickle=True).predict(numbers)
     np.testing.assert_array_equal(labels, model.predict(numbers))
@@ -90,7 +90,7 @@ def test_pickles_need_the_flag_whatever_their_name(name, numbers, truth, tmp_pat
 def test_other_functions_in_a_skops_file_need_the_flag(function, numbers, truth, tmp_path):
     model = make_pipeline(FunctionTransformer(function), LogisticRegression()).fit(numbers, truth)
     skops.io.dump(model, tmp_path / "model.skops")
-    with pytest.raises(InputError, match=rf"{function.__name__}.*--allow-pickle"):
+    with pytest.raises(InputError, match=rf"{function.__name__}.*allow_pickle=True"):
         load_predictor(tmp_path / "model.skops")
     assert load_predictor(tmp_path / "model.skops", allow_pickle=True).columns == list(numbers)
 

@@ -194,7 +194,7 @@ def test_a_gap_between_two_possible_totals_is_not_assumed_filled(protocol):
 
 
 def test_too_many_possible_totals_are_refused(protocol, monkeypatch):
-    monkeypatch.setattr("clinaudit.rules.language.scores.MAX_STATES", 100)
+    monkeypatch.setattr("clinaudit.rules.evaluation.totals.MAX_STATES", 100)
     items = ", ".join(f"{{if: x{i} > 1, points: {2**i}}}" for i in range(9))
     rules = protocol(f"scores: {{S: {{items: [{items}]}}}}\nrules: [{{if: S >= 0, then: x}}]")
     few = pd.DataFrame(

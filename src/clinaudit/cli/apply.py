@@ -26,7 +26,7 @@ def apply(
 ) -> None:
     """Print a table as CSV, with the protocol's outcome and rule for each row."""
     from clinaudit.rules import load_protocol
-    from clinaudit.rules.evaluation.applying import applied_rows
+    from clinaudit.rules.applying import applied_rows
     from clinaudit.tables import to_csv_text
 
     parts = applied_rows(data, load_protocol(protocol), explained=explain, sheet=sheet)

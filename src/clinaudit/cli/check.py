@@ -27,7 +27,7 @@ def check(
 
     result = check_protocol(protocol, data, sheet=sheet)
     if not as_json:
-        say(result["protocol"]["text"] + "\n")
+        say(result.data["protocol"]["text"] + "\n")
     emit(result, out, as_json)
     if not result.passed:
         raise typer.Exit(1)

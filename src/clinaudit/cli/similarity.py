@@ -27,9 +27,9 @@ def similarity(
     as_json: AsJson = False,
 ) -> None:
     """Measure how alike the reasons of two or more rule sets are."""
-    from clinaudit.rules.similarity import analysis as comparing
+    from clinaudit.rules.similarity import analysis
 
-    result = comparing.similarity(
+    result = analysis.similarity(
         data, rules, truth=truth, positive=positive, patient=patient, sheet=sheet, random_state=seed
     )
     emit(result, out, as_json)

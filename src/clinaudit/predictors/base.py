@@ -5,13 +5,14 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
-from clinaudit.errors import InputError, quoted
+from clinaudit._typing import Array, Floats
+from clinaudit.errors import InputError, option, quoted
 
 # Single precision leaves probabilities this far outside 0 to 1, or from a sum of 1.
 _ROUNDING = 1e-3
@@ -20,13 +21,13 @@ _ROUNDING = 1e-3
 class Predicted(NamedTuple):
     """A label for each row and, if the model gives them, rows × classes of probabilities."""
 
-    labels: NDArray[Any]
-    probabilities: NDArray[np.float64] | None
+    labels: Array
+    probabilities: Floats | None
 
 
 @contextmanager
 def blaming(subject: str) -> Iterator[None]:
-    """Turn any failure of a user's model into an :class:`InputError` led by ``subject``."""
+    """Turn any failure of a user's model into an `InputError` led by ``subject``."""
     try:
         yield
     except InputError:
@@ -45,10 +46,10 @@ class Predictor(ABC):
 
     name: str
     columns: list[str] | None
-    classes: list[Any]
+    classes: list[object]
 
     @abstractmethod
-    def _answer(self, frame: pd.DataFrame) -> tuple[Any, Any]:
+    def _answer(self, frame: pd.DataFrame) -> tuple[ArrayLike, ArrayLike | None]:
         """The model's labels and probabilities, unchecked."""
 
     def predict(self, frame: pd.DataFrame) -> Predicted:
@@ -56,19 +57,19 @@ class Predictor(ABC):
         if len(frame) == 0:
             return Predicted(np.array(self.classes)[:0], np.empty((0, len(self.classes))))
         with blaming(f"Model {quoted(self.name)} cannot predict these rows"):
-            labels, probabilities = self._answer(frame)
-            labels = np.asarray(labels)
+            answers, scores = self._answer(frame)
+            labels = np.asarray(answers)
             if labels.shape not in ((len(frame),), (len(frame), 1)):
                 raise ValueError(f"it gave labels of shape {labels.shape} for {len(frame)} rows")
-            if probabilities is not None:
-                probabilities = self._checked(np.asarray(probabilities, dtype=float), len(frame))
+            probabilities = None if scores is None else self._checked(scores, len(frame))
         return Predicted(labels.ravel(), probabilities)
 
     def seen(self, frame: pd.DataFrame) -> int:
         """How many rows equal one that the model was trained on; 0 when that is unknown."""
         return 0
 
-    def _checked(self, probabilities: NDArray[np.float64], rows: int) -> NDArray[np.float64]:
+    def _checked(self, scores: ArrayLike, rows: int) -> Floats:
+        probabilities = np.asarray(scores, dtype=float)
         if probabilities.shape != (rows, len(self.classes)):
             raise ValueError(
                 f"it gave probabilities of shape {probabilities.shape} "
@@ -90,5 +91,5 @@ class Predictor(ABC):
         if isinstance(width, int | np.integer) and width != frame.shape[1]:
             raise InputError(
                 f"Model {quoted(self.name)} takes {width} unnamed inputs, and was given "
-                f"{frame.shape[1]} columns. List its inputs, in its order, with --features."
+                f"{frame.shape[1]} columns. List its inputs, in its order, with {option('features')}."
             )

@@ -9,22 +9,24 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, softmax
 
+from clinaudit._typing import Codes, Floats
 
-def probabilities(model: Any, inputs: NDArray[np.floating]) -> NDArray[np.float64]:
+
+def probabilities(model: Any, inputs: NDArray[np.floating]) -> Floats:
     """Rows × classes from a list of layers or a fitted estimator."""
     if isinstance(model, list):
         return class_probabilities(model, inputs)
     return np.asarray(model.predict_proba(inputs), dtype=np.float64)
 
 
-def likeliest(risks: NDArray[np.floating]) -> NDArray[np.intp]:
+def likeliest(risks: NDArray[np.floating]) -> Codes:
     """Each row's class. A tie goes to the later one, as a risk at the threshold is positive."""
     return risks.shape[1] - 1 - risks[:, ::-1].argmax(axis=1)
 
 
 def class_probabilities(
     layers: Sequence[NDArray[np.floating]], inputs: NDArray[np.floating]
-) -> NDArray[np.float64]:
+) -> Floats:
     """Rows × classes from ReLU layers, ended by a sigmoid (one output) or a softmax.
 
     A layer is (inputs + 1) × outputs, with the biases in its last row.

@@ -3,18 +3,35 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TypedDict, final
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from clinaudit.tables import label_key, to_labels, to_numbers
+from clinaudit._typing import Codes, Floats
+from clinaudit.tables import label_key
 
 # Rarer categories than the commonest this many get no input of their own.
 MAX_CATEGORIES = 50
+
+
+@final
+class Scaling(TypedDict):
+    """How a number is imputed, then standardised."""
+
+    median: float
+    mean: float
+    scale: float
+
+
+@final
+class OneHot(TypedDict):
+    """The categories that get an input each; `""` stands for missing."""
+
+    categories: list[str]
 
 
 @dataclass(frozen=True)
@@ -22,42 +39,41 @@ class Encoding:
     """Imputes and standardises numbers, and gives each category a 0/1 input.
 
     It works on *clean* frames: floats with NaN for missing, and categoricals. ``columns``
-    holds plain values only, because saved models store it. A number has ``median``, ``mean``
-    and ``scale``; a category has ``categories``, in which ``""`` stands for missing.
+    holds plain values only, because saved models store it.
     """
 
-    columns: dict[str, dict[str, Any]]
+    columns: dict[str, Scaling | OneHot]
 
     @classmethod
     def learn(cls, clean: pd.DataFrame) -> Encoding:
+        """The medians, means, scales and categories of these training rows."""
         return cls({str(name): _describe(column) for name, column in clean.items()})
 
     def inputs(self, clean: pd.DataFrame) -> NDArray[np.float32]:
         """Rows × inputs. A category that training never saw sets none of its inputs."""
         parts = []
-        for name, about in self.columns.items():
-            if "categories" in about:
+        for name, encoding in self.columns.items():
+            if "categories" in encoding:
                 keys, codes = _keys_and_codes(clean[name])
-                parts.append((np.array(keys)[:, None] == np.array(about["categories"]))[codes])
+                parts.append((np.array(keys)[:, None] == np.array(encoding["categories"]))[codes])
             else:
-                parts.append(
-                    (_filled(clean[name], about["median"]) - about["mean"]) / about["scale"]
-                )
+                values = _filled(clean[name], encoding["median"])
+                parts.append((values - encoding["mean"]) / encoding["scale"])
         return np.column_stack(parts).astype(np.float32)
 
 
-def _filled(column: pd.Series, median: float) -> NDArray[np.float64]:
+def _filled(column: pd.Series, median: float) -> Floats:
     values = column.to_numpy()
     return np.where(np.isnan(values), median, values)
 
 
-def _keys_and_codes(column: pd.Series) -> tuple[list[str], NDArray[np.integer]]:
+def _keys_and_codes(column: pd.Series) -> tuple[list[str], Codes]:
     """Each category's key, then the key of missing, which the code -1 picks."""
     labels = column.array
     return [label_key(label) or "" for label in labels.categories] + [""], labels.codes
 
 
-def _describe(column: pd.Series) -> dict[str, Any]:
+def _describe(column: pd.Series) -> Scaling | OneHot:
     if isinstance(column.dtype, pd.CategoricalDtype):
         keys, codes = _keys_and_codes(column)
         counts = np.bincount(codes.astype(int) % len(keys), minlength=len(keys))
@@ -66,31 +82,11 @@ def _describe(column: pd.Series) -> dict[str, Any]:
     known = column.to_numpy()[column.notna().to_numpy()]
     median = float(np.median(known)) if len(known) else 0.0
     values = _filled(column, median)
-    varies = values.min() < values.max()
-    return {
-        "median": median,
-        "mean": float(values.mean()),
-        "scale": float(values.std()) if varies else 1.0,
-    }
+    scale = float(values.std()) if values.min() < values.max() else 1.0
+    return {"median": median, "mean": float(values.mean()), "scale": scale}
 
 
-def categories_without(column: pd.Series, missing: Sequence[Any]) -> pd.Categorical:
-    """A raw column as labels, with the declared missing codes blank."""
-    labels, codes = to_labels(column), {label_key(code) for code in missing}
-    return labels.remove_categories([x for x in labels.categories if label_key(x) in codes])
-
-
-def numbers_without(column: pd.Series, missing: Sequence[Any]) -> NDArray[np.float64]:
-    """A raw column as floats, with the declared missing codes blank, be they numbers or words."""
-    if missing and column.dtype.kind not in "iuf":
-        blanked = categories_without(column, missing).isna() & to_labels(column).notna()
-        column = column.mask(blanked)
-    numbers = to_numbers(column)
-    codes = pd.to_numeric(np.array(missing, dtype=object), errors="coerce")
-    return np.where(np.isin(numbers, codes), np.nan, numbers)
-
-
-def fingerprints(clean: pd.DataFrame, order: Mapping[str, Any]) -> NDArray[np.uint64]:
+def fingerprints(clean: pd.DataFrame, order: Iterable[str]) -> NDArray[np.uint64]:
     """A 64-bit hash of each row. Saved models hold these, so the recipe can never change."""
     state = np.zeros(len(clean), dtype=np.uint64)
     for word in _words(clean, order):
@@ -102,7 +98,7 @@ def fingerprints(clean: pd.DataFrame, order: Mapping[str, Any]) -> NDArray[np.ui
     return state
 
 
-def _words(clean: pd.DataFrame, order: Mapping[str, Any]) -> Iterator[NDArray[np.uint64]]:
+def _words(clean: pd.DataFrame, order: Iterable[str]) -> Iterator[NDArray[np.uint64]]:
     for name in order:
         if isinstance(clean[name].dtype, pd.CategoricalDtype):
             keys, codes = _keys_and_codes(clean[name])

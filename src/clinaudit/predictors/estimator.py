@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
@@ -15,6 +16,8 @@ from clinaudit.predictors.saved import StudyModel
 
 
 class EstimatorPredictor(Predictor):
+    """Runs any object with `predict`, and with `classes_` and `predict_proba` for risks."""
+
     def __init__(self, model: Any, name: str) -> None:
         if not hasattr(model, "predict"):
             raise InputError(
@@ -31,7 +34,7 @@ class EstimatorPredictor(Predictor):
             self.classes = np.asarray(getattr(model, "classes_", [])).tolist()
         self.name, self._model = name, model
 
-    def _answer(self, frame: pd.DataFrame) -> tuple[Any, Any]:
+    def _answer(self, frame: pd.DataFrame) -> tuple[ArrayLike, ArrayLike | None]:
         model = self._model
         if self.columns is not None:
             rows = frame[self.columns]
@@ -44,4 +47,5 @@ class EstimatorPredictor(Predictor):
         return model.predict(rows), model.predict_proba(rows) if with_risks else None
 
     def seen(self, frame: pd.DataFrame) -> int:
+        """Only a study's model knows its training rows."""
         return self._model.seen(frame) if isinstance(self._model, StudyModel) else 0

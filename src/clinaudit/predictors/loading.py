@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from clinaudit.errors import InputError, listing
+from clinaudit.errors import InputError, listing, option
 from clinaudit.files import StrPath, naming
 from clinaudit.predictors.base import Predictor, blaming
 from clinaudit.predictors.estimator import EstimatorPredictor
@@ -30,13 +30,12 @@ _HARMLESS = frozenset(
         "sklearn.feature_selection._univariate_selection.f_classif",
     }
 )
-_ONLY_IF_TRUSTED = "If you trust whoever made it, add --allow-pickle (allow_pickle=True)."
 
 
 def load_predictor(
-    source: Any, *, name: str | None = None, allow_pickle: bool = False
+    source: object, *, name: str | None = None, allow_pickle: bool = False
 ) -> Predictor:
-    """A fitted classifier or pipeline, or the path of one, as a :class:`Predictor`."""
+    """A fitted classifier or pipeline, or the path of one, as a `Predictor`."""
     if isinstance(source, Predictor):
         return source
     if not isinstance(source, str | os.PathLike):
@@ -49,12 +48,24 @@ def load_predictor(
 
 
 def load_model(path: StrPath, *, allow_pickle: bool = False) -> Any:
-    """Open a model saved by ``clinaudit study``, or any other skops file.
+    """Open a model saved by `clinaudit study`, or any other skops file.
 
-    Only types from scikit-learn, NumPy and clinaudit are opened. With ``allow_pickle=True``
-    every type is, and so are pickle and joblib files; those can run any code as they open.
+    Parameters
+    ----------
+    path : path
+        A skops file. Only types from scikit-learn, NumPy and clinaudit are opened.
+    allow_pickle : bool, default False
+        Open every type, and pickle and joblib files too. Those can run any code as they open.
 
-    Raises ``InputError`` if the file is damaged, holds other types, or has a newer format.
+    Returns
+    -------
+    object
+        What was saved, such as a `StudyModel` or a scikit-learn pipeline.
+
+    Raises
+    ------
+    InputError
+        If the file is damaged, holds other types, or has a newer format.
     """
     path = Path(path)
     with naming(path), path.open("rb") as file:
@@ -65,12 +76,12 @@ def load_model(path: StrPath, *, allow_pickle: bool = False) -> Any:
     if not (start.startswith(_PICKLE) or {s.lower() for s in path.suffixes} & set(_PICKLES)):
         raise InputError(
             f"{path} is not a model that clinaudit can open. Give a .skops or .onnx file, "
-            "or a .pkl or .joblib file with --allow-pickle."
+            f"or a .pkl or .joblib file with {option('allow_pickle', True)}."
         )
     if not allow_pickle:
         raise InputError(
             f"{path} is a pickle or joblib file, which can run any code as it opens. "
-            f"Save the model with skops or as ONNX. {_ONLY_IF_TRUSTED}"
+            f"Save the model with skops or as ONNX. {_only_if_trusted()}"
         )
     import joblib
 
@@ -78,14 +89,18 @@ def load_model(path: StrPath, *, allow_pickle: bool = False) -> Any:
         return joblib.load(path)
 
 
-def _open_skops(path: Path, allow_any: bool) -> Any:
+def _only_if_trusted() -> str:
+    return f"If you trust whoever made it, add {option('allow_pickle', True)}."
+
+
+def _open_skops(path: Path, allow_any: bool) -> object:
     from skops.io import get_untrusted_types, load
 
     names = get_untrusted_types(file=path)
     if not allow_any and (foreign := [name for name in names if not _is_trusted(name)]):
         raise InputError(
             f"{path} holds types that could run code as the model is used: "
-            f"{listing(foreign)}. {_ONLY_IF_TRUSTED}"
+            f"{listing(foreign)}. {_only_if_trusted()}"
         )
     return load(path, trusted=names)
 
@@ -96,10 +111,12 @@ def _is_trusted(name: str) -> bool:
     if name in _HARMLESS:
         return True
     if module.startswith(_OWN_PACKAGES):
-        import_module(module)
-    elif not module.startswith("sklearn.") or "test" in module or "externals" in module:
+        # An older file may name a module that its class has since left for another of ours.
+        ours = getattr(import_module(module), attribute, None)
+        return isinstance(ours, type) and ours.__module__.startswith(_OWN_PACKAGES)
+    if not module.startswith("sklearn.") or "test" in module or "externals" in module:
         return False
     # Importing skops has imported every module that scikit-learn's estimators use.
-    found = getattr(sys.modules.get(module), attribute, None)
-    defined_there = getattr(found, "__module__", None) == module
-    return defined_there and (isinstance(found, type) or module.startswith("sklearn.metrics."))
+    named = getattr(sys.modules.get(module), attribute, None)
+    defined_there = getattr(named, "__module__", None) == module
+    return defined_there and (isinstance(named, type) or module.startswith("sklearn.metrics."))

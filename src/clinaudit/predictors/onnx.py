@@ -5,16 +5,20 @@ from __future__ import annotations
 import os
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from clinaudit._typing import Array
 from clinaudit.errors import quoted, require_extra
 from clinaudit.predictors.base import Predictor
 from clinaudit.predictors.dense import likeliest
 from clinaudit.tables import to_numbers
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+    from onnxruntime import InferenceSession
 
 _NUMBERS = {
     "tensor(float)": np.float32,
@@ -53,11 +57,11 @@ class OnnxPredictor(Predictor):
         if not self.classes or _gives_margins(model):
             self._scores = None
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {key: value for key, value in vars(self).items() if key != "_session"}
 
     @cached_property
-    def _session(self) -> Any:
+    def _session(self) -> InferenceSession:
         # The variable is read once, as the library starts; the call covers Windows.
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         import onnxruntime
@@ -67,7 +71,7 @@ class OnnxPredictor(Predictor):
         options.log_severity_level = 4
         return onnxruntime.InferenceSession(self._bytes, options, ["CPUExecutionProvider"])
 
-    def _answer(self, frame: pd.DataFrame) -> tuple[Any, Any]:
+    def _answer(self, frame: pd.DataFrame) -> tuple[Array, Array | None]:
         outputs = self._run(self._feed(frame), len(frame))
         probabilities = None if self._scores is None else self._matrix(outputs[self._scores])
         if self._labels is not None:
@@ -75,7 +79,7 @@ class OnnxPredictor(Predictor):
         assert probabilities is not None
         return np.array(self.classes)[likeliest(probabilities)], probabilities
 
-    def _feed(self, frame: pd.DataFrame) -> dict[str, NDArray[Any]]:
+    def _feed(self, frame: pd.DataFrame) -> dict[str, Array]:
         ports = self._session.get_inputs()
         if self.columns is None:
             self._check_width(frame, ports[0].shape[1] if len(ports[0].shape) > 1 else 1)
@@ -86,7 +90,7 @@ class OnnxPredictor(Predictor):
             feed[port.name] = matrix.ravel() if len(port.shape) == 1 else matrix
         return feed
 
-    def _cells(self, column: pd.Series, kind: str) -> NDArray[Any]:
+    def _cells(self, column: pd.Series, kind: str) -> Array:
         if kind == "tensor(string)":
             return column.astype("string").to_numpy(dtype=object, na_value="")
         if kind not in _NUMBERS:
@@ -99,31 +103,31 @@ class OnnxPredictor(Predictor):
             )
         return numbers.astype(_NUMBERS[kind])
 
-    def _run(self, feed: dict[str, NDArray[Any]], rows: int) -> dict[str, NDArray[Any]]:
+    def _run(self, feed: dict[str, Array], rows: int) -> dict[str, Array]:
         """The outputs by name. A model exported for a fixed number of rows gets that many."""
         fixed = self._session.get_inputs()[0].shape[0]
         size = fixed if isinstance(fixed, int) and fixed > 0 else rows
         names = [name for name in (self._labels, self._scores) if name is not None]
         batches = []
         for start in range(0, rows, size):
-            picks = np.arange(start, start + size) % rows
-            batches.append(self._session.run(names, {key: x[picks] for key, x in feed.items()}))
+            batch = np.arange(start, start + size) % rows
+            batches.append(self._session.run(names, {key: x[batch] for key, x in feed.items()}))
         parts = zip(names, zip(*batches, strict=True), strict=True)
         return {name: np.concatenate(part)[:rows] for name, part in parts}
 
-    def _matrix(self, scores: NDArray[Any]) -> NDArray[Any]:
+    def _matrix(self, scores: Array) -> Array:
         if scores.dtype == object:
             return np.array([[row[label] for label in self.classes] for row in scores])
         scores = scores.reshape(len(scores), -1)
         return np.hstack([1 - scores, scores]) if scores.shape[1] == 1 else scores
 
 
-def _is_regressor(model: Any) -> bool:
+def _is_regressor(model: ModelProto) -> bool:
     kinds = {node.op_type for node in model.graph.node}
     return any(kind.endswith("Regressor") for kind in kinds) and not _stored_classes(model)
 
 
-def _gives_margins(model: Any) -> bool:
+def _gives_margins(model: ModelProto) -> bool:
     """Whether the scores are a linear or support-vector model's distances from its boundary."""
     for node in model.graph.node:
         settings = {attribute.name: attribute for attribute in node.attribute}
@@ -135,19 +139,19 @@ def _gives_margins(model: Any) -> bool:
     return False
 
 
-def _stored_classes(model: Any) -> list[Any]:
+def _stored_classes(model: ModelProto) -> list[object]:
     """The class labels: an attribute of the last classifier node, or a table to look them up in."""
     from onnx import helper, numpy_helper
 
     tables = {table.name: table for table in model.graph.initializer}
     for node in reversed(model.graph.node):
-        found = [
+        labels = [
             helper.get_attribute_value(attribute)
             for attribute in node.attribute
             if attribute.name.startswith("classlabels_")
         ]
         if node.op_type == "ArrayFeatureExtractor" and "classes" in node.input[0]:
-            found += [numpy_helper.to_array(tables[n]).tolist() for n in node.input if n in tables]
-        if found:
-            return [label.decode() if isinstance(label, bytes) else label for label in found[0]]
+            labels += [numpy_helper.to_array(tables[n]).tolist() for n in node.input if n in tables]
+        if labels:
+            return [label.decode() if isinstance(label, bytes) else label for label in labels[0]]
     return []

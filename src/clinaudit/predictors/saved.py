@@ -3,23 +3,33 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
+from typing import NotRequired, TypedDict
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from clinaudit._typing import Array, Floats
 from clinaudit.files import StrPath, write_together
 from clinaudit.predictors.dense import likeliest, probabilities
-from clinaudit.predictors.encoding import (
-    Encoding,
-    categories_without,
-    fingerprints,
-    numbers_without,
-)
+from clinaudit.predictors.encoding import Encoding, OneHot, Scaling, fingerprints
+from clinaudit.rules.evaluation.columns import Columns
+from clinaudit.rules.language.rulebase import Feature
 from clinaudit.tables import find_column, read_table
 
 FORMAT = 1
+
+
+class State(TypedDict):
+    """What a file stores. `model` is a network's layers, or a fitted estimator."""
+
+    format: NotRequired[int]
+    alpha: float
+    classes: list[object]
+    missing: dict[str, list[float | str]]
+    encoding: dict[str, Scaling | OneHot]
+    model: object
+    fingerprints: NDArray[np.uint64]
 
 
 class StudyModel:
@@ -28,21 +38,15 @@ class StudyModel:
     Columns are found by name, and others are ignored. It blanks the missing codes that the
     protocol declared, imputes, encodes and scales by itself. It holds a hash of each training
     row, not the rows; someone who already has a patient's values can test for that patient.
-
-    Attributes
-    ----------
-    classes_ : the labels, in the order of ``predict_proba``'s columns.
-    feature_names_in_ : the columns that it needs.
-    alpha_ : the extra weight that it gave to patients whom the protocol gets right.
     """
 
-    def __init__(self, state: dict[str, Any]) -> None:
-        self._state = {"format": FORMAT, **state}
+    def __init__(self, state: State) -> None:
+        self._state: State = {"format": FORMAT, **state}
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> State:
         return self._state
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: State) -> None:
         if state.get("format") != FORMAT:
             # The loader adds the file's name.
             raise ValueError(
@@ -52,33 +56,75 @@ class StudyModel:
         self._state = state
 
     @property
-    def classes_(self) -> NDArray[Any]:
+    def classes_(self) -> Array:
+        """The labels, in the order of `predict_proba`'s columns."""
         return np.array(self._state["classes"])
 
     @property
     def feature_names_in_(self) -> NDArray[np.object_]:
+        """The columns that it needs."""
         return np.array(list(self._state["encoding"]), dtype=object)
 
     @property
     def alpha_(self) -> float:
+        """The extra weight that it gave to patients whom the protocol gets right."""
         return float(self._state["alpha"])
 
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """The probability of each class, a row for each row of the table."""
+    def predict_proba(self, X: object) -> Floats:
+        """The probability of each class.
+
+        Parameters
+        ----------
+        X : path or table
+            Raw values, as a file or a pandas, Polars or Arrow table.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            The columns follow `classes_`.
+        """
         inputs = Encoding(self._state["encoding"]).inputs(self._clean(X))
         return probabilities(self._state["model"], inputs)
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The likeliest label for each row of the table."""
+    def predict(self, X: object) -> Array:
+        """The likeliest label for each row.
+
+        Parameters
+        ----------
+        X : path or table
+            Raw values, as a file or a pandas, Polars or Arrow table.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Labels from `classes_`; a tie goes to the later one.
+        """
         return self.classes_[likeliest(self.predict_proba(X))]
 
-    def seen(self, X: Any) -> int:
-        """How many rows of the table have, in every feature, the values of a training row."""
+    def seen(self, X: object) -> int:
+        """Count the rows that it was trained on.
+
+        Parameters
+        ----------
+        X : path or table
+            Raw values, as a file or a pandas, Polars or Arrow table.
+
+        Returns
+        -------
+        int
+            The rows that have, in every feature, the values of a training row.
+        """
         prints = fingerprints(self._clean(X), self._state["encoding"])
         return int(np.isin(prints, self._state["fingerprints"]).sum())
 
     def save(self, path: StrPath) -> None:
-        """Write a skops file, which ``clinaudit audit --model`` and ``load_model`` open."""
+        """Write a skops file, which `clinaudit audit --model` and `load_model` open.
+
+        Parameters
+        ----------
+        path : path
+            The file to write. It is replaced whole or not at all.
+        """
         from skops.io import dumps
 
         write_together(Path(path).parent, {Path(path).name: dumps(self)})
@@ -86,13 +132,12 @@ class StudyModel:
     def __repr__(self) -> str:
         return f"<StudyModel alpha={self.alpha_:g}, {len(self.feature_names_in_)} features>"
 
-    def _clean(self, table: Any) -> pd.DataFrame:
+    def _clean(self, table: object) -> pd.DataFrame:
+        """The table as the study read it."""
         frame, clean = read_table(table), {}
-        for name, about in self._state["encoding"].items():
-            found = find_column(frame.columns, name, role="a model's input", source="The table")
-            missing = self._state["missing"].get(name, [])
-            if "categories" in about:
-                clean[name] = categories_without(frame[found], missing)
-            else:
-                clean[name] = numbers_without(frame[found], missing)
+        for name, encoding in self._state["encoding"].items():
+            column = find_column(frame.columns, name, role="a model's input", source="The table")
+            feature = Feature(column, missing=tuple(self._state["missing"].get(name, ())))
+            view = Columns(frame, [feature], categorical={column: "categories" in encoding})
+            clean[name] = view.series(column)
         return pd.DataFrame(clean)

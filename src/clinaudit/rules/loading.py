@@ -14,10 +14,10 @@ import numpy as np
 from clinaudit.documents import Document
 from clinaudit.errors import InputError, listing, quoted
 from clinaudit.files import StrPath
-from clinaudit.rules.evaluation.columns import Feature
 from clinaudit.rules.language.conditions import Missing, atoms
 from clinaudit.rules.language.formulas import Formula
 from clinaudit.rules.language.parser import parse_condition, parse_formula
+from clinaudit.rules.language.rulebase import FORMAT, OTHERWISE, Feature, Rule
 from clinaudit.rules.language.schema import (
     AxisEntry,
     FeatureEntry,
@@ -26,16 +26,29 @@ from clinaudit.rules.language.schema import (
     ScoreEntry,
 )
 from clinaudit.rules.language.scores import Axis, Categories, Cuts, Item, Score, Whether
-from clinaudit.rules.ruleset import FORMAT, OTHERWISE, Rule, RuleSet
+from clinaudit.rules.ruleset import RuleSet
 from clinaudit.tables import label_key, name_key
 
 MAX_FORMULA_CHAIN = 6
 
 
 def load_protocol(source: StrPath | RuleSet) -> RuleSet:
-    """Read a protocol file. A rule set is returned as it is.
+    """Read a protocol file.
 
-    Raises :class:`~clinaudit.InputError`, naming the line, if the file cannot be read.
+    Parameters
+    ----------
+    source : path or RuleSet
+        A YAML file in the protocol format. A rule set is returned as it is.
+
+    Returns
+    -------
+    RuleSet
+        The protocol, ready to apply or to audit against.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be read. The message names the line.
     """
     if isinstance(source, RuleSet):
         return source
@@ -45,6 +58,20 @@ def load_protocol(source: StrPath | RuleSet) -> RuleSet:
 def parse_protocol(text: str, source: str = "protocol") -> RuleSet:
     """Read the text of a protocol file.
 
+    Parameters
+    ----------
+    text : str
+        YAML in the protocol format.
+    source : str, default "protocol"
+        What messages call the text, and the name of a protocol that states none.
+
+    Returns
+    -------
+    RuleSet
+        The protocol, ready to apply or to audit against.
+
+    Examples
+    --------
     >>> text = "format: 1\\nrules: [{if: BMI >= 30, then: obese}]"
     >>> parse_protocol(text).outcomes
     ['obese']
@@ -171,9 +198,8 @@ def distinct_names(names: list[str]) -> list[str]:
 
 def _use_declared_spellings(rules: RuleSet) -> RuleSet:
     """Make ``ratio`` in a rule mean the formula or score that was declared as ``Ratio``."""
-    totals = [score.name for score in rules.scores]
-    derived = {name_key(name): name for name in [*rules.formulas, *totals]}
-    uses = Counter(map(name_key, [*(x.feature for x in rules.features), *totals]))
+    derived = {name_key(name): name for name in rules.derived}
+    uses = Counter(map(name_key, [*(x.feature for x in rules.features), *rules.score_names]))
     if twice := [name for key, name in derived.items() if uses[key] > 1]:
         raise InputError(f"{quoted(twice[0])} is declared twice among 'features' and 'scores'.")
     return rules.renamed({name: derived.get(name_key(name), name) for name in rules.columns})
@@ -191,16 +217,15 @@ def _check_dependencies(rules: RuleSet) -> None:
         ) from error
     if max(depth.values(), default=0) > MAX_FORMULA_CHAIN + 1:
         raise InputError(f"formulas may build on each other {MAX_FORMULA_CHAIN} deep at most.")
-    totals = [score.name for score in rules.scores]
     outside = set(depth) | {atom.feature for atom in rules.atoms() if isinstance(atom, Missing)}
     outside |= {atom.feature for atom in atoms(rules.eligible)} if rules.eligible else set()
-    if misused := outside.intersection(totals):
+    if misused := outside.intersection(rules.score_names):
         raise InputError(
             f"the score {listing(sorted(misused))} can be compared in rules and looked up by "
             "later scores, but not used in a formula, in 'eligible' or with 'is missing'."
         )
     for position, score in enumerate(rules.scores):
         read = {atom.feature for item in score.items for atom in item.atoms()}
-        if early := read.intersection(totals[position:]):
+        if early := read.intersection(rules.score_names[position:]):
             raise InputError(f"the score {listing(sorted(early))} is used before it is defined.")
     _ = rules.categorical  # raises if a feature is both a number and a category

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
 
 from markupsafe import Markup
 from matplotlib.figure import Figure
@@ -11,16 +10,20 @@ from matplotlib.figure import Figure
 from clinaudit.report import charts
 from clinaudit.report.html import render
 from clinaudit.report.text import count, joined, number, phrase
+from clinaudit.results.similarity import SimilarityData
+from clinaudit.stats import Estimate
 
 _MEASURES = {"xnor": "XNOR", "jaccard": "Jaccard", "dice": "Dice", "cosine": "Cosine"}
 _MOST_FEATURES = 25
 
 
-def title(data: Mapping[str, Any]) -> str:
+def title(data: SimilarityData) -> str:
+    """The page's heading."""
     return "Do these rules give the same reasons?"
 
 
-def findings(data: Mapping[str, Any]) -> list[str]:
+def findings(data: SimilarityData) -> list[str]:
+    """Whom all the sets decide, how often they agree, and how alike their reasons are."""
     names = [f"“{rules['name']}”" for rules in data["rule_sets"]]
     subject = joined(names) if len(names) <= 4 else f"The {len(names)} rule sets"
     every = "both" if len(names) == 2 else "all"
@@ -50,7 +53,8 @@ def findings(data: Mapping[str, Any]) -> list[str]:
     return sentences
 
 
-def body(data: Mapping[str, Any], attachments: Mapping[str, Any]) -> Markup:
+def body(data: SimilarityData, attachments: Mapping[str, object]) -> Markup:
+    """The measures by pair, rule and feature, the rules themselves, and the method."""
     defined = data["similarity"]["xnor"]["value"] is not None
     return render(
         "similarity.html",
@@ -61,16 +65,16 @@ def body(data: Mapping[str, Any], attachments: Mapping[str, Any]) -> Markup:
     )
 
 
-def _ranked(by_feature: Mapping[str, Any]) -> list[tuple[str, Any]]:
-    return sorted(by_feature.items(), key=lambda entry: entry[1]["value"])
+def _ranked(by_feature: Mapping[str, Estimate]) -> list[tuple[str, Estimate]]:
+    return sorted(by_feature.items(), key=lambda entry: entry[1]["value"] or 0)
 
 
 @charts.chart
-def _overview(data: Mapping[str, Any]) -> Figure:
+def _overview(data: SimilarityData) -> Figure:
     figure = Figure(figsize=(charts.WIDTH, 2.2))
     axes = figure.subplots()
     charts.forest(axes, [(label, data["similarity"][key]) for key, label in _MEASURES.items()])
-    chance = [data["chance"][key] for key in _MEASURES]
+    chance = [data["chance"][key] or 0 for key in _MEASURES]
     axes.plot([], [], "o-", color=charts.BLUE, markersize=5, label="These rules")
     axes.plot(chance, range(len(chance)), "|", color=charts.RED, ms=14, mew=2, label="By chance")
     axes.set(xlim=(0, 1), xlabel="Similarity (1 is the same reasons)")
@@ -79,7 +83,7 @@ def _overview(data: Mapping[str, Any]) -> Figure:
 
 
 @charts.chart
-def _features(by_feature: Mapping[str, Any]) -> Figure:
+def _features(by_feature: Mapping[str, Estimate]) -> Figure:
     rows = _ranked(by_feature)[:_MOST_FEATURES]
     figure = Figure(figsize=(charts.WIDTH, 0.8 + 0.28 * len(rows)))
     axes = figure.subplots()

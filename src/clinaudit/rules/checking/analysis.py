@@ -2,59 +2,69 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
 
 from clinaudit.files import StrPath, sha256
-from clinaudit.results import Json, Result
-from clinaudit.rules.checking.flaws import Flaws, Region
-from clinaudit.rules.checking.search import OutOfStepsError
-from clinaudit.rules.evaluation.columns import Columns
+from clinaudit.results import Result
+from clinaudit.results.check import CheckData, Conflict, Region, RowCounts
+from clinaudit.rules.checking.flaws import Flaws, Patients
+from clinaudit.rules.evaluation.columns import TRUE, Columns
 from clinaudit.rules.evaluation.decisions import ABSTENTIONS, CONFLICT, NO_RULE, decide
-from clinaudit.rules.evaluation.explanations import Mask
 from clinaudit.rules.evaluation.ranges import Ranges
 from clinaudit.rules.evaluation.wording import Wording
-from clinaudit.rules.language.conditions import TRUE, Condition
+from clinaudit.rules.language.conditions import Condition
 from clinaudit.rules.loading import load_protocol
 from clinaudit.rules.ruleset import RuleSet
 from clinaudit.stats import proportion
 from clinaudit.tables import name_key, open_table
 
-MAX_LISTED = 20
 
-Found = TypeVar("Found")
-
-
-class CheckResult(Result):
-    """What :func:`check_protocol` found."""
+class CheckResult(Result[CheckData]):
+    """What `check_protocol` found: a protocol's `conflicts`, `unreachable` rules and `gaps`."""
 
     KIND = "check"
 
     @property
     def passed(self) -> bool:
         """Whether the search ended with no conflict and no unreachable rule. Gaps are allowed."""
-        return bool(self["passed"])
+        return self.data["passed"]
 
 
 def check_protocol(
-    protocol: StrPath | RuleSet, data: Any = None, *, sheet: str | None = None
+    protocol: StrPath | RuleSet, data: object = None, *, sheet: str | None = None
 ) -> CheckResult:
     """Find a protocol's conflicts, unreachable rules and gaps, and put it in plain language.
 
-    The search covers every possible patient. With ``data`` (a path, or a pandas, Polars or Arrow
-    table) it also counts the rows of each rule, conflict and gap, and warns of units and
-    categories that do not fit.
+    The search covers every possible patient. A conflict is two rules that give one patient
+    different outcomes, an unreachable rule can decide nobody, and a gap is a kind of eligible
+    patient for whom every rule is false. None of this shows that the protocol is clinically right.
 
-    >>> from clinaudit.rules import parse_protocol
+    Parameters
+    ----------
+    protocol : path or RuleSet
+        The protocol to check.
+    data : path or table, optional
+        A CSV, Excel or Parquet file, or a pandas, Polars or Arrow table. With it, the check also
+        counts the rows of each rule, conflict and gap, and warns of units and categories that do
+        not fit.
+    sheet : str, optional
+        The sheet to read, if `data` is a workbook.
+
+    Returns
+    -------
+    CheckResult
+        The first 20 flaws of each kind, and whether the protocol `passed`.
+
+    Examples
+    --------
+    >>> from clinaudit import parse_protocol
     >>> rules = parse_protocol("format: 1\\nrules: [{if: T < 37, then: 0}, {if: T > 37, then: 1}]")
     >>> [gap["where"] for gap in check_protocol(rules)["gaps"]]
     ['T is 37']
     """
     loaded = load_protocol(protocol)
     inputs = {} if isinstance(protocol, RuleSet) else {Path(protocol).name: sha256(protocol)}
-    cohort = None
+    rows = None
     cautions: list[str] = []
     if data is None:
         rules = loaded.bind({name_key(x): x for x in reversed(loaded.columns)}.values())
@@ -63,10 +73,32 @@ def check_protocol(
         rules, inputs = loaded.bind(table.columns, table.name), inputs | table.sha256
         columns = rules.view(table.read(rules.columns or table.columns[:1]), table.name)
         cautions += Ranges.of(rules, columns).cautions(rules, table.columns)
-        cohort = _Cohort(rules, columns)
-    search = _Findings(rules, cohort)
-    words = search.words
-    figures = {
+        rows = _DecidedRows(rules, columns)
+    flaws, words = Flaws(rules), Wording(rules)
+
+    def region(patients: Patients, code: int, *conditions: Condition | None) -> Region:
+        n = rows.count(code, *conditions) if rows else None
+        where = words.condition(patients.condition) if patients.condition else None
+        return {"where": where, "certain": patients.certain or bool(n), "n": n}
+
+    conflicts: list[Conflict] = [
+        {
+            "rules": [first.name, second.name],
+            "outcomes": [first.outcome, second.outcome],
+            **region(patients, CONFLICT, first.condition, second.condition),
+        }
+        for first, second, patients in flaws.first_few("conflicts", flaws.conflicts())
+    ]
+    unreachable = flaws.first_few("unreachable", flaws.unreachable())
+    gaps = [region(x, NO_RULE, x.condition) for x in flaws.first_few("gaps", flaws.gaps())]
+    faults = [
+        unreachable,
+        any(conflict["certain"] for conflict in conflicts),
+        rows and rows.count(CONFLICT),
+        {"conflicts", "unreachable"}.intersection(flaws.unfinished),
+        "conflicts" in flaws.more,
+    ]
+    figures: CheckData = {
         "inputs": inputs,
         "protocol": {
             "name": rules.name,
@@ -80,18 +112,23 @@ def check_protocol(
                 for score in rules.scores
             },
             "rules": [
-                row | {"n": cohort and (cohort.rule == i).sum()}
+                {**row, "n": rows.count(i) if rows else None}
                 for i, row in enumerate(words.rule_rows())
             ],
             "text": words.document(),
         },
-        "data": cohort and cohort.figures(),
-        **search.figures(),
+        "data": rows.counts() if rows else None,
+        "passed": not any(faults),
+        "conflicts": conflicts,
+        "unreachable": unreachable,
+        "gaps": gaps,
+        "more": flaws.more,
+        "unfinished": flaws.unfinished,
     }
     return CheckResult._build(figures, cautions=cautions)
 
 
-class _Cohort:
+class _DecidedRows:
     """A table's rows under the protocol."""
 
     def __init__(self, rules: RuleSet, columns: Columns) -> None:
@@ -99,78 +136,16 @@ class _Cohort:
         self.rule = decide(rules, columns, mark_conflicts=True).rule
 
     def count(self, code: int, *conditions: Condition | None) -> int:
-        """The rows with this code in place of a rule that meet all the conditions."""
-        rows: Mask = self.rule == code
+        """The rows with this rule, or this code in place of one, that meet all the conditions."""
+        rows = self.rule == code
         for condition in filter(None, conditions):
-            rows &= condition.evaluate(self.columns) == TRUE
+            rows &= self.columns.evaluate(condition) == TRUE
         return int(rows.sum())
 
-    def figures(self) -> Json:
+    def counts(self) -> RowCounts:
         return {
             "coverage": proportion(int((self.rule >= 0).sum()), self.columns.n, "no rows"),
             "abstentions": {text: self.count(code) for code, text in ABSTENTIONS.items()},
             "conflicts": self.count(CONFLICT),
-            "missing": {name: self.columns.missing(name).sum() for name in self.rules.columns},
+            "missing": {name: int(self.columns.missing(name).sum()) for name in self.rules.columns},
         }
-
-
-class _Findings:
-    """The flaws in words, with the rows in each."""
-
-    def __init__(self, rules: RuleSet, cohort: _Cohort | None) -> None:
-        self.rules, self.cohort = rules, cohort
-        self.flaws, self.words = Flaws(rules), Wording(rules)
-        self.unfinished: list[str] = []
-        self.more: list[str] = []
-
-    def figures(self) -> Json:
-        rules, cohort = self.rules.rules, self.cohort
-        conflicts = [
-            {
-                "rules": [rules[i].name, rules[j].name],
-                "outcomes": [rules[i].outcome, rules[j].outcome],
-                **self._place(region, CONFLICT, rules[i].condition, rules[j].condition),
-            }
-            for i, j, region in self._listed("conflicts", self.flaws.conflicts())
-        ]
-        unreachable = [
-            {"rule": rules[i].name, "reason": reason}
-            for i, reason in self._listed("unreachable", self.flaws.unreachable())
-        ]
-        gaps = [
-            self._place(region, NO_RULE, region.condition)
-            for region in self._listed("gaps", self.flaws.gaps())
-        ]
-        faults = [
-            unreachable,
-            any(conflict["certain"] for conflict in conflicts),
-            cohort and cohort.count(CONFLICT),
-            {"conflicts", "unreachable"}.intersection(self.unfinished),
-            "conflicts" in self.more,
-        ]
-        return {
-            "passed": not any(faults),
-            "conflicts": conflicts,
-            "unreachable": unreachable,
-            "gaps": gaps,
-            "more": self.more,
-            "unfinished": self.unfinished,
-        }
-
-    def _listed(self, kind: str, search: Iterator[Found]) -> list[Found]:
-        """The first few findings. Each search has the whole allowance of steps."""
-        found: list[Found] = []
-        self.flaws.space.search.steps = 0
-        try:
-            for finding in islice(search, MAX_LISTED + 1):
-                found.append(finding)
-        except OutOfStepsError:
-            self.unfinished.append(kind)
-        if len(found) > MAX_LISTED:
-            self.more.append(kind)
-        return found[:MAX_LISTED]
-
-    def _place(self, region: Region, code: int, *conditions: Condition | None) -> Json:
-        n = self.cohort.count(code, *conditions) if self.cohort else None
-        where = region.condition and self.words.condition(region.condition)
-        return {"where": where, "certain": region.certain or bool(n), "n": n}

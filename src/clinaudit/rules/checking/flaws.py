@@ -4,27 +4,36 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
+from typing import TypeVar
 
+from clinaudit.results.check import UnreachableRule
 from clinaudit.rules.checking.input_space import Space
-from clinaudit.rules.checking.search import Box, Goal
+from clinaudit.rules.checking.search import Box, Goal, OutOfStepsError
 from clinaudit.rules.language.conditions import Condition, Missing
+from clinaudit.rules.language.rulebase import Rule
 from clinaudit.rules.ruleset import RuleSet
+
+MAX_LISTED = 20
+
+Flaw = TypeVar("Flaw")
 
 
 @dataclass(frozen=True)
-class Region:
-    """Some patients; all of them if there is no condition. See :meth:`Space.certain`."""
+class Patients:
+    """Some patients; all of them if there is no condition. See `Space.certain`."""
 
     condition: Condition | None
     certain: bool
 
 
 class Flaws:
-    """Each search may end in ``OutOfStepsError``. Rules are given by position."""
+    """Each search may end in ``OutOfStepsError``. `first_few` runs one and notes that."""
 
     def __init__(self, rules: RuleSet) -> None:
         self.rules, self.space = rules, Space(rules)
+        self.unfinished: list[str] = []
+        self.more: list[str] = []
         goal, conditions = self.space.goal, [rule.condition for rule in rules.rules]
         self.eligible = [] if rules.eligible is None else [goal(rules.eligible)]
         self.true = [goal(x) for x in conditions]
@@ -34,27 +43,42 @@ class Flaws:
         asked = {atom.feature for atom in rules.atoms() if isinstance(atom, Missing)}
         self.complete = self.space.recorded | {name: self.space.everyone[name] for name in asked}
 
-    def conflicts(self) -> Iterator[tuple[int, int, Region]]:
+    def first_few(self, kind: str, search: Iterator[Flaw]) -> list[Flaw]:
+        """A search's first flaws. Its `kind` joins `unfinished` or `more` if others may follow."""
+        flaws: list[Flaw] = []
+        self.space.search.steps = 0  # each search has the whole allowance
+        try:
+            for flaw in islice(search, MAX_LISTED + 1):
+                flaws.append(flaw)
+        except OutOfStepsError:
+            self.unfinished.append(kind)
+        if len(flaws) > MAX_LISTED:
+            self.more.append(kind)
+        return flaws[:MAX_LISTED]
+
+    def conflicts(self) -> Iterator[tuple[Rule, Rule, Patients]]:
         """Pairs of unordered rules that can give one patient different outcomes."""
-        codes = self.rules.outcome_codes
+        rules, codes = self.rules.rules, self.rules.outcome_codes
         for first, goal in enumerate([] if self.rules.ordered else self.true):
             for second in range(first + 1, len(self.true)):
                 if codes[first] != codes[second]:
                     both = [goal, self.true[second], *self.eligible]
                     if (box := next(self.space.regions(both, self.complete), None)) is not None:
-                        yield first, second, self._region(box)
+                        yield rules[first], rules[second], self._patients(box)
 
-    def unreachable(self) -> Iterator[tuple[int, str]]:
+    def unreachable(self) -> Iterator[UnreachableRule]:
         """Rules that can decide nobody, each with the reason."""
         for index, goal in enumerate(self.true):
             demands: list[Goal] = []
-            for reason, more in chain([("no patient can meet it", [goal])], self._hurdles(index)):
+            for reason, more in chain(
+                [("no patient can meet it", [goal])], self._prerequisites(index)
+            ):
                 demands += more
                 if more and not self.space.meets(demands):
-                    yield index, reason
+                    yield {"rule": self.rules.rules[index].name, "reason": reason}
                     break
 
-    def _hurdles(self, index: int) -> Iterator[tuple[str, list[Goal]]]:
+    def _prerequisites(self, index: int) -> Iterator[tuple[str, list[Goal]]]:
         codes, ordered = self.rules.outcome_codes, self.rules.ordered
         alike = [self.not_true[i] for i in range(index) if ordered or codes[i] == codes[index]]
         yield "no eligible patient can meet it", self.eligible
@@ -65,12 +89,11 @@ class Flaws:
             [self.false[i] for i in range(index) if ordered and codes[i] != codes[index]],
         )
 
-    def gaps(self) -> Iterator[Region]:
+    def gaps(self) -> Iterator[Patients]:
         """Eligible patients for whom every rule is false, where there is no ``otherwise``."""
         if self.rules.otherwise is None:
-            yield from map(
-                self._region, self.space.regions([*self.eligible, *self.false], self.complete)
-            )
+            for box in self.space.regions([*self.eligible, *self.false], self.complete):
+                yield self._patients(box)
 
-    def _region(self, box: Box) -> Region:
-        return Region(self.space.condition(box, self.complete), self.space.certain(box))
+    def _patients(self, box: Box) -> Patients:
+        return Patients(self.space.condition(box, self.complete), self.space.certain(box))

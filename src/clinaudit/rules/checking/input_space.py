@@ -8,10 +8,11 @@ from itertools import groupby
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from clinaudit._typing import Floats, Mask
 from clinaudit.rules.checking.search import Box, Cells, Goal, OutOfStepsError, Search, group
-from clinaudit.rules.evaluation.columns import OTHER, Columns, Floats
+from clinaudit.rules.evaluation.columns import OTHER, Columns
+from clinaudit.rules.evaluation.totals import TooManyStatesError, possible_totals
 from clinaudit.rules.language.conditions import (
     And,
     Atom,
@@ -24,13 +25,12 @@ from clinaudit.rules.language.conditions import (
     by_feature,
     join,
 )
-from clinaudit.rules.language.scores import TooManyStatesError, possible_totals
 from clinaudit.rules.ruleset import RuleSet
 
 _STEPS_AN_ITEM = 10_000  # adding an item to the possible totals takes as long as this many
 
 
-class _Anyone(Columns):
+class _UnknownPatient(Columns):
     """One patient of whom nothing is known, but that their values are among ``allowed``."""
 
     allowed: Mapping[str, Floats]
@@ -38,7 +38,7 @@ class _Anyone(Columns):
     def candidates(self, name: str, tests: Iterable[Atom]) -> Floats:
         return self.allowed[name]
 
-    def missing(self, name: str) -> NDArray[np.bool_]:
+    def missing(self, name: str) -> Mask:
         return np.isnan(self.values(name))
 
 
@@ -49,13 +49,13 @@ class Space:
         self.rules, self.search = rules, Search()
         self.tests = by_feature(rules.atoms())
         blank = pd.DataFrame(np.nan, index=[0], columns=list(self.tests))
-        self.anyone = _Anyone(blank, categorical=rules.categorical)
+        self.patient = _UnknownPatient(blank, categorical=rules.categorical)
         self.values = {
-            name: np.append(Columns.candidates(self.anyone, name, tests), np.nan)
+            name: np.append(Columns.candidates(self.patient, name, tests), np.nan)
             for name, tests in self.tests.items()
         }
         self.recorded = {name: _mask(~np.isnan(x)) for name, x in self.values.items()}
-        self.totals = [score.name for score in rules.scores]
+        self.totals = rules.score_names
         self.everyone = {k: x if k in self.totals else 2 * x + 1 for k, x in self.recorded.items()}
         items = [item for score in rules.scores for item in score.items]
         self._scored = by_feature(atom for item in items for atom in item.atoms())
@@ -69,7 +69,7 @@ class Space:
         if isinstance(condition, And | Or):
             parts = (self.goal(x, holds=holds, or_unknown=or_unknown) for x in condition.parts)
             return group(parts, every=isinstance(condition, And) == holds)
-        inside = condition.holds(self.values[condition.feature], self.anyone) == holds
+        inside = self.patient.holds(condition, self.values[condition.feature]) == holds
         if not isinstance(condition, Missing):
             inside[-1] = or_unknown
         return Cells(condition.feature, _mask(inside))
@@ -80,6 +80,7 @@ class Space:
         return filter(None, map(self._attainable, boxes)) if self.totals else boxes
 
     def meets(self, goals: list[Goal]) -> bool:
+        """Whether any patient can meet all the goals."""
         return next(self.regions(goals), None) is not None
 
     def _totals(self, box: Box) -> pd.DataFrame:
@@ -89,16 +90,16 @@ class Space:
         masks = tuple(box[k] if box[k] & self.recorded[k] else self.everyone[k] for k in read)
         if masks not in self._possible:
             self.search.spend(self._cost)
-            self.anyone.allowed = {
+            self.patient.allowed = {
                 name: self.values[name][self._inside(name, mask)]
                 for name, mask in zip(read, masks, strict=True)
             }
             try:
-                found = possible_totals(self.rules.scores, self.anyone, np.array([0]))
+                totals = possible_totals(self.rules.scores, self.patient, np.array([0]))
             except TooManyStatesError as error:
                 raise OutOfStepsError from error
-            self.search.spend(10 * len(found))
-            self._possible[masks] = found
+            self.search.spend(10 * len(totals))
+            self._possible[masks] = totals
         return self._possible[masks]
 
     def _attainable(self, box: Box) -> Box | None:
@@ -116,7 +117,7 @@ class Space:
             box = box | {name: _mask(inside & np.isin(stretch, stretch[reached[fits]]))}
         return box if fits.any() else None
 
-    def _inside(self, name: str, mask: int) -> NDArray[np.bool_]:
+    def _inside(self, name: str, mask: int) -> Mask:
         size = len(self.values[name])
         packed = np.frombuffer(mask.to_bytes(size // 8 + 1, "little"), dtype=np.uint8)
         return np.unpackbits(packed, count=size, bitorder="little").astype(bool)
@@ -138,9 +139,9 @@ class Space:
         values, (*inside, missing) = self.values[name][:-1], self._inside(name, mask)
         if all(inside) or not any(inside):
             return Missing(name) if missing else Not(Missing(name))
-        if self.anyone.is_categorical(name):
+        if self.patient.is_categorical(name):
             listed = [x for x, k in zip(values, inside, strict=True) if k != inside[-1]]
-            member = Member(name, tuple(self.anyone.spell(name, x) for x in listed if x != OTHER))
+            member = Member(name, tuple(self.patient.spell(name, x) for x in listed if x != OTHER))
             parts: list[Condition] = [Not(member) if inside[-1] else member]
         else:
             parts = _intervals(name, values.tolist(), inside)
@@ -153,7 +154,7 @@ def _intervals(name: str, values: list[float], inside: list[bool]) -> list[Condi
     if all(inside[::2]):
         left_out = (x for x, k in zip(values, inside, strict=True) if not k)
         return [Not(Member(name, tuple(left_out)))]
-    found: list[Condition] = []
+    intervals: list[Condition] = []
     for run in (list(x) for k, x in groupby(range(len(inside)), inside.__getitem__) if k):
         first, last, bounds = run[0], run[-1], []
         if first > 0:
@@ -161,9 +162,9 @@ def _intervals(name: str, values: list[float], inside: list[bool]) -> list[Condi
         if last < len(inside) - 1:
             bounds.append(Compare(name, "<=" if last % 2 else "<", values[last + 1 - last % 2]))
         point = first == last and first % 2
-        found.append(Member(name, (values[first],)) if point else join(And, bounds))
-    return found
+        intervals.append(Member(name, (values[first],)) if point else join(And, bounds))
+    return intervals
 
 
-def _mask(inside: NDArray[np.bool_]) -> int:
+def _mask(inside: Mask) -> int:
     return int.from_bytes(np.packbits(inside, bitorder="little").tobytes(), "little")

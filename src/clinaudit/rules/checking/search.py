@@ -59,6 +59,7 @@ class Search:
         self.steps = 0
 
     def spend(self, steps: int) -> None:
+        """Count steps against the allowance, and raise `OutOfStepsError` beyond it."""
         self.steps += steps
         if self.steps > MAX_STEPS:
             raise OutOfStepsError

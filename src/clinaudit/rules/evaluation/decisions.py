@@ -3,28 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from clinaudit._typing import Codes, Floats, Mask
 from clinaudit.errors import InputError, listing, quoted
-from clinaudit.rules.evaluation.columns import Columns, Floats
-from clinaudit.rules.language.conditions import TRUE, UNKNOWN, by_feature
-from clinaudit.rules.language.scores import (
-    MAX_STATES,
-    Categories,
-    TooManyStatesError,
-    band_of,
-    possible_totals,
-)
+from clinaudit.rules.evaluation.columns import TRUE, UNKNOWN, Columns
+from clinaudit.rules.evaluation.totals import MAX_STATES, TooManyStatesError, possible_totals
+from clinaudit.rules.language.conditions import by_feature
+from clinaudit.rules.language.rulebase import RuleBase
+from clinaudit.rules.language.scores import Categories
 from clinaudit.stats.grouping import distinct_rows
-
-if TYPE_CHECKING:
-    from clinaudit.rules.ruleset import RuleSet
-
-Codes = NDArray[np.intp]
 
 NO_RULE, MISSING_VALUES, NOT_ELIGIBLE, CONFLICT = -1, -2, -3, -4
 ABSTENTIONS = {
@@ -33,12 +23,12 @@ ABSTENTIONS = {
     NOT_ELIGIBLE: "not eligible",
 }
 
-_NO_DOUBT, _SEVERAL = -2, -3
+_NONE, _SEVERAL = -2, -3
 
 
 @dataclass(frozen=True)
 class Decisions:
-    """For each row, positions in ``RuleSet.rule_names`` and ``RuleSet.outcomes``.
+    """For each row, positions in ``RuleBase.rule_names`` and ``RuleBase.outcomes``.
 
     Where the rule set abstains, ``outcome`` is -1 and ``rule`` is a key of ``ABSTENTIONS``.
     ``totals`` holds for each score the least and the greatest total that a row can have, and
@@ -50,60 +40,59 @@ class Decisions:
     totals: dict[str, tuple[Floats, Floats, Floats]] = field(default_factory=dict)
 
 
-def decide(rules: RuleSet, columns: Columns, *, mark_conflicts: bool = False) -> Decisions:
+def decide(rules: RuleBase, columns: Columns, *, mark_conflicts: bool = False) -> Decisions:
     """Apply a bound rule set.
 
     Unordered rules that disagree on a row are an error, or give it the rule ``CONFLICT``.
     """
     eligible = np.full(columns.n, TRUE)
     if rules.eligible is not None:
-        eligible = rules.eligible.evaluate(columns)
+        eligible = columns.evaluate(rules.eligible)
     included = eligible == TRUE
     _check_categories(rules, columns, included)
-    rule, clash = _first_match(rules, columns)
-    clash[~included] = -1
+    rule, conflict = _first_match(rules, columns)
+    conflict[~included] = -1
     if not mark_conflicts:
-        _refuse_clashes(rules, columns, rule, clash)
-    totals = {}
-    if rules.scores:
-        totals = _settle_scores(rules, columns, rule, included)
+        _refuse_conflicts(rules, columns, rule, conflict)
+    totals = _settle_scores(rules, columns, rule, included) if rules.scores else {}
     rule[~included] = np.where(eligible[~included] == UNKNOWN, MISSING_VALUES, NOT_ELIGIBLE)
-    rule[clash >= 0] = CONFLICT
+    rule[conflict >= 0] = CONFLICT
     return Decisions(rule, _outcome(rules, rule), totals)
 
 
-def _outcome(rules: RuleSet, rule: Codes) -> Codes:
+def _outcome(rules: RuleBase, rule: Codes) -> Codes:
     return np.array([*rules.outcome_codes, -1])[rule.clip(-1)]
 
 
-def _first_match(rules: RuleSet, columns: Columns) -> tuple[Codes, Codes]:
+def _first_match(rules: RuleBase, columns: Columns) -> tuple[Codes, Codes]:
     """Each row's deciding rule, and a later unordered rule that contradicts it (or -1)."""
     rule = np.full(columns.n, NO_RULE, dtype=np.intp)
-    clash = np.full(columns.n, -1, dtype=np.intp)
+    conflict = np.full(columns.n, -1, dtype=np.intp)
     outcome = np.full(columns.n, -1, dtype=np.int16)
-    doubt = np.full(columns.n, _NO_DOUBT, dtype=np.int16)  # the outcome of earlier unknown rules
+    possible = np.full(columns.n, _NONE, dtype=np.int16)  # what earlier unknown rules would give
     for index, (entry, code) in enumerate(zip(rules.rules, rules.outcome_codes, strict=False)):
-        truth = entry.condition.evaluate(columns)
+        truth = columns.evaluate(entry.condition)
         fires, undecided = truth == TRUE, outcome < 0
         if not rules.ordered:
-            np.putmask(clash, fires & ~undecided & (outcome != code), index)
+            np.putmask(conflict, fires & ~undecided & (outcome != code), index)
         unknown = undecided & (truth == UNKNOWN)
         if unknown.any():
-            alone = np.isin(doubt[unknown], (_NO_DOUBT, code))
-            doubt[unknown] = np.where(alone, code, _SEVERAL)
+            alone = np.isin(possible[unknown], (_NONE, code))
+            possible[unknown] = np.where(alone, code, _SEVERAL)
         np.putmask(rule, fires & undecided, index)
         np.putmask(outcome, fires & undecided, code)
     unmatched = outcome < 0
     if rules.otherwise is not None:
         rule[unmatched], outcome[unmatched] = len(rules.rules), rules.outcome_codes[-1]
-    rule[(doubt != _NO_DOUBT) & (doubt != outcome) & (unmatched | rules.ordered)] = MISSING_VALUES
-    return rule, clash
+    # A rule that a missing value leaves unknown matters only if it could change the outcome.
+    rule[(possible != _NONE) & (possible != outcome) & (unmatched | rules.ordered)] = MISSING_VALUES
+    return rule, conflict
 
 
-def _refuse_clashes(rules: RuleSet, columns: Columns, rule: Codes, clash: Codes) -> None:
-    rows = np.flatnonzero(clash >= 0)
+def _refuse_conflicts(rules: RuleBase, columns: Columns, rule: Codes, conflict: Codes) -> None:
+    rows = np.flatnonzero(conflict >= 0)
     if len(rows):
-        first, second = rules.rules[rule[rows[0]]], rules.rules[clash[rows[0]]]
+        first, second = rules.rules[rule[rows[0]]], rules.rules[conflict[rows[0]]]
         raise InputError(
             f"{columns.source}, row {columns.frame.index[rows[0]]}: rules of {quoted(rules.name)} "
             f"conflict. {quoted(first.name)} says {quoted(first.outcome)} and "
@@ -112,13 +101,13 @@ def _refuse_clashes(rules: RuleSet, columns: Columns, rule: Codes, clash: Codes)
         )
 
 
-def _check_categories(rules: RuleSet, columns: Columns, included: NDArray[np.bool_]) -> None:
+def _check_categories(rules: RuleBase, columns: Columns, included: Mask) -> None:
     axes = {axis: item for score in rules.scores for item in score.items for axis in item.axes}
     for axis, item in axes.items():
         if isinstance(axis, Categories):
-            stray = included & (band_of(axis, columns) < 0) & ~columns.missing(axis.feature)
-            if stray.any():
-                row = int(stray.argmax())
+            unlisted = included & (columns.band(axis) < 0) & ~columns.missing(axis.feature)
+            if unlisted.any():
+                row = int(unlisted.argmax())
                 value = columns.spell(axis.feature, columns.values(axis.feature)[row])
                 known = listing(option for group in axis.groups for option in group)
                 raise InputError(
@@ -130,24 +119,24 @@ def _check_categories(rules: RuleSet, columns: Columns, included: NDArray[np.boo
 
 
 def _settle_scores(
-    rules: RuleSet, columns: Columns, rule: Codes, included: NDArray[np.bool_]
+    rules: RuleBase, columns: Columns, rule: Codes, included: Mask
 ) -> dict[str, tuple[Floats, Floats, Floats]]:
     """Decide, in ``rule``, the rows whose totals have gaps, and return every row's totals."""
-    names = [score.name for score in rules.scores]
+    names = rules.score_names
     known = np.column_stack([columns.values(name) for name in names])
     low, high, example = known.copy(), known.copy(), known.copy()
     rows = np.flatnonzero(included & np.isnan(known).any(axis=1))
     if len(rows):
         # Patients who give every comparison the same answer have the same possibilities.
-        answers = (atom.evaluate(columns)[rows] for atom in dict.fromkeys(rules.atoms()))
-        alike, pattern = distinct_rows(answers, len(rows))
-        settled = _settle_rows(rules, columns, rows[alike])
-        for target, found in zip((rule, low, high, example), settled, strict=True):
-            target[rows] = found.loc[rows[alike]].to_numpy()[pattern]
+        answers = (columns.evaluate(atom)[rows] for atom in dict.fromkeys(rules.atoms()))
+        examples, pattern = distinct_rows(answers, len(rows))
+        settled = _settle_rows(rules, columns, rows[examples])
+        for target, by_row in zip((rule, low, high, example), settled, strict=True):
+            target[rows] = by_row.loc[rows[examples]].to_numpy()[pattern]
     return {name: (low[:, i], high[:, i], example[:, i]) for i, name in enumerate(names)}
 
 
-def _settle_rows(rules: RuleSet, columns: Columns, rows: Codes) -> list[pd.DataFrame]:
+def _settle_rows(rules: RuleBase, columns: Columns, rows: Codes) -> list[pd.DataFrame]:
     """By row: the rule, then the least, greatest and example totals."""
     try:
         states = possible_totals(rules.scores, columns, rows)
@@ -164,8 +153,8 @@ def _settle_rows(rules: RuleSet, columns: Columns, rows: Codes) -> list[pd.DataF
     origin = states.index.to_numpy()
     values = {name: columns.values(name)[origin] for name in by_feature(rules.atoms())}
     values |= {name: states[name].to_numpy() for name in states}
-    rule, clash = _first_match(rules, columns.supposing(values, origin))
-    outcomes = pd.Series(np.where(clash < 0, _outcome(rules, rule), -1), origin).groupby(level=0)
+    rule, conflict = _first_match(rules, columns.supposing(values, origin))
+    outcomes = pd.Series(np.where(conflict < 0, _outcome(rules, rule), -1), origin).groupby(level=0)
     agreed = (outcomes.min() == outcomes.max()) & (outcomes.min() >= 0)
     first = pd.Series(rule, origin).groupby(level=0).first()
     totals = states.groupby(level=0)

@@ -3,37 +3,28 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import Generic, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from typing_extensions import TypeVar
 
-from clinaudit.rules.evaluation.columns import Columns
-from clinaudit.rules.evaluation.decisions import Codes, Decisions, decide
-from clinaudit.rules.language.conditions import (
-    FALSE,
-    TRUE,
-    And,
-    Atom,
-    Condition,
-    Not,
-    Or,
-    by_feature,
-)
+from clinaudit._typing import Codes, Mask
+from clinaudit.rules.evaluation.columns import FALSE, TRUE, Columns
+from clinaudit.rules.evaluation.decisions import Decisions, decide
+from clinaudit.rules.language.conditions import And, Atom, Condition, Not, Or, by_feature
+from clinaudit.rules.language.rulebase import RuleBase
 from clinaudit.stats.grouping import distinct_rows
 
-if TYPE_CHECKING:
-    from clinaudit.rules.ruleset import RuleSet
-
-Mask = NDArray[np.bool_]
 Literal = tuple[Atom, bool]  # a comparison, and whether it holds
+Rules_co = TypeVar("Rules_co", bound=RuleBase, default=RuleBase, covariant=True)
+Rules = TypeVar("Rules", bound=RuleBase)
 
 
 @dataclass(frozen=True)
-class Explanations:
+class Explanations(Generic[Rules_co]):
     """Each row's region, as a row of ``regions`` (regions × literals) marking what bounds it."""
 
-    rules: RuleSet
+    rules: Rules_co
     decisions: Decisions
     literals: list[Literal]
     regions: Mask
@@ -41,40 +32,42 @@ class Explanations:
 
     @property
     def covered(self) -> Mask:
+        """The rows that the rules decide."""
         return self.decisions.outcome >= 0
 
-    def take(self, rows: Codes) -> Explanations:
+    def take(self, rows: Codes) -> Self:
         """The regions, rules and outcomes of these rows."""
         decisions = Decisions(self.decisions.rule[rows], self.decisions.outcome[rows])
         return replace(self, decisions=decisions, region=self.region[rows])
 
     def literals_of(self, region: int) -> list[Literal]:
+        """The comparisons that bound one region."""
         return [self.literals[i] for i in np.flatnonzero(self.regions[region])]
 
 
-def explain(rules: RuleSet, columns: Columns) -> Explanations:
+def explain(rules: Rules, columns: Columns) -> Explanations[Rules]:
     """Decide and explain every row. An abstention's region is bounded by nothing."""
     decisions = decide(rules, columns)
-    needs = _Needs(columns, rules, decisions)
+    literals = _LiteralRows(columns, rules, decisions)
     last = len(rules.rules)
     for index, rule in enumerate(rules.rules):
-        needs.mark(rule.condition, decisions.rule == index, holds=True)
+        literals.mark(rule.condition, decisions.rule == index, holds=True)
         passed = decisions.rule > index if rules.ordered else decisions.rule == last
         if passed.any():
-            false = rule.condition.evaluate(needs.columns) == FALSE
-            needs.mark(rule.condition, passed & false, holds=False)
-    needs.replace_totals_by_bands()
-    examples, region = distinct_rows(needs.rows.values(), columns.n)
-    regions = np.zeros((len(examples), len(needs.rows)), dtype=bool)
-    for position, rows in enumerate(needs.rows.values()):
+            false = literals.columns.evaluate(rule.condition) == FALSE
+            literals.mark(rule.condition, passed & false, holds=False)
+    literals.replace_totals_by_bands()
+    examples, region = distinct_rows(literals.rows.values(), columns.n)
+    regions = np.zeros((len(examples), len(literals.rows)), dtype=bool)
+    for position, rows in enumerate(literals.rows.values()):
         regions[:, position] = rows[examples]
-    return Explanations(rules, decisions, list(needs.rows), regions, region)
+    return Explanations(rules, decisions, list(literals.rows), regions, region)
 
 
-class _Needs:
+class _LiteralRows:
     """Collects, for each literal, the rows whose explanation needs it."""
 
-    def __init__(self, columns: Columns, rules: RuleSet, decisions: Decisions) -> None:
+    def __init__(self, columns: Columns, rules: RuleBase, decisions: Decisions) -> None:
         self.rows: dict[Literal, Mask] = {}
         self.columns, self.scores = columns, rules.scores
         if rules.scores:
@@ -93,7 +86,7 @@ class _Needs:
                 self.mark(part, rows, holds=holds)
         else:
             for part in condition.parts:
-                settles = part.evaluate(self.columns) == (TRUE if holds else FALSE)
+                settles = self.columns.evaluate(part) == (TRUE if holds else FALSE)
                 self.mark(part, rows & settles, holds=holds)
                 rows = rows & ~settles
 
@@ -105,4 +98,4 @@ class _Needs:
                 rows = np.any([self.rows.pop(literal) for literal in tests], axis=0)
                 for axis in dict.fromkeys(axis for item in score.items for axis in item.axes):
                     for band in axis.bands():
-                        self.mark(band, rows & (band.evaluate(self.columns) == TRUE), holds=True)
+                        self.mark(band, rows & (self.columns.evaluate(band) == TRUE), holds=True)

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -25,11 +24,9 @@ from clinaudit.rules.language.conditions import (
     by_feature,
     constants,
 )
+from clinaudit.rules.language.rulebase import RuleBase
 from clinaudit.rules.language.scores import Cuts
 from clinaudit.tables import label_key, match_column, name_key
-
-if TYPE_CHECKING:
-    from clinaudit.rules.ruleset import RuleSet
 
 # In a handful of patients, a rule that never fires says nothing about units.
 MIN_ROWS = 10
@@ -52,7 +49,8 @@ class Ranges:
     like_intervals: set[Member]
 
     @classmethod
-    def of(cls, rules: RuleSet, columns: Columns) -> Ranges:
+    def of(cls, rules: RuleBase, columns: Columns) -> Ranges:
+        """Survey the rows of one table or partition."""
         spans, categories, answers = {}, {}, set[tuple[Atom, bool]]()
         for name, tests in by_feature(rules.atoms()).items():
             values = columns.values(name)
@@ -67,13 +65,13 @@ class Ranges:
             elif len(values):
                 spans[name] = (float(values.min()), float(values.max()))
             for atom in tests:
-                held = atom.holds(values, columns)
+                held = columns.holds(atom, values)
                 answers |= {(atom, answer) for answer in (True, False) if (held == answer).any()}
         undefined = Counter[str]()
         for name, read in rules.formulas.items():
             if not columns.features[name].missing:
-                given = ~np.any([columns.missing(x) for x in read], axis=0)
-                undefined[name] = int((columns.missing(name) & given).sum())
+                recorded = ~np.any([columns.missing(x) for x in read], axis=0)
+                undefined[name] = int((columns.missing(name) & recorded).sum())
         pairs = {x for x in rules.atoms() if isinstance(x, Member) and _like_interval(x, columns)}
         return cls(columns.n, spans, categories, answers, undefined, pairs)
 
@@ -87,7 +85,8 @@ class Ranges:
         pairs = self.like_intervals | other.like_intervals
         return Ranges(self.n + other.n, spans, categories, answers, undefined, pairs)
 
-    def cautions(self, rules: RuleSet, table_columns: list[str]) -> Iterator[str]:
+    def cautions(self, rules: RuleBase, table_columns: list[str]) -> Iterator[str]:
+        """A sentence for each sign that the rules do not fit these rows."""
         yield from _declarations(rules, table_columns)
         for name, count in (+self.undefined).items():
             yield (
@@ -101,7 +100,7 @@ class Ranges:
             yield from self._idle_rules(rules)
             yield from self._idle_bands(rules)
 
-    def _unseen_categories(self, rules: RuleSet) -> Iterator[str]:
+    def _unseen_categories(self, rules: RuleBase) -> Iterator[str]:
         for name, tests in by_feature(rules.atoms()).items():
             seen = sorted(self.categories.get(name, ()))
             named = constants(tests)
@@ -118,14 +117,14 @@ class Ranges:
                     f"{quoted(rules.name)} names {listing(unseen)} in {quoted(name)}, which the "
                     f"data never holds; it does hold {listing(unnamed)}. Check the spelling."
                 )
-            elif twins := [(x, y) for x in unnamed for y in named if _alike(x, str(y))]:
+            elif alike := [(x, y) for x in unnamed for y in named if _alike(x, str(y))]:
                 yield (
-                    f"{quoted(rules.name)} names {quoted(twins[0][1])} in {quoted(name)} but not "
-                    f"{quoted(twins[0][0])}, which the data also holds. List both if they mean "
+                    f"{quoted(rules.name)} names {quoted(alike[0][1])} in {quoted(name)} but not "
+                    f"{quoted(alike[0][0])}, which the data also holds. List both if they mean "
                     "the same."
                 )
 
-    def _idle_rules(self, rules: RuleSet) -> Iterator[str]:
+    def _idle_rules(self, rules: RuleBase) -> Iterator[str]:
         words = Wording(rules)
         subjects = {f"The rule {quoted(x.name)} can never fire": x.condition for x in rules.rules}
         if rules.eligible is not None:
@@ -151,11 +150,10 @@ class Ranges:
         fine = isinstance(condition, Missing) or named or (condition, holds) in self.answers
         return None if fine else (condition, holds)
 
-    def _idle_bands(self, rules: RuleSet) -> Iterator[str]:
-        totals = {score.name for score in rules.scores}
+    def _idle_bands(self, rules: RuleBase) -> Iterator[str]:
         for item in (item for score in rules.scores for item in score.items):
             for axis in item.axes:
-                if isinstance(axis, Cuts) and axis.feature in self.spans.keys() - totals:
+                if isinstance(axis, Cuts) and axis.feature in self.spans.keys() - rules.score_names:
                     low, high = self.spans[axis.feature]
                     if high < axis.cuts[0] or low > axis.cuts[-1]:
                         yield (
@@ -185,17 +183,17 @@ def _alike(first: str, second: str) -> bool:
     return short.isalpha() and (short == long or (initial and long.startswith(short)))
 
 
-def _declarations(rules: RuleSet, table_columns: list[str]) -> Iterator[str]:
+def _declarations(rules: RuleBase, table_columns: list[str]) -> Iterator[str]:
     declared = {feature.feature for feature in rules.features}
     for feature in rules.features:
         name = feature.feature
-        stray = feature.formula is None and feature.missing and name not in table_columns
-        if stray and (meant := nearest(name, set(table_columns) - declared, cutoff=0.75)):
+        absent = feature.formula is None and feature.missing and name not in table_columns
+        if absent and (meant := nearest(name, set(table_columns) - declared, cutoff=0.75)):
             yield (
                 f"{quoted(rules.name)} declares missing values for {quoted(name)}, which is "
                 f"not a column, so they do not apply. Did you mean {quoted(meant)}?"
             )
     in_table = set(map(name_key, table_columns))
-    for name in [*rules.formulas, *(score.name for score in rules.scores)]:
+    for name in rules.derived:
         if name_key(name) in in_table or match_column(rules.columns, name):
             yield f"{quoted(name)} is calculated, so the column of that name is not used."

@@ -2,26 +2,22 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
+from clinaudit._typing import Codes
 from clinaudit.rules.evaluation.columns import Columns
 from clinaudit.rules.evaluation.decisions import (
     ABSTENTIONS,
     MISSING_VALUES,
     NOT_ELIGIBLE,
-    Codes,
     Decisions,
 )
+from clinaudit.rules.evaluation.explanations import Explanations
 from clinaudit.rules.evaluation.wording import Wording
 from clinaudit.rules.language.conditions import by_feature, value_source
-from clinaudit.rules.language.scores import Item, Score, band_of
+from clinaudit.rules.language.scores import Item, Score
 from clinaudit.stats.grouping import distinct_rows
-
-if TYPE_CHECKING:
-    from clinaudit.rules.evaluation.explanations import Explanations
 
 
 def reasons(explanations: Explanations, columns: Columns) -> pd.DataFrame:
@@ -29,21 +25,23 @@ def reasons(explanations: Explanations, columns: Columns) -> pd.DataFrame:
     rules, decisions = explanations.rules, explanations.decisions
     words = Wording(rules)
     if rules.scores:
-        verdicts = np.array([row["if"] for row in words.rule_rows()], dtype=object)
-        verdict = verdicts[np.maximum(decisions.rule, 0)]
+        conditions = np.array([row["if"] for row in words.rule_rows()], dtype=object)
+        conclusion = conditions[np.maximum(decisions.rule, 0)]
     else:
         regions = map(explanations.literals_of, range(len(explanations.regions)))
         texts = [words.region(literals) or "always" for literals in regions]
-        verdict = np.array(texts, dtype=object)[explanations.region]
+        conclusion = np.array(texts, dtype=object)[explanations.region]
     for code, text in ABSTENTIONS.items():
-        verdict[decisions.rule == code] = text
+        conclusion[decisions.rule == code] = text
     unknown = np.flatnonzero(decisions.rule == MISSING_VALUES)
-    verdict[unknown] += _gaps(rules.columns_behind(by_feature(rules.atoms())), columns, unknown)
+    conclusion[unknown] += _blank_columns(
+        rules.columns_behind(by_feature(rules.atoms())), columns, unknown
+    )
     steps = np.full(columns.n, "", dtype=object)
     points: dict[str, np.ndarray] = {}
     for score in rules.scores:
         for item in score.items if len(score.items) > 1 else ():
-            points[f"{score.name}: {item.name}"] = item.points(columns)
+            points[f"{score.name}: {item.name}"] = columns.points(item)
             steps += _item_words(item, columns, words) + "; "
         points[score.name] = total = _total_words(score, decisions)
         steps += f"{score.name}: " + total + words.unit(score.name) + "; "
@@ -51,11 +49,11 @@ def reasons(explanations: Explanations, columns: Columns) -> pd.DataFrame:
     outside = decisions.rule == NOT_ELIGIBLE
     steps[outside] = ""
     table = table.mask(np.broadcast_to(outside[:, None], table.shape))
-    table.insert(0, "reason", steps + verdict, allow_duplicates=True)
+    table.insert(0, "reason", steps + conclusion, allow_duplicates=True)
     return table
 
 
-def _gaps(names: list[str], columns: Columns, rows: Codes) -> np.ndarray:
+def _blank_columns(names: list[str], columns: Columns, rows: Codes) -> np.ndarray:
     """For these rows, the columns that are blank, in brackets."""
     blank = {name: columns.missing(name)[rows] for name in names}
     examples, pattern = distinct_rows(blank.values(), len(rows))
@@ -64,11 +62,11 @@ def _gaps(names: list[str], columns: Columns, rows: Codes) -> np.ndarray:
 
 
 def _item_words(item: Item, columns: Columns, words: Wording) -> np.ndarray:
-    index = [band_of(axis, columns) for axis in item.axes]
+    index = [columns.band(axis) for axis in item.axes]
     examples, pattern = distinct_rows((bands + 1 for bands in index), columns.n)
     names = [words.bands(axis, short=True) for axis in item.axes]
     texts = []
-    for row, value in zip(examples, item.points(columns)[examples], strict=True):
+    for row, value in zip(examples, columns.points(item)[examples], strict=True):
         if np.isnan(value):
             texts.append(f"{item.name}: unknown (a value is missing)")
         else:

@@ -6,12 +6,12 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import product
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from clinaudit.results.check import PointsRow
 from clinaudit.results.rules import RuleRow
+from clinaudit.rules.evaluation.explanations import Literal
 from clinaudit.rules.language.conditions import (
     And,
     Compare,
@@ -24,11 +24,8 @@ from clinaudit.rules.language.conditions import (
     constants,
     value_source,
 )
+from clinaudit.rules.language.rulebase import RuleBase
 from clinaudit.rules.language.scores import Axis, Categories, Cuts, Item, Score, Whether
-
-if TYPE_CHECKING:
-    from clinaudit.rules.evaluation.explanations import Literal
-    from clinaudit.rules.ruleset import RuleSet
 
 _SIGNS = {"<": "<", "<=": "≤", ">": ">", ">=": "≥"}
 _OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
@@ -50,7 +47,7 @@ def distinct_roundings(numbers: Iterable[float]) -> dict[float, str]:
 class Wording:
     """Words one rule set's conditions, with its units."""
 
-    def __init__(self, rules: RuleSet) -> None:
+    def __init__(self, rules: RuleBase) -> None:
         self.rules = rules
         self.units = {feature.feature: feature.unit for feature in rules.features}
         self.units |= {score.name: score.unit for score in rules.scores}
@@ -60,6 +57,7 @@ class Wording:
         }
 
     def quantity(self, feature: str, value: float | str) -> str:
+        """A number with its unit, or a category as it is."""
         if isinstance(value, str):
             return value
         return self._number(feature, value) + self.unit(feature)
@@ -73,6 +71,7 @@ class Wording:
         return self.numbers.get(feature, {}).get(value) or value_source(value)
 
     def condition(self, condition: Condition, holds: bool = True) -> str:
+        """A condition in words or, unless `holds`, its negation."""
         if isinstance(condition, Not):
             return self.condition(condition.part, not holds)
         if isinstance(condition, And) and holds:
@@ -142,12 +141,12 @@ class Wording:
         for feature in rules.features:
             if feature.formula is not None and feature.feature != str(feature.formula):
                 yield f"{feature.feature} is {feature.formula}."
-        gaps: dict[str, list[str]] = {}
+        by_code: dict[str, list[str]] = {}
         for feature in rules.features:
             if feature.missing:
                 codes = " or ".join(map(value_source, feature.missing))
-                gaps.setdefault(codes, []).append(feature.feature)
-        for codes, names in gaps.items():
+                by_code.setdefault(codes, []).append(feature.feature)
+        for codes, names in by_code.items():
             yield f"A value of {codes} means not recorded in {', '.join(names)}."
         axes = dict.fromkeys(x for score in rules.scores for i in score.items for x in i.axes)
         for axis in (axis for axis in axes if isinstance(axis, Categories)):
@@ -181,6 +180,7 @@ class Wording:
             yield {"where": " and ".join(heading), "points": cells}
 
     def document(self) -> str:
+        """The whole rule set in plain language, a line a step."""
         rules = self.rules
         lines = [rules.name, *([f"Source: {rules.source}"] if rules.source else [])]
         lines += [rules.description.strip()] if rules.description else []

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,7 @@ from numpy.typing import ArrayLike
 from clinaudit.errors import ClinauditWarning, InputError, quoted
 from clinaudit.files import StrPath
 from clinaudit.rules.evaluation.columns import Columns
-from clinaudit.rules.extraction.trees import DEFAULT_LEAVES, Surrogates, as_predictions
+from clinaudit.rules.extraction.trees import DEFAULT_LEAVES, Surrogates
 from clinaudit.rules.loading import load_protocol
 from clinaudit.rules.ruleset import RuleSet
 from clinaudit.tables import Table, find_column, label_key, name_key, open_table, to_labels
@@ -22,7 +21,7 @@ MAX_CATEGORIES = 100
 
 
 def extract_rules(
-    data: Any,
+    data: object,
     predictions: ArrayLike | str,
     *,
     features: Sequence[str] | None = None,
@@ -33,15 +32,34 @@ def extract_rules(
 ) -> RuleSet:
     """Rules that mimic a model: the leaves of a CART tree fitted to its predictions.
 
-    ``data`` is a path, or a pandas, Polars or Arrow table. ``predictions`` holds a label for each
-    row, by position, or names the column that does; rows without one are left out. ``features``
-    names the model's inputs. It may be left out when ``data`` is a table in memory that holds
-    nothing else: no truth, identifiers or predictions.
+    They approximate the model; `audit` measures how closely, on held-out rows.
 
-    With a ``protocol``, its units, missing values and formulas carry over to the rules. There are
-    at most ``leaves`` rules, in the data's own units and categories. They approximate the model;
-    :func:`audit` measures how closely, on held-out rows.
+    Parameters
+    ----------
+    data : path or table
+        A CSV, Excel or Parquet file, or a pandas, Polars or Arrow table.
+    predictions : array-like or str
+        The model's label for each row, by position, or the column that holds them. Rows without
+        one are left out.
+    features : sequence of str, optional
+        The model's inputs. It may be left out when `data` is a table in memory that holds
+        nothing else: no truth, identifiers or predictions.
+    protocol : path or RuleSet, optional
+        A protocol whose units, missing values and formulas carry over to the rules.
+    leaves : int, default 8
+        The most rules to give, from 2 to 500.
+    name : str, default "Extracted rules"
+        The rule set's title.
+    random_state : int, default 0
+        The seed that breaks ties between equally good splits.
 
+    Returns
+    -------
+    RuleSet
+        The rules, in the data's own units and categories.
+
+    Examples
+    --------
     >>> data = {"BMI": [22, 24, 31, 35], "Sex": ["f", "m", "f", "m"]}
     >>> print(extract_rules(data, ["low", "low", "high", "high"]))
     Extracted rules
@@ -50,49 +68,53 @@ def extract_rules(
     Where no rule applies, it abstains.
     """
     table = open_table(data)
-    known = RuleSet(name, ()) if protocol is None else load_protocol(protocol)
-    known = known.bind(table.columns, table.name)
+    declared = RuleSet(name, ()) if protocol is None else load_protocol(protocol)
+    declared = declared.bind(table.columns, table.name)
     if features is None and (table.paths or isinstance(predictions, str)):
         raise InputError(
             "Name the model's inputs in features, so that the truth, identifiers and other "
             f"predictions in {table.name} cannot become reasons."
         )
-    index = data.index.names if isinstance(data, pd.DataFrame) else ()
-    names = _features(known, table, features, [x for x in index if x and x not in data.columns])
+    index = set(data.index.names) - set(data) if isinstance(data, pd.DataFrame) else set()
+    names = _features(declared, table, features, index)
     if isinstance(predictions, str):
         column = find_column(table.columns, predictions, role="the predictions", source=table.name)
         labels = to_labels(table.read([column])[column])
         names = [x for x in names if x != column]
+    elif (array := np.asarray(predictions)).shape == (table.n_rows,):
+        labels = to_labels(pd.Series(array))
     else:
-        labels = as_predictions(predictions, table.n_rows)
-    if not 0 < len(labels.categories) <= MAX_CATEGORIES or _fractions(labels):
+        raise InputError(
+            f"predictions must hold one label for each of {table.n_rows:,} rows: {array.shape}."
+        )
+    if not 0 < len(labels.categories) <= MAX_CATEGORIES or _are_risks(labels):
         raise InputError(
             f"predictions must be labels, of 1 to {MAX_CATEGORIES} classes; they hold "
             f"{len(labels.categories):,} different values. Turn risks into labels first."
         )
-    given = labels.codes >= 0
-    columns = known.view(table.read(known.columns_behind(names))[given], table.name)
-    usable = [x for x in names if _usable(x, columns, labels[given])]
+    labelled = labels.codes >= 0
+    columns = declared.view(table.read(declared.columns_behind(names))[labelled], table.name)
+    usable = [x for x in names if _usable(x, columns, labels[labelled])]
     if not usable:
         raise InputError(f"{table.name} has no column to extract rules from.")
     surrogates = Surrogates(columns, usable)
-    return surrogates.extract(labels[given], leaves=leaves, seed=random_state, name=name)
+    return surrogates.extract(labels[labelled], leaves=leaves, seed=random_state, name=name)
 
 
 def _features(
-    known: RuleSet, table: Table, asked: Sequence[str] | None, index: list[str]
+    declared: RuleSet, table: Table, features: Sequence[str] | None, index: set[object]
 ) -> list[str]:
     """The chosen columns, and the protocol's formulas that read no others."""
-    derived = {name_key(x) for x in (*known.formulas, *(score.name for score in known.scores))}
-    names = [x for x in table.columns if name_key(x) not in derived] + list(known.formulas)
-    if asked is None:
+    derived = {name_key(x) for x in declared.derived}
+    names = [x for x in table.columns if name_key(x) not in derived] + list(declared.formulas)
+    if features is None:
         return [name for name in names if name not in index]
-    asked = [asked] if isinstance(asked, str) else asked
-    chosen = {find_column(names, x, role="in features", source=table.name) for x in asked}
-    return [x for x in names if x in chosen or chosen.issuperset(known.columns_behind([x]))]
+    features = [features] if isinstance(features, str) else features
+    chosen = {find_column(names, x, role="in features", source=table.name) for x in features}
+    return [x for x in names if x in chosen or chosen.issuperset(declared.columns_behind([x]))]
 
 
-def _fractions(labels: pd.Categorical) -> bool:
+def _are_risks(labels: pd.Categorical) -> bool:
     numbers = pd.to_numeric(labels.categories, errors="coerce")
     return bool(((numbers > 0) & (numbers < 1)).any())
 

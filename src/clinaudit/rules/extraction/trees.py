@@ -5,15 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn import config_context
 from sklearn.tree import DecisionTreeClassifier
 
-from clinaudit.errors import InputError
+from clinaudit._typing import Floats, Mask
+from clinaudit.errors import InputError, option
 from clinaudit.rules.evaluation.columns import Columns
 from clinaudit.rules.language.conditions import (
     And,
@@ -26,15 +28,16 @@ from clinaudit.rules.language.conditions import (
     join,
 )
 from clinaudit.rules.language.formulas import inputs
-from clinaudit.rules.ruleset import Rule, RuleSet
-from clinaudit.tables import label_text, name_key, to_labels
+from clinaudit.rules.language.rulebase import Rule
+from clinaudit.rules.ruleset import RuleSet
+from clinaudit.tables import label_text, name_key
 
 DEFAULT_LEAVES = 8
 MAX_LEAVES = 500
 
 
 @dataclass(frozen=True)
-class _Span:
+class _Interval:
     """The values of a numeric feature that reach a node: above ``low``, up to ``high``."""
 
     missing: bool
@@ -50,7 +53,7 @@ class _Span:
 
 
 @dataclass(frozen=True)
-class _Choice:
+class _CategorySet:
     """The categories that reach a node, and those that do not."""
 
     missing: bool
@@ -77,13 +80,19 @@ class _NumericInput:
     """A column of a tree's input. ``cut`` turns the tree's threshold into the feature's."""
 
     name: str
-    whole: _Span
+    whole: _Interval
     cut: Callable[[float], float]
 
-    def split(self, span: _Span, threshold: float, missing_left: bool) -> tuple[_Span, _Span]:
+    def split(
+        self, interval: _Interval, threshold: float, missing_left: bool
+    ) -> tuple[_Interval, _Interval]:
         cut = self.cut(threshold) if math.isfinite(threshold) else math.inf
-        left = replace(span, high=min(span.high, cut), missing=span.missing and missing_left)
-        right = replace(span, low=max(span.low, cut), missing=span.missing and not missing_left)
+        left = replace(
+            interval, high=min(interval.high, cut), missing=interval.missing and missing_left
+        )
+        right = replace(
+            interval, low=max(interval.low, cut), missing=interval.missing and not missing_left
+        )
         return left, right
 
 
@@ -92,30 +101,36 @@ class _CategoryInput:
     """A column that marks one category, or a missing value when ``category`` is None."""
 
     name: str
-    whole: _Choice
+    whole: _CategorySet
     category: str | None
 
-    def split(self, choice: _Choice, *_: object) -> tuple[_Choice, _Choice]:
+    def split(self, categories: _CategorySet, *_: object) -> tuple[_CategorySet, _CategorySet]:
         if self.category is None:
-            return replace(choice, missing=False), _Choice(True, ())
-        rest = tuple(x for x in choice.inside if x != self.category)
-        others = _Choice(choice.missing, rest, (*choice.outside, self.category))
-        return others, _Choice(False, (self.category,), rest + choice.outside)
+            return replace(categories, missing=False), _CategorySet(True, ())
+        rest = tuple(x for x in categories.inside if x != self.category)
+        others = _CategorySet(categories.missing, rest, (*categories.outside, self.category))
+        return others, _CategorySet(False, (self.category,), rest + categories.outside)
 
 
-def _leaves(tree: Any, columns: Sequence[Any], size: int) -> Iterator[tuple[dict[str, Any], int]]:
-    """For each leaf, left to right: what reaches it, by feature, and its class.
+_Input = _NumericInput | _CategoryInput
+
+
+def _leaves(
+    model: DecisionTreeClassifier, columns: Sequence[_Input], size: int
+) -> Iterator[tuple[Condition, int]]:
+    """For each leaf, left to right: the condition that reaches it, and its class.
 
     A tree grown best first numbers its nodes in that order, so the first 2 × size − 1 of them
     are the tree of ``size`` leaves.
     """
+    tree = model.tree_
     left, right, missing_left = tree.children_left, tree.children_right, tree.missing_go_to_left
     feature, threshold, classes = tree.feature, tree.threshold, tree.value[:, 0].argmax(axis=1)
     stack: list[tuple[int, dict[str, Any]]] = [(0, {})]
     while stack:
         node, reach = stack.pop()
         if not 0 <= left[node] < 2 * size - 1:
-            yield reach, int(classes[node])
+            yield join(And, (x.condition(name) for name, x in reach.items())), int(classes[node])
             continue
         column = columns[feature[node]]
         here = reach.get(column.name, column.whole)
@@ -125,15 +140,16 @@ def _leaves(tree: Any, columns: Sequence[Any], size: int) -> Iterator[tuple[dict
 
 
 def _rule_set(
-    tree: Any, columns: Sequence[Any], labels: Sequence[str], name: str, size: int
+    tree: DecisionTreeClassifier,
+    columns: Sequence[_Input],
+    labels: Sequence[str],
+    name: str,
+    size: int,
 ) -> RuleSet:
-    leaves = list(_leaves(tree.tree_, columns, size))
+    leaves = list(_leaves(tree, columns, size))
     if len(leaves) == 1:
         return RuleSet(name, (), otherwise=labels[leaves[0][1]])
-    rules = (
-        Rule(f"Rule {i}", join(And, (x.condition(k) for k, x in reach.items())), labels[code])
-        for i, (reach, code) in enumerate(leaves, 1)
-    )
+    rules = (Rule(f"Rule {i}", x, labels[code]) for i, (x, code) in enumerate(leaves, 1))
     return RuleSet(name, tuple(rules))
 
 
@@ -149,10 +165,22 @@ def _float32_edge(threshold: float) -> float:
 def rules_from_tree(
     tree: DecisionTreeClassifier, *, feature_names: Sequence[str] | None = None
 ) -> RuleSet:
-    """The rules of a fitted scikit-learn tree. They agree with its ``predict`` on any row.
+    """The rules of a fitted scikit-learn tree. They agree with its `predict` on any row.
 
-    ``feature_names`` is needed if the tree was fitted without column names.
+    Parameters
+    ----------
+    tree : sklearn.tree.DecisionTreeClassifier
+        A fitted tree with one output.
+    feature_names : sequence of str, optional
+        The tree's inputs, in its order. Needed if it was fitted without column names.
 
+    Returns
+    -------
+    RuleSet
+        One rule for each leaf, from left to right.
+
+    Examples
+    --------
     >>> tree = DecisionTreeClassifier().fit([[29.8], [30.0]], ["lean", "obese"])
     >>> rules_from_tree(tree, feature_names=["BMI"]).outcomes
     ['lean', 'obese']
@@ -162,7 +190,7 @@ def rules_from_tree(
     names = getattr(tree, "feature_names_in_", ()) if feature_names is None else feature_names
     if len(names) != tree.n_features_in_:
         raise InputError(f"feature_names must name the tree's {tree.n_features_in_} features.")
-    columns = [_NumericInput(str(name), _Span(missing=True), _float32_edge) for name in names]
+    columns = [_NumericInput(str(name), _Interval(missing=True), _float32_edge) for name in names]
     labels = [label_text(label) or str(label) for label in tree.classes_]
     return _rule_set(tree, columns, labels, "Decision tree", tree.get_n_leaves())
 
@@ -176,25 +204,27 @@ class Surrogates:
 
     def __init__(self, columns: Columns, features: Sequence[str]) -> None:
         self.columns = columns
-        self._inputs: list[_NumericInput | _CategoryInput] = []
-        encoded: list[NDArray[Any]] = []
+        self._inputs: list[_Input] = []
+        encoded: list[Floats | Mask] = []
         for name in in_name_order(features):
             values = columns.values(name)
-            gaps = np.isnan(values)
-            distinct = np.unique(values[~gaps])
+            missing = np.isnan(values)
+            distinct = np.unique(values[~missing])
             if columns.is_categorical(name):
                 labels = tuple(columns.spell(name, code) for code in distinct)
-                whole = _Choice(bool(gaps.any()), labels)
+                whole = _CategorySet(bool(missing.any()), labels)
                 self._inputs += [_CategoryInput(name, whole, x) for x in (*labels, None)]
-                encoded += [*(values == code for code in distinct), gaps]
+                encoded += [*(values == code for code in distinct), missing]
             else:
-                self._inputs.append(_NumericInput(name, _Span(bool(gaps.any())), _Gaps(distinct)))
-                encoded.append(np.where(gaps, np.nan, np.searchsorted(distinct, values)))
+                cut = partial(_midpoint, distinct)
+                self._inputs.append(_NumericInput(name, _Interval(bool(missing.any())), cut))
+                encoded.append(np.where(missing, np.nan, np.searchsorted(distinct, values)))
         self.matrix = np.array(encoded, dtype=np.float32).T
 
     def grow(
         self, codes: ArrayLike, leaves: int, weights: ArrayLike | None, seed: int
     ) -> DecisionTreeClassifier:
+        """A tree grown best first, to at most this many leaves."""
         _check_leaves(leaves)
         with config_context(skip_parameter_validation=True):
             tree = DecisionTreeClassifier(max_leaf_nodes=leaves, random_state=seed)
@@ -221,7 +251,7 @@ class Surrogates:
         seed: int = 0,
         name: str = "Extracted rules",
     ) -> list[RuleSet]:
-        """What :meth:`extract` gives for each number of leaves, from one tree."""
+        """What `extract` gives for each number of leaves, from one tree."""
         _check_leaves(min(sizes))
         tree = self.grow(predictions.codes, max(sizes), weights, seed)
         labels = [str(predictions.categories[code]) for code in tree.classes_]
@@ -245,24 +275,13 @@ def in_name_order(features: Iterable[str]) -> list[str]:
 
 def _check_leaves(leaves: int) -> None:
     if not isinstance(leaves, int | np.integer) or not 2 <= leaves <= MAX_LEAVES:
-        raise InputError(f"leaves must be a whole number from 2 to {MAX_LEAVES}; got {leaves}.")
+        raise InputError(
+            f"{option('leaves')} must be a whole number from 2 to {MAX_LEAVES}; got {leaves}."
+        )
 
 
-@dataclass(frozen=True, eq=False)
-class _Gaps:
-    """Turns a threshold on ranks into the midpoint of the two values on either side."""
-
-    distinct: NDArray[np.float64]
-
-    def __call__(self, rank: float) -> float:
-        low, high = self.distinct[int(rank) : int(rank) + 2].tolist()
-        middle = float(f"{low / 2 + high / 2:.12g}")
-        return middle if low <= middle < high else low
-
-
-def as_predictions(values: ArrayLike, n: int) -> pd.Categorical:
-    """One label for each of ``n`` rows."""
-    array = np.asarray(values)
-    if array.shape != (n,):
-        raise InputError(f"predictions must hold one label for each of {n:,} rows: {array.shape}.")
-    return to_labels(pd.Series(array))
+def _midpoint(distinct: Floats, rank: float) -> float:
+    """A threshold on ranks as the midpoint of the two values on either side."""
+    low, high = distinct[int(rank) : int(rank) + 2].tolist()
+    middle = float(f"{low / 2 + high / 2:.12g}")
+    return middle if low <= middle < high else low

@@ -1,28 +1,13 @@
-"""Conditions on a patient's values, in three-valued logic."""
+"""Conditions on a patient's values. `str()` of each is its text in a protocol file."""
 
 from __future__ import annotations
 
 import json
-import operator
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import reduce
-from typing import TYPE_CHECKING
 
-import numpy as np
-from numpy.typing import NDArray
-
-if TYPE_CHECKING:
-    from clinaudit.rules.evaluation.columns import Columns
-
-# In this order "and" is the minimum, "or" the maximum, and "not" is TRUE minus the value.
-FALSE, UNKNOWN, TRUE = 0, 1, 2
 KEYWORDS = frozenset({"and", "or", "not", "in", "is", "missing", "true", "false"})
-
-Truth = NDArray[np.int8]
-
-_ORDER = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
 def name_source(name: str) -> str:
@@ -39,23 +24,13 @@ def value_source(value: float | str) -> str:
     return repr(float(value)).removesuffix(".0")
 
 
-def _three_valued(holds: NDArray[np.bool_], values: NDArray[np.float64]) -> Truth:
-    truth = holds.view(np.int8)
-    return truth + truth + np.isnan(values).view(np.int8)
-
-
 @dataclass(frozen=True)
 class Compare:
+    """A number against a threshold, with `<`, `<=`, `>` or `>=`."""
+
     feature: str
     operator: str
     threshold: float
-
-    def holds(self, values: NDArray[np.float64], columns: Columns) -> NDArray[np.bool_]:
-        return _ORDER[self.operator](values, self.threshold)
-
-    def evaluate(self, columns: Columns) -> Truth:
-        values = columns.values(self.feature)
-        return _three_valued(self.holds(values, columns), values)
 
     def __str__(self) -> str:
         return f"{name_source(self.feature)} {self.operator} {value_source(self.threshold)}"
@@ -63,15 +38,10 @@ class Compare:
 
 @dataclass(frozen=True)
 class Member:
+    """The value is one of these numbers or categories."""
+
     feature: str
     options: tuple[float | str, ...]
-
-    def holds(self, values: NDArray[np.float64], columns: Columns) -> NDArray[np.bool_]:
-        return np.isin(values, columns.encode(self.feature, self.options))
-
-    def evaluate(self, columns: Columns) -> Truth:
-        values = columns.values(self.feature)
-        return _three_valued(self.holds(values, columns), values)
 
     def __str__(self) -> str:
         listed = ", ".join(map(value_source, self.options))
@@ -81,13 +51,9 @@ class Member:
 
 @dataclass(frozen=True)
 class Missing:
+    """The value was not recorded."""
+
     feature: str
-
-    def holds(self, values: NDArray[np.float64], columns: Columns) -> NDArray[np.bool_]:
-        return np.isnan(values)
-
-    def evaluate(self, columns: Columns) -> Truth:
-        return columns.missing(self.feature).view(np.int8) * np.int8(TRUE)
 
     def __str__(self) -> str:
         return f"{name_source(self.feature)} is missing"
@@ -95,10 +61,9 @@ class Missing:
 
 @dataclass(frozen=True)
 class Not:
-    part: Condition
+    """The part is false."""
 
-    def evaluate(self, columns: Columns) -> Truth:
-        return np.int8(TRUE) - self.part.evaluate(columns)
+    part: Condition
 
     def __str__(self) -> str:
         return f"not {_bracketed(self.part)}"
@@ -106,10 +71,9 @@ class Not:
 
 @dataclass(frozen=True)
 class And:
-    parts: tuple[Condition, ...]
+    """Every part is true."""
 
-    def evaluate(self, columns: Columns) -> Truth:
-        return reduce(np.minimum, (part.evaluate(columns) for part in self.parts))
+    parts: tuple[Condition, ...]
 
     def __str__(self) -> str:
         return " and ".join(map(_bracketed, self.parts))
@@ -117,10 +81,9 @@ class And:
 
 @dataclass(frozen=True)
 class Or:
-    parts: tuple[Condition, ...]
+    """At least one part is true."""
 
-    def evaluate(self, columns: Columns) -> Truth:
-        return reduce(np.maximum, (part.evaluate(columns) for part in self.parts))
+    parts: tuple[Condition, ...]
 
     def __str__(self) -> str:
         return " or ".join(map(_bracketed, self.parts))

@@ -2,41 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from clinaudit._typing import Floats
 from clinaudit.rules.language.conditions import name_source, value_source
-
-if TYPE_CHECKING:
-    from clinaudit.rules.evaluation.columns import Columns
 
 SIGNIFICANT_DIGITS = 12
 _DIGITS_IN_SUMS = 14
 
 
-def _sum(left: Any, right: Any) -> NDArray[np.float64]:
+def _sum(left: Floats, right: Floats) -> Floats:
     """Without the noise that cancelling leaves: 1.2 − 1.5 × 0.8 is 0, not −2e-16."""
     return _rounded(left + right, np.maximum(np.abs(left), np.abs(right)), _DIGITS_IN_SUMS)
 
 
 # Each function with the number of arguments that it takes.
-FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
+FUNCTIONS: dict[str, tuple[Callable[..., Floats], int]] = {
     "abs": (np.abs, 1),
     "exp": (np.exp, 1),
     "ln": (np.log, 1),
     "log10": (np.log10, 1),
     "log2": (np.log2, 1),
     "sqrt": (np.sqrt, 1),
-    "floor": (lambda x: np.floor(tidy(x)), 1),
-    "round": (lambda x: np.sign(x) * np.floor(np.abs(tidy(x)) + 0.5), 1),
+    "floor": (lambda x: np.floor(_significant(x)), 1),
+    "round": (lambda x: np.sign(x) * np.floor(np.abs(_significant(x)) + 0.5), 1),
     "min": (np.minimum, 2),
     "max": (np.maximum, 2),
 }
-_OPERATORS: dict[str, Callable[..., Any]] = {
+_OPERATORS: dict[str, Callable[..., Floats]] = {
     "+": _sum,
     "-": lambda left, right: _sum(left, -right),
     "*": np.multiply,
@@ -47,6 +43,8 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
 
 @dataclass(frozen=True)
 class Constant:
+    """A number written in a formula."""
+
     value: float
 
     def __str__(self) -> str:
@@ -55,6 +53,8 @@ class Constant:
 
 @dataclass(frozen=True)
 class Name:
+    """A feature that a formula reads."""
+
     feature: str
 
     def __str__(self) -> str:
@@ -96,12 +96,12 @@ def inputs(formula: Formula) -> Iterator[str]:
             yield from inputs(argument)
 
 
-def tidy(values: Any) -> NDArray[np.float64]:
+def _significant(values: Floats) -> Floats:
     """Round off binary noise, so that 0.3 / 0.1 meets a threshold of 3 as it does by hand."""
     return _rounded(values, np.abs(values), SIGNIFICANT_DIGITS)
 
 
-def _rounded(values: Any, size: Any, digits: int) -> NDArray[np.float64]:
+def _rounded(values: Floats, size: Floats, digits: int) -> Floats:
     """Round to the decimal places that leave ``size`` this many significant digits."""
     with np.errstate(all="ignore"):
         decimals = digits - 1 - np.floor(np.log10(size))
@@ -109,16 +109,14 @@ def _rounded(values: Any, size: Any, digits: int) -> NDArray[np.float64]:
         return np.where(decimals <= 22, np.round(values * scale) / scale, values)
 
 
-def calculate(formula: Formula, columns: Columns | None) -> NDArray[np.float64]:
+def calculate(formula: Formula, values: Mapping[str, Floats]) -> Floats:
     """A formula's values; missing where an input is, or where a step is undefined (x / 0)."""
 
-    read = {} if columns is None else {name: columns.values(name) for name in inputs(formula)}
-
-    def step(node: Formula) -> Any:
+    def step(node: Formula) -> Floats:
         if isinstance(node, Constant):
-            return np.float64(node.value)
+            return np.array(node.value)
         if isinstance(node, Name):
-            return read[node.feature]
+            return values[node.feature]
         arguments = [step(argument) for argument in node.arguments]
         function = _OPERATORS.get(node.symbol) or FUNCTIONS[node.symbol][0]
         result = function(*arguments)
@@ -126,4 +124,4 @@ def calculate(formula: Formula, columns: Columns | None) -> NDArray[np.float64]:
         return np.where(np.isfinite(result) & ~np.isnan(sum(arguments)), result, np.nan)
 
     with np.errstate(all="ignore"):
-        return tidy(step(formula))
+        return _significant(step(formula))

@@ -44,6 +44,7 @@ def parse_condition(source: str, formulas: dict[str, Formula]) -> Condition:
 
 
 def parse_formula(source: str) -> Formula:
+    """Parse arithmetic that reads at least one column."""
     parser = _Parser(source, {})
     formula = parser.formula(parser.whole())
     if not _reads_columns(formula):
@@ -164,7 +165,7 @@ class _Parser:
     def number(self, node: Node) -> float:
         """A threshold: exactly as written, or calculated."""
         formula = self.formula(node)
-        value = formula.value if isinstance(formula, Constant) else float(calculate(formula, None))
+        value = formula.value if isinstance(formula, Constant) else float(calculate(formula, {}))
         if not math.isfinite(value):
             raise self.fail(f"{formula} is undefined")
         return value

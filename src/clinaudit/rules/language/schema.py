@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat, WithJsonSchema
 
@@ -14,7 +14,7 @@ MAX_ITEMS = 200
 MAX_AXES = 6
 
 
-def _label(value: Any) -> str:
+def _label(value: object) -> str:
     text = label_text(value) if isinstance(value, str | int | float) else None
     if text is None:
         raise ValueError(
@@ -24,11 +24,11 @@ def _label(value: Any) -> str:
     return text
 
 
-def _as_list(value: Any) -> Any:
+def _as_list(value: object) -> object:
     return value if isinstance(value, list) else [value]
 
 
-def _missing_code(value: Any) -> Any:
+def _missing_code(value: object) -> object:
     return "" if value is None else str(value) if isinstance(value, bool) else value
 
 
@@ -46,6 +46,8 @@ class _Strict(BaseModel):
 
 
 class FeatureEntry(_Strict):
+    """What a protocol declares about a column, or a derived feature."""
+
     unit: Text | None = None
     """Shown beside thresholds; nothing is converted."""
     missing: Annotated[list[MissingCode], BeforeValidator(_as_list), _ONE_OR_MORE] = []
@@ -55,6 +57,8 @@ class FeatureEntry(_Strict):
 
 
 class AxisEntry(_Strict):
+    """The bands of a number, a category or a condition."""
+
     feature: Text | None = None
     """The column, derived feature or earlier score that is banded."""
     cuts: list[FiniteFloat] | None = Field(None, min_length=1, max_length=200)
@@ -68,14 +72,18 @@ class AxisEntry(_Strict):
 
 
 class ItemEntry(AxisEntry):
+    """An item of a points score: the points for each band."""
+
     name: Text | None = None
     by: list[AxisEntry] | None = Field(None, min_length=1, max_length=MAX_AXES)
     """Several axes, for a look-up table; 'points' is then nested, the first axis outermost."""
-    points: Annotated[Any, WithJsonSchema({"type": ["number", "array"]})]
+    points: Annotated[object, WithJsonSchema({"type": ["number", "array"]})]
     """The points of each band; after 'if', one number for when the condition is true."""
 
 
 class ScoreEntry(_Strict):
+    """A points score, which adds up its items."""
+
     unit: Text | None = None
     labels: dict[FiniteFloat, Text] = {}
     """Other wordings for some totals, such as 30: '>=30'."""
@@ -83,6 +91,8 @@ class ScoreEntry(_Strict):
 
 
 class RuleEntry(_Strict):
+    """A condition, and the outcome of the patients who meet it."""
+
     name: Text | None = None
     condition: str = Field(alias="if")
     """A condition such as 'BMI >= 30 and Sex == "f"'."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from clinaudit.errors import InputError, quoted
 from clinaudit.rules.language.conditions import KEYWORDS
@@ -13,7 +13,8 @@ from clinaudit.rules.language.conditions import KEYWORDS
 MAX_LENGTH = 10_000
 
 _TOKEN = re.compile(
-    r"""(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)
+    r"""(?P<space>\s+)
+      | (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)
       | (?P<word>[^\W\d]\w*)
       | `(?P<name>(?:[^`]|``)+)`
       | (?P<escaped>"(?:[^"\\]|\\.)*")
@@ -21,12 +22,10 @@ _TOKEN = re.compile(
       | (?P<symbol><=|>=|==|!=|<>|\*\*|[-<>=≤≥≠−×+*/^()\[\],])""",
     re.VERBOSE,
 )
-_SPACE = re.compile(r"\s*")
 _SPELLINGS = {"≤": "<=", "≥": ">=", "≠": "!=", "<>": "!=", "=": "==", "−": "-", "×": "*", "**": "^"}
 
 
-@dataclass(frozen=True)
-class Token:
+class Token(NamedTuple):
     """``kind`` is ``number``, ``name``, ``text``, ``end``, or the keyword or symbol itself."""
 
     kind: str
@@ -35,31 +34,29 @@ class Token:
 
 
 def syntax_error(source: str, position: int, problem: str) -> InputError:
+    """The error for a problem at a position in the text."""
     rest = source[position:].strip()
     where = f"at {quoted(rest, 24)}" if rest else "at the end"
     return InputError(f"cannot read {quoted(source, 90)}: {problem} {where}.")
 
 
 def tokenise(source: str) -> list[Token]:
+    """The tokens in order, closed by one of kind `end`."""
     if len(source) > MAX_LENGTH:
         raise InputError(f"a condition or formula may have {MAX_LENGTH:,} characters at most.")
     tokens, position = [], 0
-    while (position := _skip_space(source, position)) < len(source):
+    while position < len(source):
         match = _TOKEN.match(source, position)
         if match is None:
             unclosed = source[position] in "\"'`“‘"
             raise syntax_error(source, position, "unclosed quote" if unclosed else "unknown symbol")
         try:
-            tokens.append(Token(*_read(match), position))
+            if not match["space"]:
+                tokens.append(Token(*_read(match), position))
         except ValueError as error:
             raise syntax_error(source, position, "a number or text that cannot be read") from error
         position = match.end()
     return [*tokens, Token("end", "", len(source))]
-
-
-def _skip_space(source: str, position: int) -> int:
-    match = _SPACE.match(source, position)
-    return match.end() if match else position
 
 
 def _read(match: re.Match[str]) -> tuple[str, str]:

@@ -8,8 +8,9 @@ from dataclasses import replace
 import pandas as pd
 
 from clinaudit.errors import InputError, quoted
-from clinaudit.rules.evaluation.columns import Columns, Feature
+from clinaudit.rules.evaluation.columns import Columns
 from clinaudit.rules.language.formulas import Formula
+from clinaudit.rules.language.rulebase import Feature
 from clinaudit.rules.ruleset import RuleSet
 
 
@@ -59,7 +60,7 @@ def _refuse_disagreements(rule_sets: Sequence[RuleSet]) -> None:
     for rules in rule_sets:
         origins = dict.fromkeys(rules.columns, "a column")
         origins |= {x.feature: f"the formula {x.formula}" for x in rules.features if x.formula}
-        origins |= {score.name: "a points score" for score in rules.scores}
+        origins |= dict.fromkeys(rules.score_names, "a points score")
         kinds = {k: "a category" if x else "a number" for k, x in rules.categorical.items()}
         for aspect, meanings in (("origin", origins), ("kind", kinds)):
             for name, meaning in meanings.items():

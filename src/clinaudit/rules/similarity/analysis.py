@@ -5,54 +5,47 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from clinaudit.errors import InputError, listing, quoted
+from clinaudit._typing import Codes, Floats, Mask
+from clinaudit.errors import InputError, listing, option, quoted
 from clinaudit.files import StrPath, sha256
-from clinaudit.results import Json, Result, estimates_table
-from clinaudit.rules.evaluation.columns import Floats
-from clinaudit.rules.evaluation.decisions import Codes
-from clinaudit.rules.evaluation.explanations import Explanations, Mask, explain
+from clinaudit.results import Result, estimates_table
+from clinaudit.results.rules import Measures
+from clinaudit.results.similarity import Agreement, ComparedRuleSet, PairAgreement, SimilarityData
+from clinaudit.rules.evaluation.explanations import Explanations, explain
 from clinaudit.rules.evaluation.ranges import Ranges
 from clinaudit.rules.evaluation.wording import Wording
 from clinaudit.rules.loading import distinct_names, load_protocol
 from clinaudit.rules.ruleset import RuleSet
 from clinaudit.rules.similarity.alignment import bind_together, shared_view
-from clinaudit.rules.similarity.grid import MEASURES, Comparison, Grid
-from clinaudit.stats import (
-    Estimate,
-    from_replicates,
-    mean_of,
-    proportion_of,
-    undefined,
-)
-from clinaudit.stats.resampling import RESAMPLES
+from clinaudit.rules.similarity.grid import MEASURES, WEIGHTINGS, Comparison, Grid
+from clinaudit.stats import Estimate, mean_of, proportion_of, undefined
 from clinaudit.tables import find_column, label_key, open_table, to_labels
 
 MAX_RULE_SETS = 30
 
-_WEIGHTED = ("length", "patients")
-_FEW_ROWS = 2000
 _SHUFFLED_ROWS = 50_000
 _NOBODY = "no patient is covered by every rule set"
+_NOBODY_BY_RULE = "it decides no covered patient"
 
 
-class SimilarityResult(Result):
-    """What :func:`similarity` found."""
+class SimilarityResult(Result[SimilarityData]):
+    """What `similarity` found: how alike the reasons and the outcomes of rule sets are."""
 
     KIND = "similarity"
 
     @property
     def measures(self) -> pd.DataFrame:
         """The four measures, averaged over pairs: plain, weighted, and on those all get right."""
-        views = {"cells": self["similarity"], **self["weighted"]}
-        views["all_right"] = self["similarity_all_right"] or {}
-        rows = {(view, name): x for view, found in views.items() for name, x in found.items()}
+        views = {"cells": self.data["similarity"], **self.data["weighted"]}
+        views["all_right"] = self.data["similarity_all_right"] or {}
+        rows = {(view, name): x for view, measures in views.items() for name, x in measures.items()}
         return estimates_table(rows, ["view", "measure"])
 
     @property
@@ -60,7 +53,7 @@ class SimilarityResult(Result):
         """The four measures and the outcome agreement of each pair of rule sets."""
         rows = {
             (pair["first"], pair["second"], name): estimate
-            for pair in self["pairs"]
+            for pair in self.data["pairs"]
             for name, estimate in (
                 pair["similarity"] | {"outcome_agreement": pair["outcome_agreement"]}
             ).items()
@@ -69,11 +62,11 @@ class SimilarityResult(Result):
 
 
 def similarity(
-    data: Any,
+    data: object,
     rule_sets: Sequence[StrPath | RuleSet],
     *,
     truth: str | None = None,
-    positive: Any = None,
+    positive: object = None,
     patient: str | None = None,
     sheet: str | None = None,
     random_state: int = 0,
@@ -82,19 +75,38 @@ def similarity(
 
     Each feature is cut into cells at the thresholds of all the sets, and a patient's explanation
     is the 0/1 vector of the cells that their deciding region allows. For vectors a and b, XNOR is
-    the share of matching cells, Jaccard a·b / (Σa + Σb − a·b), Dice 2a·b / (Σa + Σb) and cosine
-    a·b / √(Σa Σb), averaged over patients and over pairs of sets.
+    the share of matching cells, Jaccard `a·b / (Σa + Σb − a·b)`, Dice `2a·b / (Σa + Σb)` and
+    cosine `a·b / √(Σa Σb)`, averaged over patients and over pairs of sets.
 
     Each runs from 0 to 1, where 1 is the same region for everyone. They ignore outcomes and depend
-    on the cells, so read them beside ``outcome_agreement`` and ``chance``, and never subtract the
-    figures of two calls. They are undefined when no patient is covered by every set.
+    on the cells, so read them beside `outcome_agreement` and `chance`, and never subtract the
+    figures of two calls.
 
-    ``data`` is a path, or a pandas, Polars or Arrow table; ``rule_sets`` are protocol files or
-    :class:`RuleSet` objects. ``truth`` names a column, to add the figures for patients whom all
-    get right. ``positive`` sets one label against all others. ``patient`` names the column that
-    identifies patients with several rows, who are then resampled whole.
+    Parameters
+    ----------
+    data : path or table
+        A CSV, Excel or Parquet file, or a pandas, Polars or Arrow table.
+    rule_sets : sequence of path or RuleSet
+        From 2 to 30 protocols or extracted rule sets.
+    truth : str, optional
+        The column of true outcomes, to add the figures for patients whom all get right.
+    positive : label, optional
+        Set this outcome against all others.
+    patient : str, optional
+        The column that identifies patients with several rows, who are then resampled whole.
+    sheet : str, optional
+        The sheet to read, if `data` is a workbook.
+    random_state : int, default 0
+        The seed of the bootstrap, and of the shuffle behind `chance`.
 
-    >>> from clinaudit.rules import parse_protocol
+    Returns
+    -------
+    SimilarityResult
+        The measures with 95% intervals. They are undefined when no patient is covered by every set.
+
+    Examples
+    --------
+    >>> from clinaudit import parse_protocol
     >>> text = "format: 1\\nrules: [{if: BMI >= %d, then: 1}]\\notherwise: 0"
     >>> sets = [parse_protocol(text % cut) for cut in (25, 30)]
     >>> round(similarity({"BMI": [20, 35]}, sets)["similarity"]["xnor"]["value"], 2)
@@ -108,34 +120,56 @@ def similarity(
     sets = bind_together(named, table.columns, table.name)
     truth, patient = (
         x and find_column(table.columns, x, role=role, source=table.name)
-        for x, role in ((truth, "--truth"), (patient, "--patient"))
+        for x, role in ((truth, option("truth")), (patient, option("patient")))
     )
     read = [name for rules in sets for name in rules.columns]
     frame = table.read([*read, *filter(None, (truth, patient))] or table.columns[:1])
     grid = Grid(sets, shared_view(sets, frame, table.name))
-    found = []
+    explained = []
     cautions: list[str] = []
     for rules in sets:
         columns = rules.view(frame, table.name)
-        found.append(explain(rules, columns))
+        explained.append(explain(rules, columns))
         cautions += Ranges.of(rules, columns).cautions(rules, table.columns)
     labels = to_labels(frame[truth]) if truth else None
     cautions += _label_cautions(sets, labels, positive)
     if truth in read:
         cautions.append(f"The truth, {quoted(truth)}, is also read by the rules.")
-    sample = _Sample(_clusters(frame[patient]) if patient else None, random_state)
+    estimator = _Estimator(_clusters(frame[patient]) if patient else None, random_state)
     files = [Path(x) for x in rule_sets if not isinstance(x, RuleSet)]
     inputs = zip(distinct_names([x.name for x in files]), map(sha256, files), strict=True)
-    figures = {
+    encode = partial(_class_codes, {}, label_key(positive))
+    outcomes = np.array([encode(x.rules.outcomes, x.decisions.outcome) for x in explained])
+    pairs = _Pairs(grid, explained, outcomes, estimator)
+    covered, scores, same = pairs.covered, pairs.by_row["cells"], (outcomes == outcomes[0]).all(0)
+    all_right = None
+    if labels is not None:
+        right = covered & same & (outcomes[0] == encode(labels.categories, labels.codes))
+        all_right = estimator.measures(scores, right, "no patient is got right by every set")
+    rule = explained[0].decisions.rule
+    figures: SimilarityData = {
         "seed": random_state,
         "inputs": table.sha256 | dict(inputs),
         "truth": truth,
         "positive": None if positive is None else str(positive),
         "patient": patient,
         "rows": len(frame),
-        "rule_sets": [_describe(x, rules, sample) for x, rules in zip(found, loaded, strict=True)],
+        "rule_sets": [_describe(*x, estimator) for x in zip(explained, loaded, strict=True)],
         "grid": grid.cells(),
-        **_figures(grid, found, sample, labels, label_key(positive)),
+        "coverage": estimator.share(covered, np.full(len(covered), True)),
+        "missing_truth": None if labels is None else int((covered & (labels.codes < 0)).sum()),
+        **estimator.agreement(scores, same, covered),
+        "similarity_all_right": all_right,
+        "weighted": {
+            name: estimator.measures(pairs.by_row[name], covered) for name in WEIGHTINGS[1:]
+        },
+        "chance": dict(zip(MEASURES, pairs.chance, strict=True)),
+        "pairs": pairs.figures,
+        "by_feature": {name: estimator.mean(x, covered) for name, x in pairs.by_feature.items()},
+        "by_rule": {
+            name: estimator.agreement(scores, same, covered & (rule == i), _NOBODY_BY_RULE)
+            for i, name in enumerate(sets[0].rule_names)
+        },
     }
     return SimilarityResult._build(figures, cautions=cautions)
 
@@ -151,6 +185,14 @@ def _names(loaded: list[RuleSet], sources: Sequence[StrPath | RuleSet]) -> list[
     )
 
 
+def _class_codes(
+    classes: dict[object, int], positive: str | None, labels: Sequence[str], codes: Codes
+) -> Codes:
+    """Codes of `labels` as codes of `classes`, which grows; two classes if there is a `positive`."""
+    keys = [label_key(x) if positive is None else label_key(x) == positive for x in labels]
+    return np.array([*(classes.setdefault(key, len(classes)) for key in keys), -1])[codes]
+
+
 def _clusters(column: pd.Series) -> Codes:
     """A number for each patient. A row without an identifier is a patient of its own."""
     codes = pd.factorize(column)[0]
@@ -158,7 +200,7 @@ def _clusters(column: pd.Series) -> Codes:
 
 
 def _label_cautions(
-    sets: list[RuleSet], truth: pd.Categorical | None, positive: Any
+    sets: list[RuleSet], truth: pd.Categorical | None, positive: object
 ) -> Iterator[str]:
     side = quoted(sets[0].name) if truth is None else "the truth"
     known = sets[0].outcomes if truth is None else list(truth.categories)
@@ -166,21 +208,21 @@ def _label_cautions(
     if positive is not None and label_key(positive) not in keys:
         raise InputError(f"{quoted(positive)} is not among the labels of {side}: {listing(known)}.")
     for rules in sets:
-        strange = [x for x in rules.outcomes if label_key(x) not in keys]
-        if strange and (
+        unknown = [x for x in rules.outcomes if label_key(x) not in keys]
+        if unknown and (
             positive is None or label_key(positive) not in map(label_key, rules.outcomes)
         ):
             message = (
-                f"{quoted(rules.name)} gives {listing(strange)}, which {side} never uses "
+                f"{quoted(rules.name)} gives {listing(unknown)}, which {side} never uses "
                 f"(its labels: {listing(known)}). If they mean the same, spell them alike."
             )
-            if truth is not None and strange == rules.outcomes:
+            if truth is not None and unknown == rules.outcomes:
                 raise InputError(message)
             yield message
 
 
 @dataclass(frozen=True)
-class _Sample:
+class _Estimator:
     """Estimates over chosen rows, resampling whole patients where they are known."""
 
     clusters: Codes | None
@@ -193,92 +235,64 @@ class _Sample:
         x = values[rows]
         if np.isnan(x).any():
             return undefined("the rule sets test no feature that varies", n=len(x))
-        if self.clusters is not None or len(x) <= _FEW_ROWS:
-            return mean_of(x, reason, clusters=self._of(rows), bounds=(0, 1), seed=self.seed)
-        # Resampling rows is a multinomial draw on bins, here too narrow to move the interval.
-        bins = pd.factorize((x * 500).astype(int))[0]
-        counts = np.bincount(bins)
-        draws = np.random.default_rng(self.seed).multinomial(len(x), counts / len(x), RESAMPLES)
-        means = draws @ (np.bincount(bins, weights=x) / counts) / len(x)
-        return from_replicates(x.mean(), means, reason, n=len(x), bounds=(0, 1))
+        return mean_of(x, reason, clusters=self._of(rows), bounds=(0, 1), seed=self.seed)
 
-    def measures(self, scores: Floats, rows: Mask, reason: str = _NOBODY) -> dict[str, Estimate]:
+    def measures(self, scores: Floats, rows: Mask, reason: str = _NOBODY) -> Measures:
         return {name: self.mean(scores[:, i], rows, reason) for i, name in enumerate(MEASURES)}
+
+    def agreement(self, scores: Floats, same: Mask, rows: Mask, reason: str = _NOBODY) -> Agreement:
+        similarity = self.measures(scores, rows, reason)
+        return {"similarity": similarity, "outcome_agreement": self.share(same, rows)}
 
     def _of(self, rows: Mask) -> Codes | None:
         return None if self.clusters is None else self.clusters[rows]
 
 
-def _describe(found: Explanations, as_loaded: RuleSet, sample: _Sample) -> Json:
-    words, rule = Wording(found.rules), found.decisions.rule
+def _describe(
+    explained: Explanations, as_loaded: RuleSet, estimator: _Estimator
+) -> ComparedRuleSet:
+    words, rule = Wording(explained.rules), explained.decisions.rule
     return {
-        "name": found.rules.name,
+        "name": explained.rules.name,
         "source": as_loaded.source,
         "hash": as_loaded.hash,
-        "coverage": sample.share(found.covered, np.full(len(rule), True)),
+        "coverage": estimator.share(explained.covered, np.full(len(rule), True)),
         "notes": list(words.preamble()),
-        "rules": [row | {"n": (rule == i).sum()} for i, row in enumerate(words.rule_rows())],
+        "rules": [{**row, "n": int((rule == i).sum())} for i, row in enumerate(words.rule_rows())],
     }
 
 
-def _figures(
-    grid: Grid,
-    found: list[Explanations],
-    sample: _Sample,
-    truth: pd.Categorical | None,
-    positive: str | None,
-) -> Json:
-    covered = np.all([x.covered for x in found], axis=0)
-    classes: dict[object, int] = {}
+class _Pairs:
+    """Compares every two rule sets on the rows that all of them cover.
 
-    def encode(labels: Sequence[str], codes: Codes) -> Codes:
-        keys = [label_key(x) if positive is None else label_key(x) == positive for x in labels]
-        return np.array([*(classes.setdefault(key, len(classes)) for key in keys), -1])[codes]
+    `by_row` (for each weighting), `by_feature` and `chance` are means over the pairs.
+    """
 
-    said = np.array([encode(x.rules.outcomes, x.decisions.outcome) for x in found])
-    couples = list(combinations(range(len(found)), 2))
-    means = {name: np.zeros((len(covered), len(MEASURES))) for name in ("cells", *_WEIGHTED)}
-    features = {name: np.zeros(len(covered)) for name in grid.axes}
-    pairs, chances = [], []
-    for i, j in couples:
-        comparison = Comparison(grid, found[i], found[j])
-        for weighting, total in means.items():
-            total += comparison.by_row(weighting) / len(couples)
-        for name in features:
-            features[name] += comparison.by_feature[name] / len(couples)
-        chances.append(_chance(grid, found[i], found[j], covered, sample.seed))
-        pairs.append(
-            {
-                "first": found[i].rules.name,
-                "second": found[j].rules.name,
-                "similarity": sample.measures(comparison.by_row(), covered),
-                "outcome_agreement": sample.share(said[i] == said[j], covered),
-                "chance": dict(zip(MEASURES, chances[-1], strict=True)),
-            }
-        )
-    agree, all_right = (said == said[0]).all(axis=0), None
-    if truth is not None:
-        right = covered & agree & (said[0] == encode(truth.categories, truth.codes))
-        all_right = sample.measures(means["cells"], right, "no patient is got right by every set")
-    by_rule = {}
-    for position, name in enumerate(found[0].rules.rule_names):
-        rows = covered & (found[0].decisions.rule == position)
-        by_rule[name] = {
-            "similarity": sample.measures(means["cells"], rows, "it decides no covered patient"),
-            "outcome_agreement": sample.share(agree, rows),
-        }
-    return {
-        "coverage": sample.share(covered, np.full(len(covered), True)),
-        "missing_truth": None if truth is None else (covered & (truth.codes < 0)).sum(),
-        "similarity": sample.measures(means["cells"], covered),
-        "similarity_all_right": all_right,
-        "weighted": {name: sample.measures(means[name], covered) for name in _WEIGHTED},
-        "outcome_agreement": sample.share(agree, covered),
-        "chance": dict(zip(MEASURES, np.mean(chances, axis=0), strict=True)),
-        "pairs": pairs,
-        "by_feature": {name: sample.mean(values, covered) for name, values in features.items()},
-        "by_rule": by_rule,
-    }
+    def __init__(
+        self, grid: Grid, explained: Sequence[Explanations], outcomes: Codes, estimator: _Estimator
+    ) -> None:
+        self.covered = covered = np.all([x.covered for x in explained], axis=0)
+        self.by_row = {name: np.zeros((len(covered), len(MEASURES))) for name in WEIGHTINGS}
+        self.by_feature = {name: np.zeros(len(covered)) for name in grid.axes}
+        self.chance = np.zeros(len(MEASURES))
+        self.figures: list[PairAgreement] = []
+        pairs = list(combinations(range(len(explained)), 2))
+        for i, j in pairs:
+            comparison = Comparison(grid, explained[i], explained[j])
+            for weighting, total in self.by_row.items():
+                total += comparison.by_row(weighting) / len(pairs)
+            for name, total in self.by_feature.items():
+                total += comparison.by_feature[name] / len(pairs)
+            chance = _chance(grid, explained[i], explained[j], covered, estimator.seed)
+            self.chance += chance / len(pairs)
+            self.figures.append(
+                {
+                    "first": explained[i].rules.name,
+                    "second": explained[j].rules.name,
+                    **estimator.agreement(comparison.by_row(), outcomes[i] == outcomes[j], covered),
+                    "chance": dict(zip(MEASURES, chance, strict=True)),
+                }
+            )
 
 
 def _chance(grid: Grid, first: Explanations, second: Explanations, rows: Mask, seed: int) -> Floats:
@@ -286,6 +300,7 @@ def _chance(grid: Grid, first: Explanations, second: Explanations, rows: Mask, s
     patients = np.flatnonzero(rows)
     if len(patients) == 0:
         return np.full(len(MEASURES), np.nan)
+    # A small table is repeated, so that one shuffle pairs enough rows to give a stable mean.
     repeated = np.tile(patients, -(-_SHUFFLED_ROWS // len(patients)))
     shuffled = np.random.default_rng(seed).permutation(repeated)
     return Comparison(grid, first.take(repeated), second.take(shuffled)).by_row().mean(axis=0)

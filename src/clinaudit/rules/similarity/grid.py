@@ -8,10 +8,10 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
+from clinaudit._typing import Floats, Mask
 from clinaudit.errors import InputError, listing, quoted
-from clinaudit.rules.evaluation.columns import Columns, Floats
+from clinaudit.rules.evaluation.columns import Columns
 from clinaudit.rules.evaluation.explanations import Explanations
 from clinaudit.rules.evaluation.wording import distinct_roundings
 from clinaudit.rules.language.conditions import (
@@ -22,7 +22,7 @@ from clinaudit.rules.language.conditions import (
     by_feature,
     constants,
 )
-from clinaudit.rules.ruleset import RuleSet
+from clinaudit.rules.language.rulebase import RuleBase
 from clinaudit.stats.grouping import distinct_rows
 
 MEASURES = ("xnor", "jaccard", "dice", "cosine")
@@ -47,13 +47,13 @@ class Grid:
     Scores from different grids cannot be compared.
     """
 
-    def __init__(self, rule_sets: Sequence[RuleSet], columns: Columns) -> None:
+    def __init__(self, rule_sets: Sequence[RuleBase], columns: Columns) -> None:
         self.columns = columns
         tests = by_feature(
             atom
             for rules in rule_sets
             for atom in rules.atoms(eligibility=False)
-            if all(atom.feature != score.name for score in rules.scores)
+            if atom.feature not in rules.score_names
         )
         self.axes: dict[str, _Axis] = {}
         self.size = 0
@@ -94,12 +94,12 @@ class Grid:
             ]
         return cells
 
-    def vectors(self, explanations: Explanations) -> NDArray[np.bool_]:
+    def vectors(self, explanations: Explanations) -> Mask:
         """For each region, the cells that satisfy all of its comparisons."""
         excluded = np.zeros((len(explanations.literals), self.size), dtype=np.float32)
         for row, (atom, holds) in zip(excluded, explanations.literals, strict=True):
             if axis := self.axes.get(atom.feature):
-                fails = atom.holds(axis.values, self.columns) != holds
+                fails = self.columns.holds(atom, axis.values) != holds
                 row[axis.span] = (
                     fails if isinstance(atom, Missing) else fails | np.isnan(axis.values)
                 )
@@ -139,8 +139,9 @@ def _lengths(axis: _Axis) -> Floats:
     return np.concatenate([lengths, others])
 
 
-def measures(a: NDArray[np.bool_], b: NDArray[np.bool_], weights: Floats) -> Floats:
+def measures(a: Mask, b: Mask, weights: Floats) -> Floats:
     """The four ``MEASURES`` between matching rows of two sets of vectors; NaN without cells."""
+    # Sirocchi et al. (2024), with each cell's count replaced by its weight.
     both, size_a, size_b = (a & b) @ weights, a @ weights, b @ weights
     with np.errstate(invalid="ignore", divide="ignore"):
         xnor = ((a == b) @ weights) / weights.sum()

@@ -22,28 +22,28 @@ def applied_rows(
     with warnings.catch_warnings(action="ignore", category=ClinauditWarning):
         text = open_table(data, sheet=sheet, as_text=True)
     rules = rules.bind(table.columns, table.name)
-    seen: Ranges | None = None
+    all_ranges: Ranges | None = None
     moved: dict[str, str] = {}
     for typed, written in zip(table.partitions(rules.columns), text.partitions(), strict=True):
         rows = written.read()
         columns = rules.view(typed.read() if rules.columns else rows, table.name)
-        verdicts = rules.report(columns, explained=explained)
+        decisions = rules.report(columns, explained=explained)
         ranges = Ranges.of(rules, columns)
-        seen = ranges if seen is None else seen + ranges
-        moved = _make_room(text.columns, list(verdicts.columns))
-        yield pd.concat([rows.rename(columns=moved), verdicts], axis=1)
+        all_ranges = ranges if all_ranges is None else all_ranges + ranges
+        moved = _make_room(text.columns, list(decisions.columns))
+        yield pd.concat([rows.rename(columns=moved), decisions], axis=1)
     cautions = [
         f"The data's column {quoted(k)} is written as {quoted(x)}." for k, x in moved.items()
     ]
-    for caution in [*cautions, *(seen.cautions(rules, table.columns) if seen else ())]:
+    for caution in [*cautions, *(all_ranges.cautions(rules, table.columns) if all_ranges else ())]:
         warnings.warn(caution, ClinauditWarning, stacklevel=2)
 
 
-def _make_room(theirs: list[str], ours: list[str]) -> dict[str, str]:
+def _make_room(existing: list[str], added: list[str]) -> dict[str, str]:
     """New names for the data's columns that are called like one of the added ones."""
     moved = {}
-    for name in (name for name in theirs if name in ours):
+    for name in (name for name in existing if name in added):
         moved[name] = name
-        while moved[name] in (*theirs, *ours):
+        while moved[name] in (*existing, *added):
             moved[name] += " (data)"
     return moved
