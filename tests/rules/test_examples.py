@@ -2,9 +2,11 @@ import json
 from bisect import bisect_right
 from itertools import product
 
+import numpy as np
 import pandas as pd
 import pytest
 
+from clinaudit.cli.example import example
 from clinaudit.rules import load_protocol
 
 
@@ -97,3 +99,36 @@ def test_framingham_spellings_gaps_and_population(framingham):
     assert list(found.points[:4]) == ["15", "15", "-8 to 5", "11 to 16"]
     assert "Smoking: +3" in found.reason[0]
     assert found.reason[4] == "not eligible"
+
+
+def test_ast_alt_and_tsh_follow_their_cut_offs_on_synthetic_patients(examples):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.lognormal(0.5, 1.5, (500, 3)).round(2) + 0.01)
+    frame = frame.mask(rng.random(frame.shape) < 0.1).set_axis(["AST", "ALT", "TSH"], axis=1)
+    liver = [frame.AST >= frame.ALT, frame.AST < frame.ALT], ["cirrhosis", "no cirrhosis"]
+    thyroid = [frame.TSH < 0.45, frame.TSH > 4.5, frame.TSH.notna()], ["hyper", "hypo", "neither"]
+    for name, (conditions, labels) in {"ast_alt": liver, "tsh": thyroid}.items():
+        outcomes = load_protocol(examples / f"{name}.yaml").apply(frame).outcome
+        assert list(outcomes.fillna("")) == list(np.select(conditions, labels, ""))
+
+
+@pytest.mark.parametrize(
+    ("patient", "points", "total", "risk", "outcome"),
+    [
+        # Added up by hand from the ATP III point tables.
+        (["male", 55, 250, True, 55, 125, False], [0, 0, 3, 4, 8], "15", "20", "intermediate"),
+        (["female", 30, 150, False, 65, 110, False], [-7, -1, 0, 0, 0], "-8", "<1", "low"),
+        (["male", 45, 290, True, 35, 165, True], [2, 3, 3, 5, 8], "21", ">=30", "high"),
+    ],
+)
+def test_framingham_by_hand(framingham, patient, points, total, risk, outcome):
+    names = ["sex", "age", "total_cholesterol", "smoker", "hdl", "sbp", "treated"]
+    row = framingham.explain(dict(zip(names, patient, strict=True))).iloc[0]
+    assert sorted(row.filter(like="points: ")) == points
+    assert (row["points"], row["risk"], row["outcome"]) == (total, risk, outcome)
+
+
+def test_the_results_schema_is_printed(monkeypatch, capsys):
+    monkeypatch.setattr("clinaudit.results.schema.json_schema", lambda: {"title": "Results"})
+    example("results-schema")
+    assert json.loads(capsys.readouterr().out) == {"title": "Results"}

@@ -210,3 +210,29 @@ def test_the_report_keeps_text_as_text(cli, write, tmp_path, open_report):
     files = [write(f"{cut}.yaml", text % (name, cut)) for cut in (1, 2, 3)]
     cli("similarity", tmp_path / "t.csv", *files, "--truth", "y", "--out", tmp_path / "out")
     assert name in open_report(tmp_path / "out/report.html").inner_text("main")
+
+
+def test_the_worked_example_from_the_command(cli_json, examples, write, tmp_path):
+    pd.DataFrame(PATIENTS).to_csv(tmp_path / "patients.csv", index=False)
+    rules = [examples / "diabetes.yaml", write("tree.yaml", "format: 1" + TREE)]
+    measures = cli_json("similarity", tmp_path / "patients.csv", *rules)["similarity"]
+    assert list(measures) == ["xnor", "jaccard", "dice", "cosine"]
+    assert values(measures) == pytest.approx([0.55556, 0.46429, 0.63333, 0.65355], 2e-5)
+
+
+def test_identifiers_that_are_equal_as_numbers_are_different_patients(pair, tmp_path):
+    frame = pd.concat([pd.DataFrame(PATIENTS)] * 10)
+    decimals = [f"{i}.{tail}" for i in range(1, 21) for tail in ("1", "10")]
+    frame.assign(id=decimals).to_csv(tmp_path / "decimals.csv", index=False)
+    expected = similarity(frame.assign(id=range(40)), pair, patient="id")
+    result = similarity(tmp_path / "decimals.csv", pair, patient="id")
+    assert result.measures.equals(expected.measures)
+    assert result["coverage"] == expected["coverage"]
+
+
+@pytest.mark.parametrize("seed", [-1, 1.5])
+def test_a_bad_seed_is_refused(pair, seed):
+    with pytest.raises(InputError, match="random_state"):
+        similarity(PATIENTS, pair, random_state=seed)
+    with pytest.raises(InputError, match="random_state"):
+        extract_rules(PATIENTS, [0, 1, 0, 1], random_state=seed)

@@ -1,7 +1,5 @@
 """``clinaudit example``"""
 
-from __future__ import annotations
-
 import json
 from importlib.resources import files
 from typing import Annotated

@@ -1,7 +1,5 @@
 """What the audit needs from a model, and the checks on what a model answers."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -91,5 +89,5 @@ class Predictor(ABC):
         if isinstance(width, int | np.integer) and width != frame.shape[1]:
             raise InputError(
                 f"Model {quoted(self.name)} takes {width} unnamed inputs, and was given "
-                f"{frame.shape[1]} columns. List its inputs, in its order, with {option('features')}."
+                f"{frame.shape[1]} columns. List its inputs, in order, with {option('features')}."
             )

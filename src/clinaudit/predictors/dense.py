@@ -1,7 +1,5 @@
 """Probabilities and labels from a study's model: a network as plain arrays, or an estimator."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

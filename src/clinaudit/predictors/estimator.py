@@ -1,7 +1,5 @@
 """A fitted scikit-learn classifier or pipeline, or anything that behaves like one."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

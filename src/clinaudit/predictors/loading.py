@@ -1,7 +1,5 @@
 """Opens a model file without running code that it holds, unless the user allows that."""
 
-from __future__ import annotations
-
 import os
 import sys
 from importlib import import_module

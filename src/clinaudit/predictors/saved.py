@@ -1,7 +1,5 @@
 """The model that a study saves. Files name this module and class, so neither may move."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import NotRequired, TypedDict
 

@@ -1,7 +1,5 @@
 """A table with a rule set's decisions beside it, a partition at a time."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Reads a protocol file into a rule set."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """The rule set: a clinical protocol, or the rules extracted from a model."""
 
-from __future__ import annotations
-
 import hashlib
 import io
 import json

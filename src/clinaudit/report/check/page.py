@@ -1,7 +1,5 @@
 """The report on a protocol's conflicts, unreachable rules and gaps."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 
 from markupsafe import Markup

@@ -1,7 +1,5 @@
 """The report on how alike the explanations of rule sets are."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from markupsafe import Markup
@@ -9,11 +7,10 @@ from matplotlib.figure import Figure
 
 from clinaudit.report import charts
 from clinaudit.report.html import render
-from clinaudit.report.text import count, joined, number, phrase
+from clinaudit.report.text import SIMILARITIES, count, joined, number, phrase
 from clinaudit.results.similarity import SimilarityData
 from clinaudit.stats import Estimate
 
-_MEASURES = {"xnor": "XNOR", "jaccard": "Jaccard", "dice": "Dice", "cosine": "Cosine"}
 _MOST_FEATURES = 25
 
 
@@ -37,7 +34,9 @@ def findings(data: SimilarityData) -> list[str]:
     ]
     if scores["xnor"]["value"] is None:
         return [*sentences, f"The similarity of their reasons is {phrase(scores['xnor'])}."]
-    others = [f"{_MEASURES[k]} {number(scores[k]['value'])}" for k in ("jaccard", "dice", "cosine")]
+    others = [
+        f"{SIMILARITIES[k]} {number(scores[k]['value'])}" for k in ("jaccard", "dice", "cosine")
+    ]
     sentences.append(
         f"On a scale where 1 means the same reasons, their XNOR similarity is "
         f"{phrase(scores['xnor'])}; pairing patients at random gives "
@@ -59,7 +58,7 @@ def body(data: SimilarityData, attachments: Mapping[str, object]) -> Markup:
     return render(
         "similarity.html",
         data=data,
-        measures=_MEASURES,
+        measures=SIMILARITIES,
         overview=_overview(data) if defined else None,
         features=_features(data["by_feature"]) if defined else None,
     )
@@ -71,10 +70,10 @@ def _ranked(by_feature: Mapping[str, Estimate]) -> list[tuple[str, Estimate]]:
 
 @charts.chart
 def _overview(data: SimilarityData) -> Figure:
-    figure = Figure(figsize=(charts.WIDTH, 2.2))
+    figure = charts.canvas(2.2)
     axes = figure.subplots()
-    charts.forest(axes, [(label, data["similarity"][key]) for key, label in _MEASURES.items()])
-    chance = [data["chance"][key] or 0 for key in _MEASURES]
+    charts.forest(axes, [(label, data["similarity"][key]) for key, label in SIMILARITIES.items()])
+    chance = [data["chance"][key] or 0 for key in SIMILARITIES]
     axes.plot([], [], "o-", color=charts.BLUE, markersize=5, label="These rules")
     axes.plot(chance, range(len(chance)), "|", color=charts.RED, ms=14, mew=2, label="By chance")
     axes.set(xlim=(0, 1), xlabel="Similarity (1 is the same reasons)")
@@ -85,7 +84,7 @@ def _overview(data: SimilarityData) -> Figure:
 @charts.chart
 def _features(by_feature: Mapping[str, Estimate]) -> Figure:
     rows = _ranked(by_feature)[:_MOST_FEATURES]
-    figure = Figure(figsize=(charts.WIDTH, 0.8 + 0.28 * len(rows)))
+    figure = charts.canvas(0.8 + 0.28 * len(rows))
     axes = figure.subplots()
     charts.forest(axes, rows)
     axes.set(xlim=(0, 1), xlabel="Share of the feature's cells on which the reasons match")

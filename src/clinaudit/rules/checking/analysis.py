@@ -1,7 +1,5 @@
 """Checks a protocol, alone or against a table."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from clinaudit.files import StrPath, sha256

@@ -1,11 +1,8 @@
 """Finds a protocol's conflicts, unreachable rules and gaps, from its rules alone."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import chain, islice
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from clinaudit.results.check import UnreachableRule
 from clinaudit.rules.checking.input_space import Space
@@ -19,8 +16,7 @@ MAX_LISTED = 20
 Flaw = TypeVar("Flaw")
 
 
-@dataclass(frozen=True)
-class Patients:
+class Patients(NamedTuple):
     """Some patients; all of them if there is no condition. See `Space.certain`."""
 
     condition: Condition | None

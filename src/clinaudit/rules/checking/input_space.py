@@ -1,7 +1,5 @@
 """Every patient that a protocol could meet, as far as its comparisons tell them apart."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby

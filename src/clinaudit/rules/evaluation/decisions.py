@@ -1,7 +1,5 @@
 """Finds the rule that decides each patient, or why none does."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -154,6 +152,7 @@ def _settle_rows(rules: RuleBase, columns: Columns, rows: Codes) -> list[pd.Data
     values = {name: columns.values(name)[origin] for name in by_feature(rules.atoms())}
     values |= {name: states[name].to_numpy() for name in states}
     rule, conflict = _first_match(rules, columns.supposing(values, origin))
+    # A row is decided only if every possibility gives it the same outcome.
     outcomes = pd.Series(np.where(conflict < 0, _outcome(rules, rule), -1), origin).groupby(level=0)
     agreed = (outcomes.min() == outcomes.max()) & (outcomes.min() >= 0)
     first = pd.Series(rule, origin).groupby(level=0).first()

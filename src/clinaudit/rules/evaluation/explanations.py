@@ -1,7 +1,5 @@
 """A patient's explanation: the comparisons that settle their outcome."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Generic, Self
 

@@ -1,7 +1,5 @@
 """Each patient's reasons in words; a points score's item by item."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 

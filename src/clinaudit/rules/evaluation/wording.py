@@ -1,7 +1,5 @@
 """Conditions and rule sets in plain language."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace

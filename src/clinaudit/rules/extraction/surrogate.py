@@ -1,7 +1,5 @@
 """The public way to get rules from any model's predictions."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Sequence
 
@@ -15,6 +13,7 @@ from clinaudit.rules.evaluation.columns import Columns
 from clinaudit.rules.extraction.trees import DEFAULT_LEAVES, Surrogates
 from clinaudit.rules.loading import load_protocol
 from clinaudit.rules.ruleset import RuleSet
+from clinaudit.stats.seeds import check_seed
 from clinaudit.tables import Table, find_column, label_key, name_key, open_table, to_labels
 
 MAX_CATEGORIES = 100
@@ -67,12 +66,12 @@ def extract_rules(
     Rule 2: if BMI > 27.5, then high.
     Where no rule applies, it abstains.
     """
-    table = open_table(data)
+    seed, table = check_seed(random_state), open_table(data)
     declared = RuleSet(name, ()) if protocol is None else load_protocol(protocol)
     declared = declared.bind(table.columns, table.name)
     if features is None and (table.paths or isinstance(predictions, str)):
         raise InputError(
-            "Name the model's inputs in features, so that the truth, identifiers and other "
+            "Name the model's inputs in `features`, so that the truth, identifiers and other "
             f"predictions in {table.name} cannot become reasons."
         )
     index = set(data.index.names) - set(data) if isinstance(data, pd.DataFrame) else set()
@@ -97,8 +96,9 @@ def extract_rules(
     usable = [x for x in names if _usable(x, columns, labels[labelled])]
     if not usable:
         raise InputError(f"{table.name} has no column to extract rules from.")
-    surrogates = Surrogates(columns, usable)
-    return surrogates.extract(labels[labelled], leaves=leaves, seed=random_state, name=name)
+    return Surrogates(columns, usable).extract(
+        labels[labelled], leaves=leaves, seed=seed, name=name
+    )
 
 
 def _features(

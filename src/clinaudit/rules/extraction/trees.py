@@ -1,7 +1,5 @@
 """Rules from a decision tree, and from a CART surrogate of any model's predictions."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Parses conditions and formulas. Nothing is ever passed to ``eval``."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 

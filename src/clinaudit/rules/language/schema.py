@@ -1,7 +1,5 @@
 """The shape of a protocol file. Its JSON Schema is generated from these models."""
 
-from __future__ import annotations
-
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat, WithJsonSchema
@@ -46,8 +44,6 @@ class _Strict(BaseModel):
 
 
 class FeatureEntry(_Strict):
-    """What a protocol declares about a column, or a derived feature."""
-
     unit: Text | None = None
     """Shown beside thresholds; nothing is converted."""
     missing: Annotated[list[MissingCode], BeforeValidator(_as_list), _ONE_OR_MORE] = []
@@ -57,8 +53,6 @@ class FeatureEntry(_Strict):
 
 
 class AxisEntry(_Strict):
-    """The bands of a number, a category or a condition."""
-
     feature: Text | None = None
     """The column, derived feature or earlier score that is banded."""
     cuts: list[FiniteFloat] | None = Field(None, min_length=1, max_length=200)
@@ -72,8 +66,6 @@ class AxisEntry(_Strict):
 
 
 class ItemEntry(AxisEntry):
-    """An item of a points score: the points for each band."""
-
     name: Text | None = None
     by: list[AxisEntry] | None = Field(None, min_length=1, max_length=MAX_AXES)
     """Several axes, for a look-up table; 'points' is then nested, the first axis outermost."""
@@ -82,8 +74,6 @@ class ItemEntry(AxisEntry):
 
 
 class ScoreEntry(_Strict):
-    """A points score, which adds up its items."""
-
     unit: Text | None = None
     labels: dict[FiniteFloat, Text] = {}
     """Other wordings for some totals, such as 30: '>=30'."""
@@ -91,8 +81,6 @@ class ScoreEntry(_Strict):
 
 
 class RuleEntry(_Strict):
-    """A condition, and the outcome of the patients who meet it."""
-
     name: Text | None = None
     condition: str = Field(alias="if")
     """A condition such as 'BMI >= 30 and Sex == "f"'."""

@@ -1,7 +1,5 @@
 """Points scores: items that are looked up by band and added up."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise

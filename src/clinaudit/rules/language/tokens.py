@@ -1,7 +1,5 @@
 """Splits a condition or a formula into tokens."""
 
-from __future__ import annotations
-
 import json
 import math
 import re

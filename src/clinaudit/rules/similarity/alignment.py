@@ -1,7 +1,5 @@
 """Puts several rule sets on one footing, so that they can share a grid."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Explanation similarity between rule sets."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +11,9 @@ import numpy as np
 import pandas as pd
 
 from clinaudit._typing import Codes, Floats, Mask
-from clinaudit.errors import InputError, listing, option, quoted
+from clinaudit.cohort.checks import refuse_truth_as, truth_leak
+from clinaudit.cohort.patients import ROLE, identify_patients
+from clinaudit.errors import InputError, listing, quoted
 from clinaudit.files import StrPath, sha256
 from clinaudit.results import Result, estimates_table
 from clinaudit.results.rules import Measures
@@ -26,6 +26,7 @@ from clinaudit.rules.ruleset import RuleSet
 from clinaudit.rules.similarity.alignment import bind_together, shared_view
 from clinaudit.rules.similarity.grid import MEASURES, WEIGHTINGS, Comparison, Grid
 from clinaudit.stats import Estimate, mean_of, proportion_of, undefined
+from clinaudit.stats.seeds import check_seed
 from clinaudit.tables import find_column, label_key, open_table, to_labels
 
 MAX_RULE_SETS = 30
@@ -52,11 +53,12 @@ class SimilarityResult(Result[SimilarityData]):
     def pairs(self) -> pd.DataFrame:
         """The four measures and the outcome agreement of each pair of rule sets."""
         rows = {
-            (pair["first"], pair["second"], name): estimate
+            (pair["first"], pair["second"], name): x
             for pair in self.data["pairs"]
-            for name, estimate in (
-                pair["similarity"] | {"outcome_agreement": pair["outcome_agreement"]}
-            ).items()
+            for name, x in [
+                *pair["similarity"].items(),
+                ("outcome_agreement", pair["outcome_agreement"]),
+            ]
         }
         return estimates_table(rows, ["first", "second", "measure"])
 
@@ -112,16 +114,18 @@ def similarity(
     >>> round(similarity({"BMI": [20, 35]}, sets)["similarity"]["xnor"]["value"], 2)
     0.67
     """
+    seed = check_seed(random_state)
     if isinstance(rule_sets, str | Path | RuleSet) or not 2 <= len(rule_sets) <= MAX_RULE_SETS:
         raise InputError(f"Give a list of 2 to {MAX_RULE_SETS} rule sets to compare.")
     loaded = [load_protocol(source) for source in rule_sets]
-    table = open_table(data, sheet=sheet)
+    table = open_table(data, sheet=sheet).with_identifiers(patient)
     named = [replace(x, name=k) for x, k in zip(loaded, _names(loaded, rule_sets), strict=True)]
     sets = bind_together(named, table.columns, table.name)
     truth, patient = (
         x and find_column(table.columns, x, role=role, source=table.name)
-        for x, role in ((truth, option("truth")), (patient, option("patient")))
+        for x, role in ((truth, "the truth"), (patient, ROLE))
     )
+    refuse_truth_as(ROLE, patient, truth)
     read = [name for rules in sets for name in rules.columns]
     frame = table.read([*read, *filter(None, (truth, patient))] or table.columns[:1])
     grid = Grid(sets, shared_view(sets, frame, table.name))
@@ -133,9 +137,11 @@ def similarity(
         cautions += Ranges.of(rules, columns).cautions(rules, table.columns)
     labels = to_labels(frame[truth]) if truth else None
     cautions += _label_cautions(sets, labels, positive)
-    if truth in read:
-        cautions.append(f"The truth, {quoted(truth)}, is also read by the rules.")
-    estimator = _Estimator(_clusters(frame[patient]) if patient else None, random_state)
+    leaks = (truth_leak(f"The protocol {quoted(x.name)}", x.columns, truth) for x in sets)
+    cautions += filter(None, leaks)
+    patients = identify_patients(frame[patient]) if patient else None
+    cautions += patients.cautions if patients else []
+    estimator = _Estimator(patients.codes if patients else None, seed)
     files = [Path(x) for x in rule_sets if not isinstance(x, RuleSet)]
     inputs = zip(distinct_names([x.name for x in files]), map(sha256, files), strict=True)
     encode = partial(_class_codes, {}, label_key(positive))
@@ -148,7 +154,7 @@ def similarity(
         all_right = estimator.measures(scores, right, "no patient is got right by every set")
     rule = explained[0].decisions.rule
     figures: SimilarityData = {
-        "seed": random_state,
+        "seed": seed,
         "inputs": table.sha256 | dict(inputs),
         "truth": truth,
         "positive": None if positive is None else str(positive),
@@ -188,15 +194,9 @@ def _names(loaded: list[RuleSet], sources: Sequence[StrPath | RuleSet]) -> list[
 def _class_codes(
     classes: dict[object, int], positive: str | None, labels: Sequence[str], codes: Codes
 ) -> Codes:
-    """Codes of `labels` as codes of `classes`, which grows; two classes if there is a `positive`."""
+    """Codes of `labels` as codes of `classes`, which grows. A `positive` leaves two classes."""
     keys = [label_key(x) if positive is None else label_key(x) == positive for x in labels]
     return np.array([*(classes.setdefault(key, len(classes)) for key in keys), -1])[codes]
-
-
-def _clusters(column: pd.Series) -> Codes:
-    """A number for each patient. A row without an identifier is a patient of its own."""
-    codes = pd.factorize(column)[0]
-    return np.where(codes < 0, len(codes) + np.arange(len(codes)), codes)
 
 
 def _label_cautions(
@@ -281,8 +281,8 @@ class _Pairs:
             comparison = Comparison(grid, explained[i], explained[j])
             for weighting, total in self.by_row.items():
                 total += comparison.by_row(weighting) / len(pairs)
-            for name, total in self.by_feature.items():
-                total += comparison.by_feature[name] / len(pairs)
+            for name in self.by_feature:
+                self.by_feature[name] += comparison.by_feature[name] / len(pairs)
             chance = _chance(grid, explained[i], explained[j], covered, estimator.seed)
             self.chance += chance / len(pairs)
             self.figures.append(

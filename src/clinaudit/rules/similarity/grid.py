@@ -1,7 +1,5 @@
 """The shared cells on which explanations become 0/1 vectors, and the measures between them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +8,6 @@ from itertools import pairwise
 import numpy as np
 
 from clinaudit._typing import Floats, Mask
-from clinaudit.errors import InputError, listing, quoted
 from clinaudit.rules.evaluation.columns import Columns
 from clinaudit.rules.evaluation.explanations import Explanations
 from clinaudit.rules.evaluation.wording import distinct_roundings
@@ -107,8 +104,6 @@ class Grid:
 
     def weights(self, weighting: str) -> Floats:
         """Each cell's weight. By length or by patients, each feature's cells sum to 1."""
-        if weighting not in WEIGHTINGS:
-            raise InputError(f"weighting must be {listing(WEIGHTINGS)}; got {quoted(weighting)}.")
         weights = np.ones(self.size)
         for name, axis in self.axes.items() if weighting != "cells" else ():
             raw = self._patients(name, axis) if weighting == "patients" else _lengths(axis)
