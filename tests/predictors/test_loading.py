@@ -1,5 +1,6 @@
 import pickle
 import zipfile
+from contextvars import copy_context
 
 import joblib
 import numpy as np
@@ -23,7 +24,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 
-from clinaudit.errors import InputError
+from clinaudit.errors import ON_COMMAND_LINE, InputError
 from clinaudit.predictors import load_predictor
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -145,3 +146,11 @@ class Fixed:
 def test_malformed_answers_are_refused(labels, probabilities, message, numbers):
     with pytest.raises(InputError, match=message):
         load_predictor(Fixed(labels, probabilities)).predict(numbers[:2])
+
+
+def test_a_command_names_the_flag_that_opens_a_pickle(tmp_path):
+    (tmp_path / "model.pkl").write_bytes(b"\x80")
+    context = copy_context()
+    context.run(ON_COMMAND_LINE.set, True)
+    with pytest.raises(InputError, match=r"add --allow-pickle\.$"):
+        context.run(load_predictor, tmp_path / "model.pkl")

@@ -128,7 +128,6 @@ def test_framingham_by_hand(framingham, patient, points, total, risk, outcome):
     assert (row["points"], row["risk"], row["outcome"]) == (total, risk, outcome)
 
 
-def test_the_results_schema_is_printed(monkeypatch, capsys):
-    monkeypatch.setattr("clinaudit.results.schema.json_schema", lambda: {"title": "Results"})
+def test_the_results_schema_is_printed(capsys):
     example("results-schema")
-    assert json.loads(capsys.readouterr().out) == {"title": "Results"}
+    assert "conflicts" in json.loads(capsys.readouterr().out)["$defs"]["CheckData"]["properties"]

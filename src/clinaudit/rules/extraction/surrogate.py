@@ -71,7 +71,7 @@ def extract_rules(
     declared = declared.bind(table.columns, table.name)
     if features is None and (table.paths or isinstance(predictions, str)):
         raise InputError(
-            "Name the model's inputs in `features`, so that the truth, identifiers and other "
+            "Name the model's inputs in features, so that the truth, identifiers and other "
             f"predictions in {table.name} cannot become reasons."
         )
     index = set(data.index.names) - set(data) if isinstance(data, pd.DataFrame) else set()
