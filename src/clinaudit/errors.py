@@ -39,6 +39,9 @@ class ClinauditWarning(UserWarning):
 # True while a command runs, so that messages name its flags and not Python's parameters.
 ON_COMMAND_LINE = ContextVar("on_command_line", default=False)
 
+# While a dossier file's options are run: the key by which the file spells each parameter.
+FILE_KEYS: ContextVar[dict[str, str] | None] = ContextVar("file_keys", default=None)
+
 # The flags that are not simply their parameter's name.
 _FLAGS = {
     "explanations": "--rules",
@@ -57,6 +60,8 @@ def option(parameter: str, value: object = None, *, flag: str | None = None) -> 
     >>> option("groups"), option("groups", "Age:40,65"), option("allow_pickle", True)
     ('`groups`', "groups='Age:40,65'", 'allow_pickle=True')
     """
+    if key := (FILE_KEYS.get() or {}).get(parameter):
+        return f"'{key}'" if value is None else f"'{key}: {value}'"
     if not ON_COMMAND_LINE.get():
         return f"`{parameter}`" if value is None else f"{parameter}={value!r}"
     flag = flag or _FLAGS.get(parameter, "--" + parameter.replace("_", "-"))

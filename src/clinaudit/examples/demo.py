@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from clinaudit.adherence.auditing import audit
-from clinaudit.dossier.building import dossier
+from clinaudit.dossier import dossier
 from clinaudit.errors import InputError, has_extra, option
 from clinaudit.examples.cohort import packaged, predicted_cohort
 from clinaudit.files import write_together

@@ -118,6 +118,10 @@ class Result(Mapping[str, Any], Generic[Data]):
     def __len__(self) -> int:
         return len(self._data)
 
+    def __eq__(self, other: object) -> bool:
+        # Not Mapping's own, which calls items(): a survey's `items` is its table of questions.
+        return isinstance(other, Mapping) and self._data == dict(other)
+
     def __hash__(self) -> int:
         # Mapping takes the hash away, and a result may serve as a dictionary's key.
         return hash(self._data["kind"])
