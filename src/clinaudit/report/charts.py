@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from functools import wraps
 from typing import Any, ParamSpec
 
@@ -14,6 +14,7 @@ from cycler import cycler
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from clinaudit._typing import Floats
 from clinaudit.stats import Estimate
@@ -21,6 +22,7 @@ from clinaudit.stats import Estimate
 # Okabe and Ito's palette, which survives the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 SKY, PINK, GREY, INK = "#56B4E9", "#CC79A7", "#8A939B", "#1C2730"
+PALE_BLUE, PALE_GREY = "#BCDCEF", "#D9DDE1"
 PALETTE = (BLUE, ORANGE, GREEN, PINK, RED, SKY, GREY, INK)
 WIDTH = 7.6
 
@@ -81,6 +83,20 @@ def label_rows(axes: Axes, labels: Sequence[str], size: float | None = None) -> 
 def colour(index: int) -> str:
     """The palette's colours in turn, starting again after the last."""
     return PALETTE[index % len(PALETTE)]
+
+
+def series_legend(
+    figure: Figure, names: Sequence[str], shown: Container[str] | None = None
+) -> dict[str, tuple[str, str]]:
+    """Add a legend of the series, or of those ``shown``, and return each one's colour and marker.
+
+    These follow a series' place in ``names``, so that a model looks the same in every chart.
+    """
+    styles = {x: (colour(i), "osD^vP"[i % 6]) for i, x in enumerate(names) if x in (shown or names)}
+    handles = [Line2D([], [], color=color, marker=marker) for color, marker in styles.values()]
+    labels = [short(name, 24) for name in styles]
+    figure.legend(handles, labels, loc="outside upper right", ncols=min(len(labels), 3))
+    return styles
 
 
 def short(label: object, width: int = 32) -> str:

@@ -1,0 +1,78 @@
+"""Whether a model's risks mean what they say, and what other thresholds would do."""
+
+from collections.abc import Iterator, Mapping
+
+from markupsafe import Markup
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from clinaudit.report import charts, text
+from clinaudit.report.html import render
+from clinaudit.results.audit_risks import Calibration, RiskFigures, ThresholdFigures
+
+
+def findings(models: Mapping[str, RiskFigures], unit: str) -> Iterator[str]:
+    """One sentence on all models whose risks are clearly miscalibrated."""
+    faults = {k: list(_faults(x, unit)) for k, x in _calibrations(models).items()}
+    if clauses := [f"of {name} are {text.joined(x)}" for name, x in faults.items() if x]:
+        yield f"Compared with what happened, the risks {'; those '.join(clauses)}."
+
+
+def section(
+    models: Mapping[str, RiskFigures], thresholds: Mapping[str, list[ThresholdFigures]]
+) -> Markup:
+    """The calibration curves and tables of the models that give risks."""
+    if not (calibrations := _calibrations(models)):
+        return Markup()
+    chart = _chart(calibrations, thresholds, list(models))
+    return render(
+        "audit_calibration.html", chart=chart, calibration=calibrations, thresholds=thresholds
+    )
+
+
+def _calibrations(models: Mapping[str, RiskFigures]) -> dict[str, Calibration]:
+    return {name: x["calibration"] for name, x in models.items() if "calibration" in x}
+
+
+def _faults(calibration: Calibration, unit: str) -> Iterator[str]:
+    """A fault is named only if the interval excludes the ideal: intercept 0, slope 1."""
+    intercept, slope = calibration["intercept"], calibration["slope"]
+    if side := text.side(intercept):
+        yield f"too {'low' if side > 0 else 'high'} (intercept {text.number(intercept['value'])})"
+    if side := text.side(slope, 1):
+        fault = "too moderate" if side > 0 else "too extreme"
+        fault = "reversed" if text.side(slope) < 0 else fault
+        yield f"{fault} (slope {text.number(slope['value'])})"
+    if wrong := calibration["certain_wrong"]:
+        yield f"certain (0 or 1) yet wrong for {text.count(wrong, unit)}"
+
+
+@charts.chart
+def _chart(
+    calibrations: Mapping[str, Calibration],
+    thresholds: Mapping[str, list[ThresholdFigures]],
+    models: list[str],
+) -> Figure:
+    figure = charts.canvas(3.7)
+    left, right = figure.subplots(1, 2)
+    top = 0.01
+    for name, (colour, marker) in charts.series_legend(figure, models, calibrations).items():
+        curve, rows = calibrations[name]["curve"], thresholds.get(name, [])
+        risk = [point["risk"] for point in curve]
+        value, low, high = charts.arrays(point["observed"] for point in curve)
+        left.plot(risk, value, color=colour, marker=marker, markersize=4, linewidth=1)
+        left.vlines(risk, low, high, color=colour, linewidth=1, alpha=0.6)
+        top = max([top, *risk, *high])
+        x = [row["threshold"] for row in rows]
+        kept, fixed = [row["relative_accuracy"] for row in rows], [row["fixed"] for row in rows]
+        for estimates, line in ((kept, "-"), (fixed, "--")):
+            value, low, high = charts.arrays(estimates)
+            right.plot(x, value, line, color=colour)
+            right.fill_between(x, low, high, color=colour, alpha=0.12, linewidth=0)
+    left.plot([0, top], [0, top], ":", color=charts.GREY)
+    left.set(title="Calibration", xlabel="Risk given", ylabel="Had the outcome")
+    right.set(title="Kept (solid) and fixed (dashed)", xlabel="Threshold")
+    right.set(xlim=(0, 1), ylim=(-0.02, 1.02), ylabel="Of the protocol's decisions")
+    for axis in (left.xaxis, left.yaxis, right.xaxis, right.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
+    return figure

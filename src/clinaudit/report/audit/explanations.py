@@ -1,0 +1,127 @@
+"""Where a model's decisions and errors gather, and how like the protocol's its reasons are."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch, Rectangle
+
+from clinaudit.report import charts, text
+from clinaudit.report.charts import BLUE, GREY, INK, PALE_GREY, short
+from clinaudit.results.audit import AuditData, AuditModel, PatientPoints
+from clinaudit.results.audit_explanations import DecisionRegions, Explanation, ModelDensities
+
+MAX_PANELS = 6
+
+_LOW_FIDELITY = 0.8
+
+
+def similarity_findings(models: Mapping[str, AuditModel]) -> Iterator[str]:
+    """Each model's similarity to the protocol, beside chance and the fidelity that it rests on."""
+    for name, model in models.items():
+        explanation = model["explanation"]
+        xnor, chance = explanation["similarity"]["xnor"], explanation["chance"]["xnor"]
+        fidelity = explanation["fidelity"]["value"]
+        if xnor["value"] is None or chance["high"] is None or fidelity is None:
+            continue
+        by_chance = ", so this could be chance" if xnor["value"] <= chance["high"] else ""
+        unfaithful = ", too seldom to rely on" if fidelity < _LOW_FIDELITY else ""
+        yield (
+            f"The reasons of {name} resemble the protocol's at {text.number(xnor['value'])} on a "
+            f"scale to 1 (95% interval {text.interval(xnor)}); shuffled predictions score "
+            f"{text.interval(chance)}{by_chance}. The rules that stand for it match "
+            f"{text.percent(fidelity)} of its decisions{unfaithful}."
+        )
+
+
+def failure_findings(models: Mapping[str, AuditModel]) -> Iterator[str]:
+    """The clearest confirmed failure rule in full; other models that have one are named."""
+    rules = ((name, rule) for name, x in models.items() for rule in x["failures"]["rules"])
+    if confirmed := [(name, rule) for name, rule in rules if rule["confirmed"]]:
+        name, rule = min(confirmed, key=lambda pair: pair[1]["p_adjusted"])
+        others = list(dict.fromkeys(model for model, _ in confirmed if model != name))
+        yield (
+            f"The new errors of {name} gather where {rule['if']}. In a held-out half, it undoes "
+            f"{text.share(rule['newly_wrong'])} of the protocol's right decisions there, and "
+            f"{text.percent(rule['rest']['value'])} elsewhere."
+            + (f" Those of {text.joined(others)} gather too." if others else "")
+        )
+
+
+def class_label(data: AuditData, name: str) -> str:
+    """A class in words that stand alone: a bare 1 does not."""
+    bare = name.isdigit() or name.casefold() in ("true", "false", "yes", "no")
+    return f"{data['truth']} {name}" if bare else name
+
+
+@charts.chart
+def regions_chart(
+    data: AuditData, plot: DecisionRegions, points: Mapping[str, PatientPoints]
+) -> Figure:
+    """The protocol's decision regions over two features, under each model's decisions."""
+    models = [(k, x["plot"]) for k, x in data["models"].items() if x["plot"]][:MAX_PANELS]
+    classes, columns = data["classes"], min(len(models), 2)
+    rows = -(-len(models) // columns)
+    figure = charts.canvas(0.8 + (3.3 if columns == 2 else 4.2) * rows)
+    colours = [charts.colour(code) for code in range(len(classes))]
+    xlabel, ylabel = (
+        short(name) + (f" ({unit})" if unit else "")
+        for name, unit in zip(plot["features"], plot["units"], strict=True)
+    )
+    for position, (name, densities) in enumerate(models, 1):
+        axes = figure.add_subplot(rows, columns, position, xlabel=xlabel, ylabel=ylabel)
+        for left, right, bottom, top, code in plot["regions"]:
+            size, colour = (right - left, top - bottom), colours[int(code)]
+            axes.add_patch(Rectangle((left, bottom), *size, fc=colour, alpha=0.18, lw=0))
+        _draw_decisions(axes, densities, points.get(name), colours)
+        axes.set(xscale=plot["scales"][0], yscale=plot["scales"][1])
+        for axis in (axes.xaxis, axes.yaxis):
+            if axis.get_scale() == "log":
+                axis.set_major_formatter("{x:g}")
+        axes.set(xlim=plot["limits"][0], ylim=plot["limits"][1], title=short(name))
+    handles: list[Patch | Line2D] = []
+    for code, name in enumerate(classes):
+        label = short(class_label(data, name), 20)
+        if any(region[-1] == code for region in plot["regions"]):
+            handles.append(Patch(color=colours[code], alpha=0.25, label=f"Protocol: {label}"))
+        handles.append(Line2D([], [], color=colours[code], label=f"Model: {label}"))
+    marker, line = ("x", "") if points else ("", "--")
+    handles.append(Line2D([], [], color=INK, label="Newly wrong", marker=marker, ls=line))
+    figure.legend(handles=handles, loc="outside lower center", ncols=3)
+    return figure
+
+
+def _draw_decisions(
+    axes: Axes, densities: ModelDensities, points: PatientPoints | None, colours: Sequence[str]
+) -> None:
+    for colour, density in zip(colours, densities["decisions"].values(), strict=True):
+        for line in density["lines"]:
+            axes.plot(line["x"], line["y"], color=colour, lw=2 if line["share"] <= 0.5 else 0.9)
+    if points is None:
+        for line in densities["newly_wrong"]["lines"]:
+            if line["share"] > 0.5:
+                axes.plot(line["x"], line["y"], color=INK, ls="--", lw=1.2)
+        return
+    (x, y), wrong = points["xy"], points["newly_wrong"]
+    tints = [colours[code] for code in points["predicted"]]
+    axes.scatter(x, y, s=7, c=tints, alpha=0.6, lw=0, rasterized=True)
+    axes.plot(x[wrong], y[wrong], "x", color=INK, ms=4, rasterized=True)
+
+
+@charts.chart
+def similarity_chart(explanations: Mapping[str, Explanation]) -> Figure:
+    """Each model's XNOR similarity, over the range that its shuffled predictions score."""
+    figure = charts.canvas(1.0 + 0.36 * len(explanations))
+    axes, y = figure.subplots(), range(len(explanations))
+    chance, low, high = charts.arrays(x["chance"]["xnor"] for x in explanations.values())
+    axes.barh(y, high - low, 0.6, low, color=PALE_GREY)
+    axes.plot(chance, y, "|", color=GREY, ms=14, mew=2)
+    charts.forest(axes, [(name, x["similarity"]["xnor"]) for name, x in explanations.items()])
+    axes.set(xlim=(0, 1), xlabel="XNOR similarity to the protocol's reasons (1 is the same)")
+    handles = [
+        Line2D([], [], color=BLUE, marker="o", ms=5, label="The model"),
+        Patch(color=PALE_GREY, label="Its predictions shuffled"),
+    ]
+    figure.legend(handles=handles, loc="outside upper right", ncols=2)
+    return figure
