@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit, logit
 
 from clinaudit.adherence.auditing import audit
-from clinaudit.report.audit import utility
+from clinaudit.report.audit import calibration
 
 HEADINGS = ("every group?", "Where the model fails", "mean what they say?", "Ways to deploy")
 
@@ -30,7 +30,7 @@ def audited(table, **options):
 def test_a_harm_comes_first_with_its_counts(table, tmp_path, open_report):
     options = {"predictions": "said", "risks": {"said": "risk"}, "groups": ["Sex", "Sex*Age:70"]}
     result = audited(table, **options)
-    harm, failure = utility.findings(result.to_dict())
+    harm, failure = result.summary().splitlines()[-2:]
     right = table.query("Sex == 'f' and Age >= 70 and rule == truth")
     assert harm.startswith("Where Sex is f and Age is 70 or more, said keeps")
     assert f"({(right.said == right.truth).sum()} of {len(right)})" in harm
@@ -55,14 +55,14 @@ def test_a_harm_comes_first_with_its_counts(table, tmp_path, open_report):
 def test_miscalibration_is_named_in_the_right_direction(table, shift, scale, words):
     bent = pd.DataFrame({"truth": table.truth, "rule": table.rule})
     bent["risk"] = expit(shift + scale * logit(table.risk))
-    (finding,) = utility.findings(audited(bent, risks="risk").to_dict())
+    (finding,) = calibration.findings(audited(bent, risks="risk")["models"], "patient")
     assert words in finding
 
 
 def test_certain_risks_that_prove_wrong_are_a_finding(table):
     risk = table.risk.mask(table.index < 3, 1 - table.truth)
     result = audited(table[["truth", "rule"]], risks={"m": risk})
-    (finding,) = utility.findings(result.to_dict())
+    finding = result.summary().splitlines()[-1]
     assert finding.endswith("the risks of m are certain (0 or 1) yet wrong for 3 patients.")
 
 
@@ -74,7 +74,7 @@ def test_certain_risks_that_prove_wrong_are_a_finding(table):
 def test_degenerate_cohorts_render_as_undefined(table, change):
     options = {"predictions": "said", "risks": {"said": "risk"}, "groups": ["Sex"]}
     result = audited(table.head(60).assign(**change), **options, exclude=["Age", "Sex"])
-    html = str(utility.sections(result.to_dict()))
+    html = result.to_html()
     assert 'class="undefined"' in html
     assert all(heading in html for heading in HEADINGS)
     assert "nan%" not in html
@@ -89,7 +89,7 @@ def test_many_groups_and_three_classes(table):
         groups=["Ward"],
         exclude=["Ward", "said"],
     )
-    html = str(utility.sections(result.to_dict()))
+    html = result.to_html()
     assert "shows 30 of 40 groups" in html
     assert "averaged over the classes" in html
     assert "<b>$ward$" not in html

@@ -1,20 +1,33 @@
 """What an audit returns."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 
 import pandas as pd
 
 from clinaudit.errors import InputError, quoted, suggestion
-from clinaudit.results import Json, Result, estimates_table
+from clinaudit.metrics import Family, MetricEstimates
+from clinaudit.results import Result, estimates_table
+from clinaudit.results.audit import AuditData
 from clinaudit.rules.loading import parse_protocol
 from clinaudit.rules.ruleset import RuleSet
+from clinaudit.stats import Estimate
 
 
-class AuditResult(Result):
-    """What :func:`audit` found. The tables hold an estimate a row, with its interval and counts."""
+class AuditResult(Result[AuditData]):
+    """What `audit` found: a mapping with the keys of its JSON, and its figures as tables.
+
+    Most tables have a row for each estimate. Their columns are its `value`, the 95% interval from
+    `low` to `high`, its counts `k` of `n`, and the `reason` if it is undefined.
+
+    Examples
+    --------
+    >>> from clinaudit import audit
+    >>> table = {"died": [1, 1, 0, 0], "triage": [1, 1, 0, None], "model": [1, 0, 0, 0]}
+    >>> result = audit(table, protocol_column="triage", truth="died", predictions="model")
+    >>> float(result.relative.loc[("model", "sensitivity"), "value"])
+    0.5
+    """
 
     KIND = "audit"
 
@@ -31,18 +44,19 @@ class AuditResult(Result):
     @property
     def changes(self) -> pd.DataFrame:
         """For each model, the patients kept, newly wrong, fixed, still wrong and uncovered."""
-        counts = {name: model["changes"] for name, model in self["models"].items()}
+        counts = {name: model["changes"] for name, model in self.data["models"].items()}
         return pd.DataFrame.from_dict(counts, orient="index").rename_axis("model")
 
     @property
     def explanations(self) -> pd.DataFrame:
         """The fidelity of each model's rules, and their similarity to the protocol's."""
-        rows: dict[tuple[str, ...], Json] = {}
-        for name, model in self["models"].items():
-            found = model["explanation"]
-            rows |= {(name, x): found[x] for x in ("fidelity", "fidelity_f1", "outcome_agreement")}
-            rows |= {(name, measure): x for measure, x in found["similarity"].items()}
-            rows[name, "xnor_by_chance"] = found["chance"]["xnor"]
+        rows: dict[tuple[str, ...], Estimate] = {}
+        for name, model in self.data["models"].items():
+            explanation = model["explanation"]
+            for key in ("fidelity", "fidelity_f1", "outcome_agreement"):
+                rows[name, key] = explanation[key]
+            rows |= {(name, measure): x for measure, x in explanation["similarity"].items()}
+            rows[name, "xnor_by_chance"] = explanation["chance"]["xnor"]
         return estimates_table(rows, ["model", "metric"])
 
     @property
@@ -50,7 +64,7 @@ class AuditResult(Result):
         """Each model's figures in each subgroup."""
         rows = {
             (name, column, value, metric): estimate
-            for name, model in self["models"].items()
+            for name, model in self.data["models"].items()
             for column, values in model["groups"].items()
             for value, group in values.items()
             for metric, estimate in [("coverage", group["coverage"]), *_metrics(group)]
@@ -62,7 +76,7 @@ class AuditResult(Result):
         """For each pair of models, the first one's figures minus the second's."""
         rows = {
             (pair["first"], pair["second"], metric): estimate
-            for pair in self["comparisons"]
+            for pair in self.data["comparisons"]
             for metric, estimate in [*_metrics(pair), *pair["similarity"].items()]
         }
         return estimates_table(rows, ["first", "second", "metric"])
@@ -75,20 +89,36 @@ class AuditResult(Result):
         return self._attachments["cases"]
 
     def rules(self, model: str) -> RuleSet:
-        """The rules that explain a model. They can be applied, printed and saved."""
-        if model not in self["models"]:
-            raise InputError(f"No model {quoted(model)}. {suggestion(model, self['models'])}")
-        found = self["models"][model]["explanation"]
-        if found["definition"] is None:
-            raise InputError(f"{quoted(model)} has no rules: {found['fidelity']['reason']}.")
-        return parse_protocol(json.dumps(found["definition"], ensure_ascii=False))
+        """The rules that explain a model. They can be applied, printed and saved.
 
-    def _by_model(self, kind: str) -> pd.DataFrame:
-        models = self["models"].items()
-        rows = {(name, metric): x for name, model in models for metric, x in model[kind].items()}
+        Parameters
+        ----------
+        model : str
+            The model's name in this audit.
+
+        Returns
+        -------
+        RuleSet
+            The rules that were extracted from its decisions, or supplied for it.
+
+        Raises
+        ------
+        InputError
+            If there is no such model, or it has no rules.
+        """
+        if model not in self.data["models"]:
+            raise InputError(f"No model {quoted(model)}. {suggestion(model, self['models'])}")
+        explanation = self.data["models"][model]["explanation"]
+        if explanation["definition"] is None:
+            raise InputError(f"{quoted(model)} has no rules: {explanation['fidelity']['reason']}.")
+        return parse_protocol(json.dumps(explanation["definition"], ensure_ascii=False))
+
+    def _by_model(self, family: Family) -> pd.DataFrame:
+        models = self.data["models"].items()
+        rows = {(name, key): x for name, model in models for key, x in model[family].items()}
         return estimates_table(rows, ["model", "metric"])
 
 
-def _metrics(figures: Json) -> Iterator[tuple[str, Json]]:
+def _metrics(figures: MetricEstimates) -> Iterator[tuple[str, Estimate]]:
     yield from figures["performance"].items()
     yield from ((f"relative_{name}", x) for name, x in figures["relative"].items())

@@ -4,6 +4,7 @@ from typing import NotRequired
 
 from typing_extensions import TypedDict
 
+from clinaudit.metrics import MetricEstimates
 from clinaudit.results.rules import RuleRow
 from clinaudit.stats import Estimate
 
@@ -40,14 +41,7 @@ class ProtocolFigures(AuditedProtocol):
     abstentions: dict[str, int]
 
 
-class Metrics(TypedDict):
-    """Estimates by metric: against the truth, and among the rows that the protocol gets right."""
-
-    performance: dict[str, Estimate]
-    relative: dict[str, Estimate]
-
-
-class ClassFigures(Metrics):
+class ClassFigures(MetricEstimates):
     """One class against all others."""
 
     n: int
@@ -136,7 +130,7 @@ class Deployment(TypedDict):
     ways: dict[str, Strategy]
 
 
-class ModelDecisions(Metrics):
+class ModelDecisions(MetricEstimates):
     """A model's figures from counts. ``confusion`` counts rows by truth, then by prediction.
 
     ``changes`` counts the rows kept, newly wrong, fixed, still wrong and uncovered. ``groups`` is
@@ -153,7 +147,7 @@ class ModelDecisions(Metrics):
     deployment: Deployment | None
 
 
-class PairedMetrics(Metrics):
+class PairedMetrics(MetricEstimates):
     """The ``first`` model's figures minus the ``second``'s, on the same patients."""
 
     first: str

@@ -8,49 +8,36 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from clinaudit.adherence.explanations import surrogates as accounts
-from clinaudit.adherence.explanations.similarity import Likeness, unexplained
-from clinaudit.adherence.explanations.surrogates import Account, Design
+from clinaudit.adherence.explanations.similarity import ModelExplanations, explain_models
 from clinaudit.adherence.inputs.models import Model
 from clinaudit.adherence.inputs.specification import Plan
 from clinaudit.adherence.streaming.rows import Rows
 from clinaudit.cohort.features import Features, choose_features, giveaways
 from clinaudit.errors import listing, quoted
-from clinaudit.results import Json
+from clinaudit.results.audit_explanations import Explanation
 from clinaudit.rules.evaluation.columns import Columns
-from clinaudit.rules.evaluation.explanations import explain
 from clinaudit.rules.ruleset import RuleSet
-from clinaudit.rules.similarity.alignment import shared_view
-from clinaudit.rules.similarity.grid import MEASURES
-from clinaudit.stats import Estimate, undefined
+from clinaudit.stats import Estimate
 
 _MIN_ROWS_FOR_COPY = 30
 
 
 @dataclass(frozen=True)
 class Reasoning:
-    """``accounts`` holds each model's rules, or why it has none."""
+    """The chosen features with the models' explanations."""
 
     columns: Columns
     features: Features
-    likeness: Likeness
-    accounts: dict[str, Account | str]
+    likeness: ModelExplanations
 
-    def explanation(self, model: str) -> Json:
-        account = self.accounts[model]
-        if isinstance(account, str):
-            return unexplained(account)
-        return self.likeness.figures(model, account)
+    def explanation(self, model: str) -> Explanation:
+        return self.likeness.figures(model)
 
     def difference(self, first: str, second: str) -> dict[str, Estimate]:
-        a, b = self.accounts[first], self.accounts[second]
-        if isinstance(a, str) or isinstance(b, str):
-            return dict.fromkeys(MEASURES, undefined("one of the models has no rules"))
-        return self.likeness.difference(a, b)
+        return self.likeness.difference(first, second)
 
     def rules(self, model: str) -> RuleSet | None:
-        account = self.accounts[model]
-        return None if isinstance(account, str) else account.fitted.rules
+        return self.likeness.rules(model)
 
 
 def reason(
@@ -74,28 +61,19 @@ def reason(
         chosen = _without_copies(chosen, plan, columns, rows)
     cautions = [*chosen.cautions, *giveaways(columns, chosen.used, rows.truth)]
     cautions += _identifier_cautions(plan, frame, chosen)
-    design = Design.of(rows.patients, columns.n, plan.seed)
-    found: dict[str, Account | str] = {}
-    for model in plan.models:
-        own, said = _inputs(model, plan.protocol, chosen.used), rows.predictions[model.name]
-        if model.name in supplied:
-            found[model.name] = accounts.supplied(
-                supplied[model.name], columns, plan.classes, plan.seed
-            )
-        elif not own:
-            found[model.name] = "there are no features to extract rules from"
-        elif design.size < accounts.MIN_PATIENTS:
-            found[model.name] = f"it takes {accounts.MIN_PATIENTS} patients to extract rules"
-        else:
-            found[model.name] = accounts.extracted(
-                columns, own, said, plan.classes, design, name=model.name, leaves=leaves
-            )
-    common = shared_view([plan.protocol, *supplied.values()], frame, plan.source)
-    protocol = None if plan.protocol_column else explain(plan.protocol, columns)
-    likeness = Likeness(
-        common if supplied else columns, rows, protocol, len(plan.classes.names), design
+    own = {x.name: _inputs(x, plan.protocol, chosen.used) for x in plan.models}
+    found = explain_models(
+        columns,
+        rows,
+        protocol=plan.protocol,
+        recorded=bool(plan.protocol_column),
+        classes=plan.classes,
+        features=own,
+        supplied=supplied,
+        leaves=leaves,
+        seed=plan.seed,
     )
-    return Reasoning(columns, replace(chosen, cautions=cautions), likeness, found)
+    return Reasoning(columns, replace(chosen, cautions=cautions), found)
 
 
 def _inputs(model: Model, protocol: RuleSet, features: list[str]) -> list[str]:

@@ -1,37 +1,207 @@
-"""How faithful a model's rules are to it, and how like the protocol's their reasons are."""
+"""How faithful a model's surrogate is to it, and how like the protocol's its reasons are."""
 
-from __future__ import annotations
-
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
 
-from clinaudit.adherence.explanations.surrogates import Account, Design
+from clinaudit._typing import Codes, Floats, Mask
+from clinaudit.adherence.explanations.surrogates import (
+    Resampling,
+    Surrogate,
+    extract_surrogate,
+    supplied_surrogate,
+)
 from clinaudit.adherence.streaming.rows import Rows
+from clinaudit.cohort.labels import Classes
+from clinaudit.metrics import ratio
 from clinaudit.metrics.estimates import model_estimates
-from clinaudit.results import Json
+from clinaudit.results.audit_explanations import Explanation
 from clinaudit.rules.evaluation.columns import Columns
-from clinaudit.rules.evaluation.explanations import Explanations
+from clinaudit.rules.evaluation.explanations import Explanations, explain
 from clinaudit.rules.evaluation.wording import Wording
+from clinaudit.rules.ruleset import RuleSet
+from clinaudit.rules.similarity.alignment import shared_view
 from clinaudit.rules.similarity.grid import MEASURES, Comparison, Grid
 from clinaudit.stats import Estimate, from_replicates, proportion_of, undefined
-from clinaudit.stats.contingency import Cells, Floats, Mask
-
-NO_RULES = "recorded decisions have no rules to compare with"
+from clinaudit.stats.contingency import Cells
 
 _WEIGHTINGS = ("length", "patients")
+_RECORDED = "recorded decisions have no rules to compare with"
 _NOBODY = "the protocol covers nobody whom the model's rules explain"
 
 
-def unexplained(reason: str) -> Json:
-    """The figures of a model for which there are no rules."""
+@dataclass(frozen=True)
+class ModelExplanations:
+    """Each model's surrogate, or why it has none, and its figures on the sample.
+
+    ``protocol`` is None when its decisions were recorded without rules. ``columns`` are what
+    every grid is laid over.
+    """
+
+    surrogates: dict[str, Surrogate | str]
+    protocol: Explanations[RuleSet] | None
+    columns: Columns
+    rows: Rows
+    n_classes: int
+    resampling: Resampling
+
+    def rules(self, model: str) -> RuleSet | None:
+        """The rules that stand for a model, if it has any."""
+        surrogate = self.surrogates[model]
+        return None if isinstance(surrogate, str) else surrogate.fitted.rules
+
+    def figures(self, model: str) -> Explanation:
+        """A model's rules and their fidelity, and their similarity to the protocol's."""
+        surrogate, predicted = self.surrogates[model], self.rows.predictions[model]
+        if isinstance(surrogate, str):
+            return _unexplained(surrogate)
+        rules, rule = surrogate.fitted.rules, surrogate.fitted.decisions.rule
+        fidelity = self._fidelity(predicted, surrogate)
+        return self._similarity(predicted, surrogate) | {
+            "fidelity": fidelity["accuracy"],
+            "fidelity_f1": fidelity["f1"],
+            "rules": [
+                {**row, "n": int((rule == i).sum())}
+                for i, row in enumerate(Wording(rules).rule_rows())
+            ],
+            "definition": rules.to_dict(),
+            "supplied": surrogate.supplied,
+        }
+
+    def difference(self, first: str, second: str) -> dict[str, Estimate]:
+        """The first model's similarity to the protocol minus the second's.
+
+        Scores from different grids cannot be compared, so each refit has one grid for all three.
+        """
+        a, b, protocol = self.surrogates[first], self.surrogates[second], self.protocol
+        if isinstance(a, str) or isinstance(b, str):
+            return dict.fromkeys(MEASURES, undefined("one of the models has no rules"))
+        if protocol is None:
+            return dict.fromkeys(MEASURES, undefined(_RECORDED))
+        scores = []
+        for pair in zip([a.fitted, *a.refits], [b.fitted, *b.refits], strict=True):
+            grid = Grid([protocol.rules, *(x.rules for x in pair)], self.columns)
+            scores.append(np.subtract(*(Comparison(grid, protocol, x).by_row() for x in pair)))
+        return self._means(scores, protocol.covered, lowest=-1)
+
+    def compare(self, protocol: Explanations[RuleSet], model: Explanations[RuleSet]) -> Comparison:
+        """The reasons that two rule sets give for the same rows, on the sample's grid."""
+        return Comparison(Grid([protocol.rules, model.rules], self.columns), protocol, model)
+
+    def _fidelity(self, predicted: Codes, surrogate: Surrogate) -> dict[str, Estimate]:
+        """The surrogate's performance, with the model's predictions in place of the truth."""
+        rows = np.full(len(predicted), True) if surrogate.supplied else self.resampling.held_out
+        # Where supplied rules abstain they fail to mimic the model, so they get another class.
+        other = (predicted + 1) % self.n_classes
+        pair = predicted[rows], np.where(surrogate.outcomes < 0, other, surrogate.outcomes)[rows]
+        # Only the classes that the model gives can be mimicked, and averaged over.
+        present, positive = (np.arange(2), 1) if self.n_classes == 2 else (np.union1d(*pair), None)
+        truth, mimicked = (np.searchsorted(present, codes) for codes in pair)
+        keys = {"truth": truth, "protocol": truth, "rules": mimicked}
+        cells = Cells.count(keys, patients=self._clusters(rows), seed=self.resampling.seed)
+        return model_estimates(cells, "rules", len(present), positive)["performance"]
+
+    def _similarity(self, predicted: Codes, surrogate: Surrogate) -> Explanation:
+        protocol, rows, seed = self.protocol, self.rows, self.resampling.seed
+        if protocol is None:
+            return _unexplained(_RECORDED)
+        comparisons = [self.compare(protocol, x) for x in (surrogate.fitted, *surrogate.refits)]
+        scores, covered = [x.by_row() for x in comparisons], comparisons[0].covered
+        all_right = (rows.protocol == rows.truth) & (predicted == rows.truth)
+        agree = (predicted == rows.protocol)[covered]
+        # A refit may not test a feature that the fitted tree does, and then has no score for it.
+        untested = np.full(len(predicted), np.nan)
+        by_feature = {
+            name: [x.by_feature.get(name, untested)[:, None] for x in comparisons]
+            for name in comparisons[0].by_feature
+        }
+        return _unexplained(_NOBODY) | {
+            "similarity": self._means(scores, covered),
+            "similarity_all_right": self._means(scores, all_right, "nobody is got right by both"),
+            "weighted": {
+                name: self._means([x.by_row(name) for x in comparisons], covered)
+                for name in _WEIGHTINGS
+            },
+            "outcome_agreement": proportion_of(
+                agree, _NOBODY, clusters=self._clusters(covered), seed=seed
+            ),
+            "chance": _chance([self.compare(protocol, x) for x in surrogate.shuffled], covered),
+            "by_feature": {name: self._means(x, covered)["xnor"] for name, x in by_feature.items()},
+            "by_rule": {
+                name: self._means(scores, rows.rule == i, "the rule decides nobody")
+                for i, name in enumerate(protocol.rules.rule_names)
+            },
+        }
+
+    def _means(
+        self, scores: list[Floats], rows: Mask, reason: str = _NOBODY, lowest: int = 0
+    ) -> dict[str, Estimate]:
+        """Each measure's mean over some rows, from tables of rows × measures (or XNOR alone).
+
+        The first table is the fitted surrogate's. The others are its refits', each averaged over
+        its own resample, which makes the percentile interval.
+        """
+        fitted, *refits = (x[rows] for x in scores)
+        weights = self.resampling.weights[:, rows]
+        replicates = np.array([_mean(x, w) for x, w in zip(refits, weights, strict=True)])
+        scored = self.resampling.patients[rows][~np.isnan(fitted[:, 0])]
+        n_patients, means = len(np.unique(scored)), _mean(fitted, np.ones(len(fitted)))
+        return {
+            name: from_replicates(mean, x, reason, n=n_patients, bounds=(lowest, 1))
+            | {"n": len(scored)}
+            for name, mean, x in zip(MEASURES, means, replicates.T, strict=False)
+        }
+
+    def _clusters(self, rows: Mask) -> Codes | None:
+        return None if self.rows.patients is None else self.resampling.patients[rows]
+
+
+def explain_models(
+    columns: Columns,
+    rows: Rows,
+    *,
+    protocol: RuleSet,
+    recorded: bool,
+    classes: Classes,
+    features: Mapping[str, Sequence[str]],
+    supplied: Mapping[str, RuleSet],
+    leaves: int,
+    seed: int,
+) -> ModelExplanations:
+    """Give each model a surrogate: the rules ``supplied`` for it, or a tree on its ``features``.
+
+    ``columns`` and ``rows`` are the same sample. ``recorded`` means that the protocol's decisions
+    came from a column, without rules.
+    """
+    patients = np.arange(columns.n) if rows.patients is None else pd.factorize(rows.patients)[0]
+    resampling = Resampling(patients, seed)
+    surrogates = {
+        name: supplied_surrogate(supplied[name], columns, classes, seed)
+        if name in supplied
+        else extract_surrogate(
+            columns, features[name], predicted, classes, resampling, name=name, leaves=leaves
+        )
+        for name, predicted in rows.predictions.items()
+    }
+    reasons = None if recorded else explain(protocol, columns)
+    if supplied:
+        columns = shared_view([protocol, *supplied.values()], columns.frame, columns.source)
+    return ModelExplanations(surrogates, reasons, columns, rows, len(classes.names), resampling)
+
+
+def _unexplained(reason: str) -> Explanation:
+    """Every figure undefined, for one reason."""
     absent = undefined(reason)
     measures = dict.fromkeys(MEASURES, absent)
     return {
-        **dict.fromkeys(("fidelity", "fidelity_f1", "outcome_agreement"), absent),
-        **dict.fromkeys(("similarity", "similarity_all_right", "chance"), measures),
+        "fidelity": absent,
+        "fidelity_f1": absent,
+        "outcome_agreement": absent,
+        "similarity": measures,
+        "similarity_all_right": measures,
+        "chance": measures,
         "weighted": dict.fromkeys(_WEIGHTINGS, measures),
         "by_feature": {},
         "by_rule": {},
@@ -41,136 +211,19 @@ def unexplained(reason: str) -> Json:
     }
 
 
-@dataclass(frozen=True)
-class Likeness:
-    """Measures accounts on the sample. ``columns`` are what every grid is laid over.
-
-    ``protocol`` is None when its decisions were recorded without rules.
-    """
-
-    columns: Columns
-    rows: Rows
-    protocol: Explanations | None
-    classes: int
-    design: Design
-
-    def figures(self, model: str, account: Account) -> Json:
-        rules, rule = account.fitted.rules, account.fitted.decisions.rule
-        figures = unexplained(NO_RULES) | {
-            **self._fidelity(self.rows.predictions[model], account),
-            "rules": [
-                row | {"n": (rule == i).sum()} for i, row in enumerate(Wording(rules).rule_rows())
-            ],
-            "definition": rules.to_dict(),
-            "supplied": account.supplied,
-        }
-        if self.protocol is None:
-            return figures
-        return figures | self._similarity(self.protocol, self.rows.predictions[model], account)
-
-    def difference(self, first: Account, second: Account) -> dict[str, Estimate]:
-        """The first's similarity to the protocol minus the second's, on the grid of all three."""
-        if self.protocol is None:
-            return dict.fromkeys(MEASURES, undefined(NO_RULES))
-        protocol, scores = self.protocol, []
-        for pair in zip(
-            [first.fitted, *first.refits], [second.fitted, *second.refits], strict=True
-        ):
-            grid = Grid([protocol.rules, *(x.rules for x in pair)], self.columns)
-            a, b = (Comparison(grid, protocol, x).by_row() for x in pair)
-            scores.append(a - b)
-        return self._measures(scores, protocol.covered, _NOBODY, bounds=(-1, 1))
-
-    def compare(self, protocol: Explanations, model: Explanations) -> Comparison:
-        return Comparison(Grid([protocol.rules, model.rules], self.columns), protocol, model)
-
-    def _fidelity(self, said: NDArray[Any], account: Account) -> Json:
-        rows = np.full(len(said), True) if account.supplied else self.design.held_out
-        # Where supplied rules abstain they fail to mimic the model, so they get another class.
-        mimicked = np.where(account.outcomes < 0, (said + 1) % self.classes, account.outcomes)
-        # Only the classes that the model gives can be mimicked, and averaged over.
-        present = np.union1d(said[rows], mimicked[rows]) if self.classes > 2 else np.arange(2)
-        truth, guess = (np.searchsorted(present, codes[rows]) for codes in (said, mimicked))
-        cells = Cells.count(
-            {"truth": truth, "protocol": truth, "rules": guess},
-            patients=self._patients(rows),
-            seed=self.design.seed,
-        )
-        positive = 1 if self.classes == 2 else None
-        found = model_estimates(cells, "rules", len(present), positive)["performance"]
-        return {"fidelity": found["accuracy"], "fidelity_f1": found["f1"]}
-
-    def _similarity(self, protocol: Explanations, said: NDArray[Any], account: Account) -> Json:
-        rows = self.rows
-        comparisons = [self.compare(protocol, x) for x in (account.fitted, *account.refits)]
-        scores, covered = [x.by_row() for x in comparisons], comparisons[0].covered
-        all_right = (rows.protocol == rows.truth) & (said == rows.truth)
-        chance = [self.compare(protocol, x).by_row() for x in account.shuffled]
-        unused = np.full(len(said), np.nan)
-        return {
-            "similarity": self._measures(scores, covered, _NOBODY),
-            "similarity_all_right": self._measures(
-                scores, all_right, "nobody is got right by both"
-            ),
-            "weighted": {
-                name: self._measures([x.by_row(name) for x in comparisons], covered, _NOBODY)
-                for name in _WEIGHTINGS
-            },
-            "outcome_agreement": proportion_of(
-                (said == rows.protocol)[covered],
-                _NOBODY,
-                clusters=self._patients(covered),
-                seed=self.design.seed,
-            ),
-            "chance": self._chance(chance, covered),
-            "by_feature": {
-                name: self._estimates(
-                    [x.by_feature.get(name, unused)[:, None] for x in comparisons], covered, _NOBODY
-                )[0]
-                for name in comparisons[0].by_feature
-            },
-            "by_rule": {
-                name: self._measures(scores, rows.rule == i, "the rule decides nobody")
-                for i, name in enumerate(protocol.rules.rule_names)
-            },
-        }
-
-    def _chance(self, scores: list[Floats], rows: Mask) -> dict[str, Estimate]:
-        """The mean over the shuffles, with the range that holds 95% of them."""
-        means = np.array([_mean(x[rows], np.ones(rows.sum())) for x in scores])
-        means = means[~np.isnan(means).any(axis=1)]
-        if len(means) == 0:
-            return dict.fromkeys(MEASURES, undefined(_NOBODY))
-        return {
-            name: from_replicates(x.mean(), x, _NOBODY, n=int(rows.sum()), bounds=(0, 1))
-            for name, x in zip(MEASURES, means.T, strict=True)
-        }
-
-    def _measures(
-        self, scores: list[Floats], rows: Mask, reason: str, bounds: tuple[int, int] = (0, 1)
-    ) -> dict[str, Estimate]:
-        return dict(zip(MEASURES, self._estimates(scores, rows, reason, bounds), strict=True))
-
-    def _estimates(
-        self, scores: list[Floats], rows: Mask, reason: str, bounds: tuple[int, int] = (0, 1)
-    ) -> list[Estimate]:
-        """Each column's mean in the first table; the others are refits, under their resamples."""
-        first, *refits = (x[rows] for x in scores)
-        weights = self.design.weights[:, rows]
-        draws = np.array([_mean(x, w) for x, w in zip(refits, weights, strict=True)])
-        scored = ~np.isnan(first[:, 0])
-        units = len(np.unique(self.design.units[rows][scored]))
-        return [
-            from_replicates(value, x, reason, n=units, bounds=bounds) | {"n": int(scored.sum())}
-            for value, x in zip(_mean(first, np.ones(len(first))), draws.T, strict=True)
-        ]
-
-    def _patients(self, rows: Mask) -> NDArray[Any] | None:
-        return None if self.rows.patients is None else self.design.units[rows]
+def _chance(shuffles: list[Comparison], rows: Mask) -> dict[str, Estimate]:
+    """The permutation null: the mean over the shuffles, with the range that holds 95% of them."""
+    means = np.array([_mean(x.by_row()[rows], np.ones(rows.sum())) for x in shuffles])
+    means = means[~np.isnan(means).any(axis=1)]
+    if len(means) == 0:
+        return dict.fromkeys(MEASURES, undefined(_NOBODY))
+    return {
+        name: from_replicates(x.mean(), x, _NOBODY, n=int(rows.sum()), bounds=(0, 1))
+        for name, x in zip(MEASURES, means.T, strict=True)
+    }
 
 
 def _mean(scores: Floats, weights: Floats) -> Floats:
     """The weighted mean of each column over the rows that have a score; NaN without any."""
     scored = ~np.isnan(scores[:, 0])
-    with np.errstate(invalid="ignore", divide="ignore"):
-        return weights[scored] @ scores[scored] / weights[scored].sum()
+    return ratio(weights[scored] @ scores[scored], weights[scored].sum())

@@ -1,23 +1,20 @@
-"""A model's reasons as rules: extracted from its predictions, with refits, or supplied."""
-
-from __future__ import annotations
+"""Surrogates: rules that mimic a model's decisions, extracted from them or supplied."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from clinaudit._typing import Codes, Floats, Mask
 from clinaudit.cohort.labels import Classes
 from clinaudit.errors import InputError, listing, quoted
 from clinaudit.rules.evaluation.columns import Columns
 from clinaudit.rules.evaluation.explanations import Explanations, explain
 from clinaudit.rules.extraction.trees import Surrogates
 from clinaudit.rules.ruleset import RuleSet
-from clinaudit.stats.contingency import Floats, Mask
+from clinaudit.stats import resample
 from clinaudit.tables import label_key
 
 HELD_OUT = 0.3
@@ -27,95 +24,98 @@ MIN_PATIENTS = 4
 
 
 @dataclass(frozen=True)
-class Design:
-    """The split and the resamples of patients, which all models of an audit share."""
+class Resampling:
+    """The held-out split and the bootstrap of patients, who are numbered from 0 in each row.
 
-    units: NDArray[Any]
+    All models of an audit share it, so that their differences are paired.
+    """
+
+    patients: Codes
     seed: int
 
-    @classmethod
-    def of(cls, patients: NDArray[Any] | None, n: int, seed: int) -> Design:
-        return cls(np.arange(n) if patients is None else pd.factorize(patients)[0], seed)
-
     @property
-    def size(self) -> int:
-        return int(self.units.max()) + 1
+    def n_patients(self) -> int:
+        """How many different patients there are."""
+        return int(self.patients.max()) + 1
 
     @cached_property
     def held_out(self) -> Mask:
-        order = np.random.default_rng([self.seed, 0]).permutation(self.size)
-        return (order < round(HELD_OUT * self.size))[self.units]
+        """The rows that no surrogate is fitted to, and on which its fidelity is measured."""
+        order = np.random.default_rng([self.seed, 0]).permutation(self.n_patients)
+        return (order < round(HELD_OUT * self.n_patients))[self.patients]
 
     @cached_property
     def weights(self) -> Floats:
         """Refits × rows: how often each row's patient was drawn."""
-        rng = np.random.default_rng([self.seed, 1])
-        draws = rng.multinomial(self.size, np.full(self.size, 1 / self.size), REFITS)
-        return draws[:, self.units].astype(float)
+        draws = resample(np.ones(self.n_patients), [self.seed, 1], resamples=REFITS)
+        return draws[:, self.patients]
 
 
 @dataclass(frozen=True)
-class Account:
-    """``refits`` follow the design's resamples. ``shuffled`` mimic shuffled predictions.
+class Surrogate:
+    """A model's rules applied to the sample, with what its intervals and chance level need.
 
-    ``outcomes`` are the class codes that ``fitted`` gives, -1 where it abstains.
+    ``outcomes`` are the class codes that ``fitted`` gives, -1 where it abstains. ``refits``
+    follow the bootstrap's resamples. ``shuffled`` mimic predictions that were shuffled.
     """
 
-    fitted: Explanations
-    outcomes: NDArray[np.int8]
-    refits: list[Explanations]
-    shuffled: list[Explanations]
+    fitted: Explanations[RuleSet]
+    outcomes: Codes
+    refits: list[Explanations[RuleSet]]
+    shuffled: list[Explanations[RuleSet]]
     supplied: bool
 
 
-def extracted(
+def extract_surrogate(
     columns: Columns,
     features: Sequence[str],
-    codes: NDArray[Any],
+    predicted: Codes,
     classes: Classes,
-    design: Design,
+    resampling: Resampling,
     *,
     name: str,
     leaves: int,
-) -> Account:
-    surrogates, training = Surrogates(columns, features), ~design.held_out
-    rng = np.random.default_rng([design.seed, 2])
+) -> Surrogate | str:
+    """Fit a decision tree to a model's predictions, or say why none can be fitted."""
+    if not features:
+        return "there are no features to extract rules from"
+    if resampling.n_patients < MIN_PATIENTS:
+        return f"it takes {MIN_PATIENTS} patients to extract rules"
+    trees, training = Surrogates(columns, features), ~resampling.held_out
+    rng = np.random.default_rng([resampling.seed, 2])
 
-    def fit(codes: NDArray[Any], weights: Any) -> Explanations:
+    def fit(codes: Codes, weights: Floats | float = 1.0) -> Explanations[RuleSet]:
         labels = pd.Categorical.from_codes(codes, pd.Index(classes.names))
-        weights = weights * training if (weights * training).any() else training
-        rules = surrogates.extract(
-            labels, leaves=leaves, weights=weights, seed=design.seed, name=f"Rules of {name}"
+        # A resample of very few patients can miss the whole training part.
+        drawn = weights * training if (weights * training).any() else 1.0 * training
+        rules = trees.extract(
+            labels, leaves=leaves, weights=drawn, seed=resampling.seed, name=f"Rules of {name}"
         )
         return explain(rules, columns)
 
-    fitted = fit(codes, 1.0)
-    return Account(
-        fitted,
-        class_codes(fitted, classes),
-        [fit(codes, weights) for weights in design.weights],
-        [fit(rng.permutation(codes), 1.0) for _ in range(SHUFFLES)],
-        supplied=False,
-    )
+    fitted = fit(predicted)
+    # Trees are unstable, so an interval that held the tree fixed would be too narrow.
+    refits = [fit(predicted, weights) for weights in resampling.weights]
+    shuffled = [fit(rng.permutation(predicted)) for _ in range(SHUFFLES)]
+    return Surrogate(fitted, class_codes(fitted, classes), refits, shuffled, supplied=False)
 
 
-def supplied(rules: RuleSet, columns: Columns, classes: Classes, seed: int) -> Account:
-    """Such rules cannot be refitted, so chance is their explanations shuffled among patients."""
-    fitted, rng = (
-        explain(rules, rules.view(columns.frame, columns.source)),
-        np.random.default_rng(seed),
-    )
+def supplied_surrogate(rules: RuleSet, columns: Columns, classes: Classes, seed: int) -> Surrogate:
+    """A user's rules cannot be refitted, so chance is their reasons shuffled among patients."""
+    fitted = explain(rules, rules.view(columns.frame, columns.source))
+    rng, outcomes = np.random.default_rng(seed), class_codes(fitted, classes)
     shuffled = [fitted.take(rng.permutation(columns.n)) for _ in range(SHUFFLES)]
-    return Account(fitted, class_codes(fitted, classes), [fitted] * REFITS, shuffled, supplied=True)
+    return Surrogate(fitted, outcomes, [fitted] * REFITS, shuffled, supplied=True)
 
 
-def class_codes(found: Explanations, classes: Classes) -> NDArray[np.int8]:
+def class_codes(explained: Explanations[RuleSet], classes: Classes) -> Codes:
+    """The class that the rules give to each row, or -1 where they abstain."""
     known = {label_key(name): code for code, name in enumerate(classes.names)} | {**classes.codes}
-    outcomes = found.rules.outcomes
-    if strange := [outcome for outcome in outcomes if label_key(outcome) not in known]:
+    outcomes = explained.rules.outcomes
+    if unknown := [outcome for outcome in outcomes if label_key(outcome) not in known]:
         raise InputError(
-            f"{quoted(found.rules.name)} gives {listing(strange)}, which the truth never uses. "
+            f"{quoted(explained.rules.name)} gives {listing(unknown)}, which the truth never uses. "
             f"The truth's labels: {listing(classes.names)}."
         )
     codes = [*(known[label_key(outcome)] for outcome in outcomes), -1]
-    return np.array(codes, dtype=np.int8)[found.decisions.outcome]
+    return np.array(codes, dtype=np.int8)[explained.decisions.outcome]
