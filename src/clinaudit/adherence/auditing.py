@@ -221,7 +221,7 @@ def _add_reasons(
     rows, columns, used = scan.sample.rows, reasoning.columns, reasoning.features.used
     rule_sets = [plan.protocol, *filter(None, map(reasoning.rules, figures["models"]))]
     plane = choose_plane(columns, rule_sets, used, plot)
-    figures["plot"] = plane and plane.regions(plan, columns)
+    figures["plot"] = plane and plane.regions(plan.protocol, plan.classes, columns)
     for model in plan.models:
         figures["models"][model.name] |= {
             "fingerprint": scan.fingerprint(model.name),
