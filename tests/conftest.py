@@ -12,6 +12,8 @@ from hypothesis import settings
 from typer.testing import CliRunner
 
 from clinaudit.cli import app
+from clinaudit.results import Result
+from clinaudit.results.schema import adapter
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -25,6 +27,22 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HF_HOME", os.environ.get("HF_HOME", str(Path.home() / ".cache/huggingface")))
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def typed_results():
+    """Holds every result that a test computes to its declared type, and so to the schema."""
+    build = Result._build.__func__
+
+    def checked(cls, *arguments, **options):
+        result = build(cls, *arguments, **options)
+        if cls.KIND:
+            adapter(cls.KIND).validate_json(result.to_json(), strict=True, extra="forbid")
+        return result
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Result, "_build", classmethod(checked))
         yield
 
 

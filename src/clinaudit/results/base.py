@@ -19,6 +19,7 @@ from typing_extensions import TypedDict
 from clinaudit._version import __version__
 from clinaudit.errors import ClinauditWarning, InputError, quoted
 from clinaudit.files import StrPath, read_text, write_together
+from clinaudit.stats import Estimate
 
 FORMAT = 1
 KINDS = (
@@ -48,6 +49,7 @@ class Stamp(TypedDict, total=False):
     software: dict[str, str]
 
 
+Key = TypeVar("Key", bound=tuple[object, ...])
 Data = TypeVar("Data", bound=Stamp, covariant=True)
 
 
@@ -173,7 +175,7 @@ def plain(value: Any) -> Any:
     return value
 
 
-def estimates_table(rows: Mapping[tuple[Any, ...], Json], names: list[str]) -> pd.DataFrame:
+def estimates_table(rows: Mapping[Key, Estimate], names: list[str]) -> pd.DataFrame:
     """Estimates as a table, a row each, indexed by their keys under the given level names."""
     index = pd.MultiIndex.from_frame(pd.DataFrame(list(rows), columns=names))
     columns = ["value", "low", "high", "k", "n", "reason"]
