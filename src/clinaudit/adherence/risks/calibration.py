@@ -10,7 +10,8 @@ from scipy.special import expit
 
 from clinaudit._typing import Codes, Floats, Mask
 from clinaudit.adherence.risks.discrimination import ONE_CLASS
-from clinaudit.adherence.risks.distribution import Risks, RiskTable
+from clinaudit.adherence.risks.distribution import Risks
+from clinaudit.adherence.streaming.risk_counts import RiskTable
 from clinaudit.results.audit_risks import Calibration, CalibrationPoint
 from clinaudit.stats import Estimate, make_estimate, proportion, undefined
 from clinaudit.stats.intervals import Z, wilson

@@ -9,7 +9,8 @@ import numpy as np
 from scipy.special import stdtrit
 
 from clinaudit._typing import Codes, Floats
-from clinaudit.adherence.risks.distribution import Risks, RiskTable
+from clinaudit.adherence.risks.distribution import Risks
+from clinaudit.adherence.streaming.risk_counts import RiskTable
 from clinaudit.adherence.streaming.rows import Rows
 from clinaudit.metrics import get_metric
 from clinaudit.stats import Estimate, from_replicates, make_estimate, undefined

@@ -6,11 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
 from clinaudit._typing import Codes, Floats, Mask
-from clinaudit.adherence.streaming import risk_counts
-from clinaudit.adherence.streaming.risk_counts import THRESHOLDS, RiskCounts, to_log_odds
+from clinaudit.adherence.streaming.risk_counts import RiskCounts, RiskTable
 from clinaudit.stats.resampling import design_effect, resample
 
 # More patients than this are resampled in random clusters, each patient whole in one.
@@ -18,21 +16,8 @@ MAX_CLUSTERS = 2048
 
 
 @dataclass(frozen=True)
-class RiskTable:
-    """Entries of `count` rows each. `step` is how many of `THRESHOLDS` the risk reaches."""
-
-    risk: Floats
-    log_odds: Floats
-    step: Codes
-    truth: Codes
-    protocol: Codes
-    count: Floats
-    cluster: Codes
-
-
-@dataclass(frozen=True)
 class Risks:
-    """`table` give the figures. `by_patient`, if patients repeat, widens their intervals."""
+    """`table` gives the figures. `by_patient`, if patients repeat, widens their intervals."""
 
     table: RiskTable
     by_patient: RiskTable | None
@@ -46,15 +31,7 @@ class Risks:
         cluster = np.zeros(len(risk), dtype=int)
         if patients is not None:
             cluster = np.unique(patients, return_inverse=True)[1] % MAX_CLUSTERS
-        table = RiskTable(
-            risk,
-            to_log_odds(risk),
-            risk_counts.thresholds_reached(risk),
-            truth,
-            protocol,
-            np.ones(len(risk)),
-            cluster,
-        )
+        table = RiskTable.of_rows(risk, truth, protocol, cluster)
         return cls(table, None if patients is None else table, seed)
 
     @classmethod
@@ -63,10 +40,7 @@ class Risks:
         if counts.columns:
             risk, truth, protocol, *patients = counts.columns
             return cls.exact(risk, truth, protocol, patients[0] if patients else None, seed)
-        layouts = [(risk_counts.FINE, 0), (risk_counts.COARSE, risk_counts.COARSENING)]
-        fine, *coarse = (
-            _from_bins(x, *layout) for x, layout in zip(counts.histograms, layouts, strict=False)
-        )
+        fine, *coarse = counts.binned_tables()
         return cls(fine, coarse[0] if coarse else None, seed)
 
     def design_effect(
@@ -96,17 +70,3 @@ class Risks:
         if self.by_patient is None:
             return int(self.table.count[self.table.truth == truth].sum())
         return len(np.unique(self.by_patient.cluster[self.by_patient.truth == truth]))
-
-
-def _from_bins(histogram: Floats, shape: tuple[int, ...], coarsening: int) -> RiskTable:
-    """Each bin's rows share its mean log odds, so that equal risks stay tied."""
-    filled = np.flatnonzero(histogram[0])
-    bins, truth, protocol, cluster = np.unravel_index(filled, shape)
-    count, total = histogram[:, filled]
-    log_odds = np.bincount(bins, total)[bins] / np.bincount(bins, count)[bins]
-    log_odds = np.where(
-        np.abs(log_odds) < risk_counts.CERTAIN, log_odds, np.copysign(np.inf, log_odds)
-    )
-    first_bins = risk_counts.to_bins(to_log_odds(np.array(THRESHOLDS))) >> coarsening
-    step = np.searchsorted(first_bins + np.arange(len(THRESHOLDS)) + 1, bins, side="right")
-    return RiskTable(expit(log_odds), log_odds, step, truth, protocol - 1, count, cluster)

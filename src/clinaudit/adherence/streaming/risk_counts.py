@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit
 
 from clinaudit._typing import Array, Codes, Floats
 from clinaudit.adherence.streaming.rows import Rows
@@ -16,11 +17,31 @@ BINNED_CLUSTERS = 512
 
 _STEPS = len(THRESHOLDS) + 1
 _STEP_OF_PERCENT = np.searchsorted(THRESHOLDS, np.arange(101) / 100, side="right")
-CERTAIN = 800.0  # stands for the log odds of 0 and 1; no other float's exceed 745
+_CERTAIN = 800.0  # stands for the log odds of 0 and 1; no other float's exceed 745
 _MIDDLE_BIN = 9700
-FINE = (2 * _MIDDLE_BIN + 1 + _STEPS, 2, 3, 1)  # bin, truth, protocol, cluster
-COARSENING = 9
-COARSE = ((2 * _MIDDLE_BIN >> COARSENING) + 1 + _STEPS, 2, 3, BINNED_CLUSTERS)
+_FINE = (2 * _MIDDLE_BIN + 1 + _STEPS, 2, 3, 1)  # bin, truth, protocol, cluster
+_COARSENING = 9
+_COARSE = ((2 * _MIDDLE_BIN >> _COARSENING) + 1 + _STEPS, 2, 3, BINNED_CLUSTERS)
+
+
+@dataclass(frozen=True)
+class RiskTable:
+    """Entries of `count` rows each. `step` is how many of `THRESHOLDS` the risk reaches."""
+
+    risk: Floats
+    log_odds: Floats
+    step: Codes
+    truth: Codes
+    protocol: Codes
+    count: Floats
+    cluster: Codes
+
+    @classmethod
+    def of_rows(cls, risk: Floats, truth: Codes, protocol: Codes, cluster: Codes) -> RiskTable:
+        """An entry for each row."""
+        return cls(
+            risk, _log_odds(risk), _steps(risk), truth, protocol, np.ones(len(risk)), cluster
+        )
 
 
 @dataclass(frozen=True)
@@ -52,20 +73,24 @@ class RiskCounts:
             tuple(a + b for a, b in zip(self.histograms, other.histograms, strict=True)),
         )
 
+    def binned_tables(self) -> list[RiskTable]:
+        """An entry for each filled cell of the fine histogram, and of any coarse one."""
+        return list(map(_from_bins, self.histograms, (_FINE, _COARSE), (0, _COARSENING)))
 
-def to_log_odds(risk: Floats) -> Floats:
+
+def _log_odds(risk: Floats) -> Floats:
     """The logit, which is infinite for a risk of 0 or 1."""
     with np.errstate(divide="ignore"):
         return np.log(risk / (1 - risk))
 
 
-def thresholds_reached(risk: Floats) -> NDArray[np.intp]:
+def _steps(risk: Floats) -> NDArray[np.intp]:
     """How many thresholds each risk reaches, by a look-up that is faster than a search."""
     percent = (risk * 100 + 0.5).astype(np.intp)
     return _STEP_OF_PERCENT[percent - (risk < percent / 100)]
 
 
-def to_bins(log_odds: Floats) -> NDArray[np.intp]:
+def _bins(log_odds: Floats) -> NDArray[np.intp]:
     """Bins 0.00005 wide in log odds at a risk of a half, and 0.005 wide at 1% and 99%."""
     stretched = np.copysign(np.log1p(20 * np.abs(log_odds)), log_odds)
     return (1000 * stretched + _MIDDLE_BIN).astype(np.intp)
@@ -75,18 +100,30 @@ def _histograms(
     risk: Floats, truth: Codes, protocol: Codes, patients: Codes | None = None
 ) -> tuple[Floats, ...]:
     """Bin and step both rise with the risk, so their sum numbers bins that no threshold cuts."""
-    log_odds = np.clip(to_log_odds(risk), -CERTAIN, CERTAIN)
-    bins, steps = to_bins(log_odds), thresholds_reached(risk)
+    log_odds = np.clip(_log_odds(risk), -_CERTAIN, _CERTAIN)
+    bins, steps = _bins(log_odds), _steps(risk)
     cell = 3 * truth.astype(np.intp) + protocol + 1
 
     def histogram(index: NDArray[np.intp], shape: tuple[int, ...]) -> Floats:
         size = int(np.prod(shape))
         return np.array([np.bincount(index, w, size) for w in (None, log_odds)], dtype=float)
 
-    fine = histogram((bins + steps) * 6 + cell, FINE)
+    fine = histogram((bins + steps) * 6 + cell, _FINE)
     if patients is None:
         return (fine,)
     cluster = (patients % np.uint64(BINNED_CLUSTERS)).astype(np.intp)
     return fine, histogram(
-        (((bins >> COARSENING) + steps) * 6 + cell) * BINNED_CLUSTERS + cluster, COARSE
+        (((bins >> _COARSENING) + steps) * 6 + cell) * BINNED_CLUSTERS + cluster, _COARSE
     )
+
+
+def _from_bins(histogram: Floats, shape: tuple[int, ...], coarsening: int) -> RiskTable:
+    """Each bin's rows share its mean log odds, so that equal risks stay tied."""
+    filled = np.flatnonzero(histogram[0])
+    bins, truth, protocol, cluster = np.unravel_index(filled, shape)
+    count, total = histogram[:, filled]
+    log_odds = np.bincount(bins, total)[bins] / np.bincount(bins, count)[bins]
+    log_odds = np.where(np.abs(log_odds) < _CERTAIN, log_odds, np.copysign(np.inf, log_odds))
+    first_bins = _bins(_log_odds(np.array(THRESHOLDS))) >> coarsening
+    step = np.searchsorted(first_bins + np.arange(1, _STEPS), bins, side="right")
+    return RiskTable(expit(log_odds), log_odds, step, truth, protocol - 1, count, cluster)
