@@ -20,14 +20,15 @@ def subtract(
         return math.sqrt(max(a * a + (weight * b) ** 2 - 2 * correlation * a * weight * b, 0.0))
 
     (a, a_below, a_above), (b, b_below, b_above) = (
-        _value_and_margins(first),
-        _value_and_margins(second),
+        arms(first),
+        arms(second),
     )
     value = a - weight * b
     return make_estimate(value, value - margin(a_below, b_above), value + margin(a_above, b_below))
 
 
-def _value_and_margins(estimate: Estimate) -> tuple[float, float, float]:
+def arms(estimate: Estimate) -> tuple[float, float, float]:
+    """The value, and how far its interval reaches below and above it."""
     value, low, high = estimate["value"], estimate["low"], estimate["high"]
     if value is None or low is None or high is None:
         raise ValueError(f"{estimate} has no interval to combine.")
