@@ -61,6 +61,19 @@ def test_bad_options_exit_2(cli, export, options):
     assert cli("survey", export, "--scale", "sus", *options, code=2).stderr.startswith("Error: ")
 
 
+def test_an_error_names_the_flag_in_a_command_and_the_parameter_in_python(cli, export):
+    assert "Give --scale sus." in cli("survey", export, "--scale", "scs", code=2).stderr
+    with pytest.raises(InputError, match="Give scale='sus'"):
+        survey(export, scale="scs")
+
+
+def test_a_result_is_a_mapping_although_items_is_a_table(export):
+    result = survey(export, scale="sus")
+    assert "groups" in result
+    assert dict(result) == result.to_dict()
+    assert result.items.shape == (10, 5)
+
+
 def test_cases_never_overwrites_the_export(cli, export):
     before = export.read_text()
     cli("survey", export, "--scale", "sus", "--cases", export, code=2)
@@ -85,3 +98,11 @@ def test_the_form_prints_on_one_sheet(cli, tmp_path, open_report, scale):
     assert page.locator(".box").count() == 50
     assert AWKWARD[0] in page.inner_text("main")
     assert b"/Count 1\n" in page.pdf(format="A4")
+
+
+def test_our_dictionary_has_the_eighteen_columns_that_redcap_imports(cli, tmp_path):
+    cli("form", "sus", "--out", tmp_path)
+    columns = list(pd.read_csv(tmp_path / "sus_redcap_dictionary.csv"))
+    assert len(columns) == 18
+    assert columns[:4] == ["Variable / Field Name", "Form Name", "Section Header", "Field Type"]
+    assert columns[-1] == "Field Annotation"

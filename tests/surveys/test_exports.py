@@ -105,7 +105,7 @@ def test_redcap_faults(write, ratings):
     five = " | ".join(f"{n}, {n}" for n in range(1, 6))
     with pytest.raises(InputError, match="not among the dictionary's choices"):
         redcap(write, ratings + 1, five)
-    with pytest.raises(InputError, match="13 are not marked as finished"):
+    with pytest.raises(InputError, match="13 not marked as finished"):
         redcap(write, ratings, five, status=0)
 
 
@@ -145,7 +145,7 @@ def test_an_untidy_file_gives_the_same_scores(write, ratings, untidy, spelling):
 
 def test_items_can_be_given_by_how_they_start(write, ratings):
     path = write(ratings, [f"{n}. Eine übersetzte Frage, die lang ist" for n in range(1, 11)])
-    with pytest.raises(InputError, match="--items"):
+    with pytest.raises(InputError, match="`items`"):
         survey(path, scale="scs")
     check(survey(path, scale="scs", items=[f"{n}." for n in range(1, 11)]), ratings)
 
@@ -153,9 +153,9 @@ def test_items_can_be_given_by_how_they_start(write, ratings):
 @pytest.mark.parametrize(
     ("header", "options", "message"),
     [
-        (USABILITY, {}, "--scale sus"),
-        (USABILITY, {"items": USABILITY}, "--scale sus"),
-        ([f"sus_{n}" for n in range(1, 11)], {}, "--scale sus"),
+        (USABILITY, {}, "scale='sus'"),
+        (USABILITY, {"items": USABILITY}, "scale='sus'"),
+        ([f"sus_{n}" for n in range(1, 11)], {}, "scale='sus'"),
         (STATEMENTS, {"items": STATEMENTS[::-1]}, "worded like item 10"),
         ([s.replace("did not need s", "did need s") for s in STATEMENTS], {}, "like item 4"),
         (NAMES, {"items": NAMES[:9]}, "9 columns"),
@@ -218,3 +218,23 @@ def test_a_rearranged_redcap_export_keeps_its_own_status(write, ratings, order, 
 def test_a_question_that_ends_in_complete_is_no_status(write, ratings):
     export = write([[*row, "no"] for row in ratings], [*NAMES, "Training complete"])
     check(survey(export, scale="scs"), ratings)
+
+
+def test_respondents_are_told_apart_as_patients_are(write):
+    who = ["1.1", "1.10", "007", "7", "NA", "NA"]
+    path = write([[name, *[3] * 10] for name in who], ["who", *NAMES])
+    assert survey(path, scale="scs", respondent="who")["groups"]["all"]["n"] == 6
+
+
+def test_two_files_are_paired_by_their_respondents(write, ratings):
+    rows = [[f"{n}.10", *row] for n, row in enumerate(np.minimum(ratings, 4))]
+    better = [[f" {who}", *np.add(row, 1)] for who, *row in rows[::-1]]
+    files = [write(x, ["who", *NAMES], name) for x, name in ((better, "b.csv"), (rows, "a.csv"))]
+    [pair] = survey(files, scale="scs", respondent="who")["comparisons"]
+    assert (pair["paired"], pair["n"]) == (True, [12, 12])
+    assert pair["difference"]["value"] == pytest.approx(10 / 50)
+
+
+def test_a_bad_seed_is_refused(write, ratings):
+    with pytest.raises(InputError, match="`random_state` must be a whole number"):
+        survey(write(ratings, NAMES), scale="scs", random_state=-1)

@@ -1,12 +1,13 @@
 """Real exports give the scores that their authors published."""
 
+import hashlib
 import json
 
 import pandas as pd
 import pytest
 
 from clinaudit.surveys import norms, survey
-from clinaudit.surveys.exports import Dictionary, Export
+from clinaudit.surveys.exports import Export, RedcapDictionary
 from clinaudit.surveys.scales import SCS, SUS
 
 
@@ -58,14 +59,14 @@ def test_other_questionnaires_are_refused(cli, surveys, name, scale):
 
 
 def test_the_real_layouts_are_understood(surveys):
-    qualtrics = Export.read(surveys / "qualtrics_seven_point.csv", None, Dictionary())
+    qualtrics = Export.read(surveys / "qualtrics_seven_point.csv", None, RedcapDictionary())
     assert qualtrics.wording["2GenPriv"] == "In general, I trust websites."
     assert qualtrics.responses["ResponseId"].str.startswith("R_").all()
-    dictionary = Dictionary.read(surveys / "redcap_dictionary.csv")
+    dictionary = RedcapDictionary.read(surveys / "redcap_dictionary.csv")
     redcap = Export.read(surveys / "redcap_export.csv", None, dictionary)
     assert redcap.choices["pmq4"] == {"0": "Not open", "1": "Undecided", "2": "Very open"}
-    assert redcap.set_aside(["has_diabetes"]).tolist() == ["", ""]
-    assert redcap.set_aside(["pmq1"]).tolist() == ["unfinished"] * 2
+    assert redcap.exclusions(["has_diabetes"]).tolist() == ["", ""]
+    assert redcap.exclusions(["pmq1"]).tolist() == ["unfinished"] * 2
 
 
 def test_our_dictionary_has_redcaps_columns(cli, surveys, tmp_path):
@@ -87,3 +88,8 @@ def test_the_statements_are_quoted_exactly(shared):
     for scale in (SCS, SUS):
         for number, item in enumerate(scale.items, 1):
             assert f"{number}. {item.statement.rstrip('.')}" in paper
+
+
+def test_the_statements_have_not_changed_since_they_were_checked_against_the_paper():
+    text = " ".join(item.statement for scale in (SCS, SUS) for item in scale.items)
+    assert hashlib.sha256(text.encode()).hexdigest()[:16] == "ddcfaa70d0f8d17f"

@@ -55,7 +55,7 @@ def test_ways_of_not_answering(cell):
     ("cells", "message"),
     [
         (["3", "6"], r"row 1: '6' is outside.*seven points"),
-        (["0"], "--coding 0-4"),
+        (["0"], "coding='0-4'"),
         (["7\nstrongly agree"], "outside"),
         (["1 - Strongly agree"], "does not fit the coding 1-5"),
         (["4 - Neutral"], "does not fit"),

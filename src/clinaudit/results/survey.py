@@ -2,7 +2,7 @@
 
 from typing_extensions import TypedDict
 
-from clinaudit.results.base import Stamp
+from clinaudit.results.criteria import Judged
 from clinaudit.stats import Estimate
 
 
@@ -70,7 +70,7 @@ class ItemMapping(TypedDict):
     assumed_coding: str | None
 
 
-class SurveyData(Stamp):
+class SurveyData(Judged):
     """SCS or SUS scores by group. ``inputs`` holds each file's SHA-256."""
 
     scale: str

@@ -1,34 +1,32 @@
 """Analyses survey exports."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeGuard
+from typing import Final, TypeGuard
 
 import pandas as pd
 
 from clinaudit.errors import InputError, listing
 from clinaudit.files import StrPath, sha256
-from clinaudit.results import Json, Result, estimates_table
+from clinaudit.results import Result, estimates_table
+from clinaudit.results.survey import SurveyData, SurveyGroup
+from clinaudit.stats.seeds import check_seed
 from clinaudit.surveys.answers import Coding
-from clinaudit.surveys.exports import Dictionary, Export
-from clinaudit.surveys.responses import ITEM_COLUMNS, Responses
+from clinaudit.surveys.exports import Export, RedcapDictionary
+from clinaudit.surveys.responses import ITEM_COLUMNS, LEFT_OUT, Responses
 from clinaudit.surveys.scales import CHOICES, SUS, Scale, scale_named
 from clinaudit.surveys.statistics import SMALL_SAMPLE, compare, describe
 
-_FIGURES = ("score", "median", "alpha", "usable", "learnable", "percentile")
-_REASONS = {
-    "preview": "were previews",
-    "unfinished": "are not marked as finished",
-    "blank": "answer no item",
-    "incomplete": "skip an item",
-}
+_FIGURES: Final = ("score", "median", "alpha", "usable", "learnable", "percentile")
 
 
-class SurveyResult(Result):
-    """What :func:`survey` found. ``result["groups"][name]["score"]`` is a group's mean."""
+class SurveyResult(Result[SurveyData]):
+    """The scores and comparisons that `survey` returns.
+
+    `result["groups"][name]["score"]` is a group's mean score, with its interval. The properties
+    give the same figures as pandas tables.
+    """
 
     KIND = "survey"
 
@@ -37,7 +35,7 @@ class SurveyResult(Result):
         """Each group's mean score, median and alpha; for the SUS, subscales and percentile."""
         rows = {
             (name, figure): group[figure]
-            for name, group in self["groups"].items()
+            for name, group in self.data["groups"].items()
             for figure in _FIGURES
             if figure in group
         }
@@ -45,10 +43,13 @@ class SurveyResult(Result):
 
     @property
     def items(self) -> pd.DataFrame:
-        """How many people gave each answer to each item, by group."""
+        """How many people gave each answer to each item, by group.
+
+        This table takes the name of a mapping's `items()`; for those, use `result.data.items()`.
+        """
         rows = {
             (name, number): item["counts"]
-            for name, group in self["groups"].items()
+            for name, group in self.data["groups"].items()
             for number, item in enumerate(group["items"], 1)
         }
         index = pd.MultiIndex.from_tuples(rows, names=["group", "item"])
@@ -68,7 +69,7 @@ class SurveyResult(Result):
 
 
 def survey(
-    data: Any,
+    data: object,
     *,
     scale: str,
     items: Sequence[str] | None = None,
@@ -92,8 +93,10 @@ def survey(
         Several are a group each, named by their stems or keys, unless ``by`` or ``systems``
         names the groups. A single group is ``"all"``.
     scale : {"scs", "sus"}
-    items : ten column names, optional
-        In the questionnaire's order. By default they are found by wording or numbered names.
+        The questionnaire.
+    items : list of str, optional
+        Ten column names, in the questionnaire's order. By default they are found by their
+        wording or by numbered names.
     systems : dict from name to column prefix, optional
         For a row that rates several systems. These are compared in pairs.
     by : str, optional
@@ -109,6 +112,11 @@ def survey(
     random_state : int, default 0
         Seed of the bootstrap.
 
+    Returns
+    -------
+    SurveyResult
+        Each group's scores, a comparison of each pair of groups, and the column behind each item.
+
     Examples
     --------
     >>> import pandas as pd
@@ -116,8 +124,8 @@ def survey(
     >>> survey(answers.add_prefix("scs_"), scale="scs")["groups"]["all"]["score"]["value"]
     0.86
     """
-    instrument, sources = scale_named(scale), _named(data)
-    fields = Dictionary() if dictionary is None else Dictionary.read(dictionary)
+    instrument, sources, seed = scale_named(scale), _sources_by_name(data), check_seed(random_state)
+    fields = RedcapDictionary() if dictionary is None else RedcapDictionary.read(dictionary)
     responses = Responses(instrument, items, systems, by, respondent, Coding.parse(coding))
     for name, source in sources.items():
         responses.add(name, Export.read(source, sheet, fields))
@@ -125,24 +133,26 @@ def survey(
     counted = table[table["left_out"] == ""]
     if counted.empty:
         reasons = table["left_out"].value_counts().items()
-        why = ", ".join(f"{n:,} {_REASONS[str(reason)]}" for reason, n in reasons)
+        why = ", ".join(f"{n:,} {LEFT_OUT[str(reason)]}" for reason, n in reasons)
         raise InputError(f"No response in {listing(sources)} can be scored: {why}.")
-    groups, scores = {}, {}
+    groups: dict[str, SurveyGroup] = {}
+    scores = {}
     for group, rows in table.groupby("group", observed=True):
         kept = rows[rows["left_out"] == ""]
         scores[str(group)] = kept.set_index("person")["score"]
-        groups[str(group)] = describe(kept[ITEM_COLUMNS].to_numpy(), instrument, random_state) | {
-            "left_out": {reason: int((rows["left_out"] == reason).sum()) for reason in _REASONS}
+        groups[str(group)] = {
+            **describe(kept[ITEM_COLUMNS].to_numpy(), instrument, seed),
+            "left_out": {reason: int((rows["left_out"] == reason).sum()) for reason in LEFT_OUT},
         }
     files = [Path(source) for source in (*sources.values(), dictionary) if _is_path(source)]
-    figures = {
+    figures: SurveyData = {
         "scale": instrument.key,
-        "seed": random_state,
+        "seed": seed,
         "inputs": {path.name: sha256(path) for path in files},
         "mapping": responses.mappings,
         "respondent": respondent,
         "groups": groups,
-        "comparisons": compare(scores, instrument, random_state),
+        "comparisons": compare(scores, instrument, seed),
     }
     cases = table[["file", "row", "respondent", "group", *ITEM_COLUMNS, "score", "left_out"]]
     cases = cases.astype(dict.fromkeys(ITEM_COLUMNS, "Int64") | {"group": str})
@@ -150,11 +160,11 @@ def survey(
     return SurveyResult._build(figures, cautions=cautions, attachments={"cases": cases})
 
 
-def _is_path(source: Any) -> TypeGuard[StrPath]:
+def _is_path(source: object) -> TypeGuard[StrPath]:
     return isinstance(source, str | os.PathLike)
 
 
-def _named(data: Any) -> dict[str, Any]:
+def _sources_by_name(data: object) -> dict[str, object]:
     if isinstance(data, Mapping):
         sources = {str(name): source for name, source in data.items()}
     else:
@@ -174,7 +184,9 @@ def _named(data: Any) -> dict[str, Any]:
     return sources
 
 
-def _cautions(groups: Mapping[str, Json], counted: pd.DataFrame, scale: Scale) -> Iterator[str]:
+def _cautions(
+    groups: Mapping[str, SurveyGroup], counted: pd.DataFrame, scale: Scale
+) -> Iterator[str]:
     if small := [name for name, group in groups.items() if group["n"] < SMALL_SAMPLE]:
         where = f" in {listing(small)}" if len(groups) > 1 else ""
         yield (

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from clinaudit.errors import InputError, listing, quoted
+from clinaudit._typing import Floats
+from clinaudit.errors import InputError, listing, option, quoted
 from clinaudit.tables import name_key
 from clinaudit.tables.values import MISSING_NUMBERS
 
@@ -54,6 +54,7 @@ class Coding:
 
     @classmethod
     def parse(cls, text: str) -> Coding:
+        """Read a coding such as ``0-4``, which must span five points."""
         match = re.fullmatch(r"\s*(-?\d{1,9})\s*[-–]\s*\+?(-?\d{1,9})\s*", str(text))
         if not match:
             raise InputError(
@@ -69,6 +70,7 @@ class Coding:
         return coding
 
     def rating(self, code: int) -> int:
+        """The rating that a digit stands for; outside 1 to 5 if the coding lacks that digit."""
         return 1 + (code - self.first) * (1 if self.last > self.first else -1)
 
     def __str__(self) -> str:
@@ -84,6 +86,7 @@ class Answer:
 
     @classmethod
     def parse(cls, cell: object) -> Answer:
+        """Read ``4``, ``Agree``, ``4 - Agree``, ``Agree (4)`` and the like."""
         text = name_key(cell).replace("’", "'").replace("−", "-")
         for spelling in _SPELLINGS if len(text) <= _LONGEST else ():
             if match := spelling.fullmatch(text):
@@ -102,7 +105,7 @@ class Answer:
 class Ratings:
     """People × items, NaN where skipped. ``assumed``: some digits had nothing to explain them."""
 
-    values: NDArray[np.float64]
+    values: Floats
     assumed: bool
 
 
@@ -114,7 +117,7 @@ def read_ratings(
 ) -> Ratings:
     """The ratings in item columns. ``choices`` gives a column's codes and labels, in order."""
     values = np.full(cells.shape, np.nan)
-    seen: list[Answer] = []
+    parsed: list[Answer] = []
     for position, (name, column) in enumerate(cells.items()):
         place = f"{source}, column {quoted(name)}"
         listed = _listed_ratings(choices[str(name)], place) if choices and name in choices else None
@@ -125,18 +128,18 @@ def read_ratings(
                 continue
             try:
                 if listed is None:
-                    seen.append(Answer.parse(cell))
-                    ratings[index] = _rating(seen[-1], coding)
+                    parsed.append(Answer.parse(cell))
+                    ratings[index] = _rating(parsed[-1], coding)
                 else:
                     ratings[index] = _listed_rating(cell, listed)
             except InputError as problem:
                 row = column.index[np.argmax(codes == index)]
                 raise InputError(f"{place}, row {row}: {quoted(cell)} {problem}") from None
         values[:, position] = ratings[codes]
-    _refuse_longer_scale(seen, coding, source)
+    _refuse_longer_scale(parsed, coding, source)
     # "4 - Agree" shows both where the digits start and how far they run.
-    anchored = any(answer.code is not None and (answer.worded or 0) >= 3 for answer in seen)
-    return Ratings(values, not anchored and any(answer.worded is None for answer in seen))
+    anchored = any(answer.code is not None and (answer.worded or 0) >= 3 for answer in parsed)
+    return Ratings(values, not anchored and any(answer.worded is None for answer in parsed))
 
 
 def _rating(answer: Answer, coding: Coding) -> int:
@@ -150,16 +153,17 @@ def _rating(answer: Answer, coding: Coding) -> int:
     rating = coding.rating(answer.code)
     if not 1 <= rating <= 5:
         remedy = (
-            "If the five points are coded from 0, give --coding 0-4."
+            f"If the five points are coded from 0, give {option('coding', '0-4')}."
             if answer.code == 0
             else "A scale of another length, such as seven points, cannot be scored. If five "
-            "points have other codes, give --coding; if this means no answer, blank it."
+            f"points have other codes, give {option('coding')}; if this means no answer, blank it."
         )
         raise InputError(f"is outside the five points coded {coding}. {remedy}")
     if answer.worded not in (None, rating) or answer.label in _SKIPPED:
         raise InputError(
             f"does not fit the coding {coding}, from 'strongly disagree' to 'strongly agree'. "
-            "Give --coding, such as 0-4 or 5-1. A scale that is not five points cannot be scored."
+            f"Give {option('coding')}, such as 0-4 or 5-1. A scale that is not five points "
+            "cannot be scored."
         )
     return rating
 
@@ -192,12 +196,12 @@ def _listed_ratings(choices: Mapping[str, str], place: str) -> dict[str, int]:
             f"({listing(offered.values())}). Only five points can be scored."
         )
     # Words say which way the list runs; failing those, digits in the labels; else it rises.
-    marks = [answer.worded for answer in answers]
-    if not any(marks):
-        marks = [answer.code for answer in answers]
-        marks = marks if set(marks) == {1, 2, 3, 4, 5} else [None] * 5
+    implied = [answer.worded for answer in answers]
+    if not any(implied):
+        implied = [answer.code for answer in answers]
+        implied = implied if set(implied) == {1, 2, 3, 4, 5} else [None] * 5
     for order in ((1, 2, 3, 4, 5), (5, 4, 3, 2, 1)):
-        if all(mark in (None, rating) for mark, rating in zip(marks, order, strict=True)):
+        if all(hint in (None, rating) for hint, rating in zip(implied, order, strict=True)):
             skipped = dict.fromkeys(map(name_key, choices.keys() - offered.keys()), 0)
             by_label = dict(zip(map(name_key, offered.values()), order, strict=True))
             return by_label | skipped | dict(zip(map(name_key, offered), order, strict=True))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import pandas as pd
 
@@ -17,7 +16,7 @@ MAX_COLUMNS = 5_000
 
 TOOLKIT, REDCAP = "SUS Analysis Toolkit", "REDCap"
 # A tool is known by any one of its sets of columns.
-_SIGNS = {
+_TELLTALE_COLUMNS = {
     "Qualtrics": ({"responseid", "finished"}, {"startdate", "enddate"}, {"distributionchannel"}),
     "LimeSurvey": ({"submitdate"}, {"datesubmitted"}),
     "Microsoft Forms": ({"starttime", "completiontime"},),
@@ -25,18 +24,19 @@ _SIGNS = {
     "Google Forms": ({"timestamp"},),
 }
 _FORM_STATUS = re.compile(r"[\w ]+[_ ]complete|complete\?.{0,6}")
-_TRIALS = {"preview", "test", "survey preview", "survey test", "spam"}
+_PREVIEW_STATUSES = {"preview", "test", "survey preview", "survey test", "spam"}
 
 
 @dataclass(frozen=True)
-class Dictionary:
+class RedcapDictionary:
     """A REDCap data dictionary: each field's wording, and its choices as code → label."""
 
     wording: Mapping[str, str] = field(default_factory=dict)
     choices: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, source: Any) -> Dictionary:
+    def read(cls, source: object) -> RedcapDictionary:
+        """Read a dictionary from a file or a table."""
         table = open_table(source, as_text=True)
         fields = table.read().fillna("").astype(str)
         # REDCap's API names the columns one way and its download button another.
@@ -66,7 +66,8 @@ class Export:
     choices: dict[str, Mapping[str, str]]
 
     @classmethod
-    def read(cls, source: Any, sheet: str | None, dictionary: Dictionary) -> Export:
+    def read(cls, source: object, sheet: str | None, dictionary: RedcapDictionary) -> Export:
+        """Read a file or a table as text, and recognise the tool that wrote it."""
         table = open_table(source, sheet=sheet, as_text=True)
         if table.n_rows > MAX_RESPONSES or len(table.columns) > MAX_COLUMNS:
             raise InputError(
@@ -86,14 +87,18 @@ class Export:
             tool, responses = "Qualtrics", responses.iloc[extra:]
         return cls(table.name, tool, responses, wording, choices)
 
-    def set_aside(self, items: Sequence[str]) -> pd.Series:
+    def exclusions(self, items: Sequence[str]) -> pd.Series:
         """Why the tool says that each response does not count, or "" if it counts."""
         reasons = pd.Series("", index=self.responses.index, dtype=object)
         if self.tool == "Qualtrics":
             reasons[self._labels("finished") == "0"] = "unfinished"
             # Exported as digits, a status of 1 is a preview, 2 a test, and 8 spam.
-            trial = self._labels("status").isin(_TRIALS | {"1", "2", "8", "9", "12", "17"})
-            reasons[trial | self._labels("distributionchannel").isin(_TRIALS)] = "preview"
+            preview = self._labels("status").isin(
+                _PREVIEW_STATUSES | {"1", "2", "8", "9", "12", "17"}
+            )
+            reasons[preview | self._labels("distributionchannel").isin(_PREVIEW_STATUSES)] = (
+                "preview"
+            )
         elif self.tool == "LimeSurvey":
             submitted = self._labels("submitdate").fillna(self._labels("datesubmitted"))
             reasons[submitted.isna() & submitted.notna().any()] = "unfinished"
@@ -106,25 +111,25 @@ class Export:
         columns = list(self.responses)
         if columns.index(items[0]) > columns.index(items[-1]):
             columns.reverse()
-        last, item = max(map(columns.index, items)), _squeezed(items[0]).rstrip("0123456789")
-        later = [_squeezed(x) for x in columns[last:] if _FORM_STATUS.fullmatch(name_key(x))]
+        last, item = max(map(columns.index, items)), _compact_name(items[0]).rstrip("0123456789")
+        later = [_compact_name(x) for x in columns[last:] if _FORM_STATUS.fullmatch(name_key(x))]
         named = f"{item}complete"
-        return named if named in map(_squeezed, columns) else next(iter(later), None)
+        return named if named in map(_compact_name, columns) else next(iter(later), None)
 
     def _labels(self, key: str) -> pd.Series:
         """A column's values in a comparable spelling; all missing if there is no such column."""
-        name = next((name for name in self.responses if _squeezed(name) == key), None)
+        name = next((name for name in self.responses if _compact_name(name) == key), None)
         cells = [None] * len(self.responses) if name is None else self.responses[name]
         return pd.Series(map(label_key, cells), index=self.responses.index, dtype=object)
 
 
-def _squeezed(name: object) -> str:
+def _compact_name(name: object) -> str:
     return re.sub("[ _]", "", name_key(name))
 
 
 def _tool(columns: list[str]) -> str | None:
-    names = set(map(_squeezed, columns))
-    known = (tool for tool, signs in _SIGNS.items() if any(sign <= names for sign in signs))
+    names = set(map(_compact_name, columns))
+    known = (tool for tool, sets in _TELLTALE_COLUMNS.items() if any(x <= names for x in sets))
     statuses = [key for key in map(name_key, columns) if _FORM_STATUS.fullmatch(key)]
     # Without REDCap's identifier, "Training complete" is an ordinary question.
     redcap = any("recordid" in names or not key.endswith(" complete") for key in statuses)
@@ -140,5 +145,5 @@ def _qualtrics_header_rows(responses: pd.DataFrame) -> int:
     for position in range(min(2, len(responses))):
         if _is_import_row(responses.iloc[position]):
             return position + 1
-    first = set(map(_squeezed, responses.iloc[0]))
+    first = set(map(_compact_name, responses.iloc[0]))
     return int(len(first & {"startdate", "finished", "responseid"}) > 1)

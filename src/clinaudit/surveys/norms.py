@@ -4,12 +4,9 @@ Grades and percentiles: Sauro and Lewis (2016), Quantifying the User Experience.
 Adjectives: Bangor, Kortum and Miller (2009). Both were taken from secondary sources.
 """
 
-from __future__ import annotations
-
-from typing import Any
-
 import numpy as np
 
+from clinaudit.results.survey import SusFigures
 from clinaudit.stats import Estimate, make_estimate
 
 # fmt: off
@@ -33,14 +30,16 @@ _ADJECTIVE_MEAN = {
 
 
 def grade(score: float) -> str:
+    """The letter, from A+ to F, that Sauro and Lewis's curved scale gives a mean score."""
     return next(letter for letter, start in _GRADE_FROM.items() if round(score, 9) >= start)
 
 
 def percentile(score: float) -> float:
+    """The percentage of published studies with a lower mean, interpolated in the table."""
     return float(np.interp(score, list(_PERCENTILE_AT), list(_PERCENTILE_AT.values())))
 
 
-def standing(mean: Estimate) -> dict[str, Any]:
+def standing(mean: Estimate) -> SusFigures:
     """The grade, percentile and nearest adjective of a mean, and of its interval's ends."""
     value, low, high = mean["value"], mean["low"], mean["high"]
     assert value is not None and low is not None and high is not None

@@ -1,7 +1,5 @@
 """A questionnaire as a REDCap data dictionary."""
 
-from __future__ import annotations
-
 import pandas as pd
 
 from clinaudit.surveys.scales import CHOICES, Scale

@@ -1,23 +1,29 @@
 """Gathers the responses of every file into one table: a row for each person and system."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from clinaudit.errors import InputError, quoted
+from clinaudit._typing import Array
+from clinaudit.errors import InputError, option, quoted
+from clinaudit.results.survey import ItemMapping
 from clinaudit.surveys.answers import Coding, Ratings, read_ratings
 from clinaudit.surveys.exports import REDCAP, TOOLKIT, Export
-from clinaudit.surveys.items import Block, find_blocks, reworded
+from clinaudit.surveys.items import ItemSet, find_item_sets, reworded
 from clinaudit.surveys.scales import ITEMS, Scale
-from clinaudit.tables import find_column, label_key, to_labels
+from clinaudit.tables import find_column, identifier_keys, label_key, to_labels
 
 ITEM_COLUMNS = [f"item_{number}" for number in range(1, ITEMS + 1)]
 MAX_GROUPS = 30
+# Why a response may be left out, with the words that follow a count of such responses.
+LEFT_OUT = {
+    "incomplete": "with an item skipped",
+    "unfinished": "not marked as finished",
+    "blank": "with no item answered",
+    "preview": "from a preview or test",
+}
 
 
 @dataclass
@@ -30,7 +36,7 @@ class Responses:
     by: str | None
     respondent: str | None
     coding: Coding
-    mappings: list[dict[str, Any]] = field(default_factory=list)
+    mappings: list[ItemMapping] = field(default_factory=list)
     cautions: list[str] = field(default_factory=list)
     _parts: list[pd.DataFrame] = field(default_factory=list)
 
@@ -41,35 +47,42 @@ class Responses:
             {
                 "file": name,
                 "row": export.responses.index,
-                "respondent": _optional_column(export, self.respondent, "--respondent"),
-                "by": _optional_column(export, by, "--by"),
-                "split": by is not None,
+                "respondent": _optional_column(export, self.respondent, "respondent"),
+                "by": _optional_column(export, by, "by"),
             }
         )
-        if self.by is None and people["by"].map(label_key).nunique() < 2:
-            people["split"] = False
-        blocks = find_blocks(export, self.scale, self.items, self.systems)
-        for block in blocks:
-            cells = export.responses[block.columns]
+        people["split"] = bool(self.by) or people["by"].map(label_key).nunique() > 1
+        item_sets = find_item_sets(export, self.scale, self.items, self.systems)
+        for item_set in item_sets:
+            cells = export.responses[item_set.columns]
             ratings = read_ratings(cells, export.source, self.coding, export.choices)
-            system = block.name if self.systems or len(blocks) > 1 else ""
+            system = item_set.name if self.systems or len(item_sets) > 1 else ""
             skipped = np.isnan(ratings.values).sum(axis=1)
-            flagged = export.set_aside(block.columns).to_numpy()
+            flagged = export.exclusions(item_set.columns).to_numpy()
             left_out = np.select(
                 [flagged != "", skipped == ITEMS, skipped > 0], [flagged, "blank", "incomplete"], ""
             )
             answers = dict(zip(ITEM_COLUMNS, ratings.values.T, strict=True))
             self._parts.append(people.assign(system=system, left_out=left_out, **answers))
-            self._note(name, system, export, block, ratings)
+            self._check(name, export, item_set, ratings)
+            mapping = ItemMapping(
+                file=name,
+                system=system or None,
+                tool=export.tool,
+                found_by=item_set.found_by,
+                columns=item_set.columns,
+                assumed_coding=str(self.coding) if ratings.assumed else None,
+            )
+            self.mappings.append(mapping)
 
     def table(self) -> pd.DataFrame:
         """Every response, with its ``group``, its ``person`` and, if it counts, its ``score``."""
         table = pd.concat(self._parts, ignore_index=True)
         table["group"] = self._groups(table)
-        given = table["respondent"].map(label_key)
+        identifiers = identifier_keys(table["respondent"])
         # Without an identifier, only the systems rated on one row are known to share a person.
         rows = table.groupby(["file", np.concatenate([p.index for p in self._parts])]).ngroup()
-        table["person"] = np.where(given.isna(), -1 - rows, pd.factorize(given)[0])
+        table["person"] = np.where(pd.isna(identifiers), -1 - rows, pd.factorize(identifiers)[0])
         counted = table["left_out"] == ""
         table["score"] = self.scale.score(table[ITEM_COLUMNS].to_numpy())
         table["score"] = table["score"].where(counted)
@@ -90,44 +103,34 @@ class Responses:
         if len(names) > MAX_GROUPS:
             raise InputError(
                 f"The responses fall into {len(names):,} groups; the limit is {MAX_GROUPS}. "
-                "Give --by a column with fewer values."
+                f"Give {option('by')} a column with fewer values."
             )
         order = sorted(names, key=lambda p: (outer.index(p[:2]), inner.get(p[2], len(inner))))
         categories = list(dict.fromkeys(names[part] for part in order))
         groups = pd.Categorical([names[part] for part in parts], categories)
         if table.groupby(groups, observed=True)["file"].nunique().max() > 1:
             self.cautions.append(
-                "The files were pooled within each group. To compare the files, leave out --by "
-                "and --system."
+                "The files were pooled within each group. To compare the files, leave out "
+                f"{option('by')} and {option('systems', flag='--system')}."
             )
         return groups
 
-    def _note(self, name: str, system: str, export: Export, block: Block, ratings: Ratings) -> None:
-        self.mappings.append(
-            {
-                "file": name,
-                "system": system or None,
-                "tool": export.tool,
-                "found_by": block.found_by,
-                "columns": block.columns,
-                "assumed_coding": str(self.coding) if ratings.assumed else None,
-            }
-        )
-        if block.found_by == "numbering" and not (
-            export.tool == TOOLKIT and self.scale.key == "sus"
-        ):
+    def _check(self, name: str, export: Export, item_set: ItemSet, ratings: Ratings) -> None:
+        """Add a caution for each sign that the columns or their codes were misread."""
+        standard_layout = export.tool == TOOLKIT and self.scale.key == "sus"
+        if item_set.found_by == "numbering" and not standard_layout:
             self.cautions.append(
                 f"In {name}, the items were found by their numbers alone. Check in the report "
                 f"that they are the {self.scale.name}, in its order."
             )
-        if unlike := reworded(block, export, self.scale):
+        if unlike := reworded(item_set, export, self.scale):
             self.cautions.append(
                 f"In {name}, these items are not worded as in the {self.scale.name}: "
                 f"{', '.join(map(str, unlike))}. If one is turned round, the scores are wrong."
             )
         used = set(np.unique(ratings.values))
         if ratings.assumed and 5 not in used and self.coding == Coding():
-            remedy = "--dictionary" if export.tool == REDCAP else "--coding 0-4"
+            remedy = option("dictionary") if export.tool == REDCAP else option("coding", "0-4")
             self.cautions.append(
                 f"No answer in {name} is a 5. If its codes start at 0, these scores are wrong: "
                 f"give {remedy}."
@@ -139,10 +142,10 @@ class Responses:
             )
 
 
-def _optional_column(export: Export, name: str | None, role: str) -> Any:
+def _optional_column(export: Export, name: str | None, parameter: str) -> Array | None:
     if name is None:
         return None
-    column = find_column(export.responses, name, role=role, source=export.source)
+    column = find_column(export.responses, name, role=option(parameter), source=export.source)
     return export.responses[column].to_numpy(dtype=object)
 
 
@@ -154,5 +157,5 @@ def _refuse_repeats(counted: pd.DataFrame) -> None:
         places = " and ".join(f"{r.file}, row {r.row}" for r in same.head(2).itertuples())
         raise InputError(
             f"Respondent {quoted(first.respondent)} answered twice in group {quoted(first.group)} "
-            f"({places}). Remove one response, or tell them apart with --by."
+            f"({places}). Remove one response, or tell them apart with {option('by')}."
         )

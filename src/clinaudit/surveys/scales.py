@@ -1,12 +1,10 @@
 """The two questionnaires. Their statements are quoted exactly: rewording changes an instrument."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from clinaudit._typing import Floats
 from clinaudit.errors import InputError, quoted
 
 ITEMS = 10
@@ -15,11 +13,11 @@ CHOICES = ("Strongly disagree", "Disagree", "Neutral", "Agree", "Strongly agree"
 
 @dataclass(frozen=True)
 class Item:
-    """A statement, its label in charts, and a pattern that any faithful rewording matches."""
+    """A statement, its label in charts, and key words that any faithful rewording keeps."""
 
     statement: str
     label: str
-    gist: str
+    key_words: str
     reversed: bool = False
 
 
@@ -33,11 +31,12 @@ class Scale:
     bounds: tuple[float, float]
     items: tuple[Item, ...]
 
-    def points(self, ratings: NDArray[np.float64]) -> NDArray[np.float64]:
+    def points(self, ratings: Floats) -> Floats:
         """Each rating from 1 to 5 as points, with more always better."""
         return np.where([item.reversed for item in self.items], 5 - ratings, ratings - 1)
 
-    def score(self, ratings: NDArray[np.float64]) -> NDArray[np.float64]:
+    def score(self, ratings: Floats) -> Floats:
+        """Each person's score from their ten ratings; NaN if one is missing."""
         low, high = self.bounds
         # Both scales move in steps of two decimals or fewer, so rounding only removes noise.
         return np.round(low + (high - low) * self.points(ratings).sum(axis=-1) / 40, 2)
@@ -154,6 +153,7 @@ SCALES = {scale.key: scale for scale in (SCS, SUS)}
 
 
 def scale_named(name: str) -> Scale:
+    """The questionnaire that a user names, in any letter case."""
     try:
         return SCALES[str(name).strip().casefold()]
     except KeyError:

@@ -1,19 +1,16 @@
 """One person's score, or many people's, from ratings already in hand."""
 
-from __future__ import annotations
-
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from clinaudit._typing import Floats
 from clinaudit.errors import InputError
 from clinaudit.surveys.answers import Coding, read_ratings
 from clinaudit.surveys.scales import ITEMS, SCS, SUS, Scale
 
 
-def scs_score(ratings: ArrayLike) -> Any:
+def scs_score(ratings: ArrayLike) -> float | Floats:
     """The System Causability Scale: how good a person found a system's explanations.
 
     The score is the sum of the ten ratings divided by 50; no item is reversed. It runs from
@@ -41,7 +38,7 @@ def scs_score(ratings: ArrayLike) -> Any:
     return _score(SCS, ratings)
 
 
-def sus_score(ratings: ArrayLike) -> Any:
+def sus_score(ratings: ArrayLike) -> float | Floats:
     """The System Usability Scale (Brooke 1996): how easy a person found a system to use.
 
     Odd items give their rating − 1, even items 5 − their rating, and the sum is multiplied by
@@ -66,7 +63,7 @@ def sus_score(ratings: ArrayLike) -> Any:
     return _score(SUS, ratings)
 
 
-def _score(scale: Scale, ratings: ArrayLike) -> Any:
+def _score(scale: Scale, ratings: ArrayLike) -> float | Floats:
     cells = np.asarray(ratings, dtype=object)
     if cells.ndim not in (1, 2) or cells.shape[-1] != ITEMS:
         raise InputError(

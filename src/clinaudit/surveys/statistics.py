@@ -1,18 +1,15 @@
 """Describes one group's ratings, and compares groups by ranks."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
-from clinaudit.stats import Estimate, from_replicates, holm, make_estimate, undefined
-from clinaudit.stats.intervals import Z
-from clinaudit.stats.resampling import RESAMPLES, Floats
+from clinaudit._typing import Floats
+from clinaudit.results.survey import GroupComparison, ScaleFigures
+from clinaudit.stats import Estimate, from_replicates, holm, make_estimate, resample, undefined
 from clinaudit.surveys import norms
 from clinaudit.surveys.scales import ITEMS, SUS, Scale
 
@@ -21,30 +18,32 @@ _LEARNABLE = [3, 9]
 _NOBODY = "no complete responses"
 
 
-def describe(ratings: Floats, scale: Scale, seed: int) -> dict[str, Any]:
+def describe(ratings: Floats, scale: Scale, seed: int) -> ScaleFigures:
     """The figures of one group, from its complete responses (people × items)."""
     scores, points = scale.score(ratings), scale.points(ratings)
     mean = _mean(scores, scale.bounds, seed)
-    figures = {
+    figures: ScaleFigures = {
         "n": len(scores),
         "score": mean,
         "median": _median(scores),
-        "quartiles": np.quantile(scores, [0.25, 0.75]) if len(scores) else None,
+        "quartiles": np.quantile(scores, [0.25, 0.75]).tolist() if len(scores) else None,
         "sd": scores.std(ddof=1) if len(scores) > 1 else None,
         "alpha": cronbach_alpha(points),
         "items": [
             {
-                "counts": np.bincount(item.astype(int), minlength=6)[1:],
-                "median": np.median(item) if len(item) else None,
+                "counts": np.bincount(item.astype(int), minlength=6)[1:].tolist(),
+                "median": float(np.median(item)) if len(item) else None,
             }
             for item in ratings.T
         ],
     }
     if scale is SUS:
+        # Lewis and Sauro (2009): two items and eight, each rescaled to run from 0 to 100.
         learnable = points[:, _LEARNABLE].sum(axis=1)
         figures["usable"] = _mean((points.sum(axis=1) - learnable) * 3.125, scale.bounds, seed)
         figures["learnable"] = _mean(learnable * 12.5, scale.bounds, seed)
-        figures |= norms.standing(mean) if len(scores) else {}
+        if len(scores):
+            return {**figures, **norms.standing(mean)}
     return figures
 
 
@@ -63,42 +62,42 @@ def cronbach_alpha(points: Floats) -> Estimate:
     return make_estimate(alpha, low, high, n=n)
 
 
-def compare(scores: Mapping[str, pd.Series], scale: Scale, seed: int) -> list[dict[str, Any]]:
+def compare(scores: Mapping[str, pd.Series], scale: Scale, seed: int) -> list[GroupComparison]:
     """A rank test for each pair of groups. Each group's scores are indexed by respondent."""
-    filled = [name for name in scores if len(scores[name])]
-    pairs = [
-        {"first": first, "second": second, **_compare(scores[first], scores[second], scale, seed)}
-        for first, second in combinations(filled, 2)
-    ]
+    answered = [name for name in scores if len(scores[name])]
+    pairs = [_compare(scores, *names, scale, seed) for names in combinations(answered, 2)]
     for pair, adjusted in zip(pairs, holm([pair["p"] for pair in pairs]), strict=True):
         pair["p_adjusted"] = adjusted
     return pairs
 
 
-def _compare(first: pd.Series, second: pd.Series, scale: Scale, seed: int) -> dict[str, Any]:
+def _compare(
+    scores: Mapping[str, pd.Series], first: str, second: str, scale: Scale, seed: int
+) -> GroupComparison:
     """Paired if at least half of the smaller group rated both; else those few are left out."""
-    both = first.index.intersection(second.index)
-    span = scale.bounds[1] - scale.bounds[0]
-    if 2 * len(both) >= min(len(first), len(second)):
+    a, b = scores[first], scores[second]
+    both, span = a.index.intersection(b.index), scale.bounds[1] - scale.bounds[0]
+    if paired := 2 * len(both) >= min(len(a), len(b)):
         # Rounding keeps equal differences tied.
-        changes = (first[both] - second[both]).round(2).to_numpy()
-        return {
-            "paired": True,
-            "n": [len(both), len(both)],
-            "left_out": len(first) + len(second) - 2 * len(both),
-            "difference": _mean(changes, (-span, span), seed),
-            "effect": _bootstrap(_signed_rank_effect, [changes], (-1, 1), seed),
-            "p": stats.wilcoxon(changes).pvalue if changes.any() else 1.0,
-        }
-    samples = [first.drop(both).to_numpy(), second.drop(both).to_numpy()]
-    all_tied = len(np.unique(np.concatenate(samples))) == 1
+        changes = (a[both] - b[both]).round(2).to_numpy()
+        difference = _mean(changes, (-span, span), seed)
+        effect = _bootstrap(_signed_rank_effect, [changes], (-1, 1), seed)
+        p = stats.wilcoxon(changes).pvalue if changes.any() else 1.0
+    else:
+        samples = [a.drop(both).to_numpy(), b.drop(both).to_numpy()]
+        difference = _bootstrap(_mean_difference, samples, (-span, span), seed)
+        effect = _bootstrap(_rank_sum_effect, samples, (-1, 1), seed)
+        p = stats.mannwhitneyu(*samples).pvalue if np.ptp(np.concatenate(samples)) else 1.0
     return {
-        "paired": False,
-        "n": [len(sample) for sample in samples],
-        "left_out": len(both),
-        "difference": _bootstrap(_mean_difference, samples, (-span, span), seed),
-        "effect": _bootstrap(_rank_sum_effect, samples, (-1, 1), seed),
-        "p": 1.0 if all_tied else stats.mannwhitneyu(*samples).pvalue,
+        "first": first,
+        "second": second,
+        "paired": paired,
+        "n": [len(both) if paired else len(group) - len(both) for group in (a, b)],
+        "left_out": len(a) + len(b) - 2 * len(both) if paired else len(both),
+        "difference": difference,
+        "effect": effect,
+        "p": p,
+        "p_adjusted": p,
     }
 
 
@@ -148,20 +147,15 @@ def _bootstrap(
 ) -> Estimate:
     """``statistic(values, *counts)`` with an interval from resampling each sample's people.
 
-    Scores take few values, so a resample is a multinomial draw on their counts. A percentile
-    interval is too narrow for the small groups that surveys have, so it is stretched to the
-    width that Student's t gives.
+    Scores take few values, so people are resampled as counts of those. Surveys have small groups,
+    whose percentile interval is too narrow, so it is expanded; one person bounds nothing at all.
     """
     values = np.unique(np.concatenate(samples))
     counts = [np.bincount(values.searchsorted(x), minlength=len(values)) for x in samples]
+    value, sizes = float(statistic(values, *counts)), [len(sample) for sample in samples]
+    if min(sizes) == 1:
+        return make_estimate(value, *bounds, n=sum(sizes))
     rng = np.random.default_rng(seed)
-    draws = statistic(values, *(rng.multinomial(c.sum(), c / c.sum(), RESAMPLES) for c in counts))
-    value, n = float(statistic(values, *counts)), min(map(len, samples))
-    estimate = from_replicates(value, draws, _NOBODY, n=n, bounds=bounds)
-    if n == 1:
-        estimate = make_estimate(value, *bounds)
-    elif np.ptp(draws) > 1e-12:
-        stretch = stats.t.ppf(0.975, n - 1) / Z * np.sqrt(n / (n - 1))
-        ends = value + stretch * (np.array([estimate["low"], estimate["high"]]) - value)
-        estimate = make_estimate(value, *np.clip(ends, *bounds))
-    return estimate | {"n": sum(map(len, samples))}
+    draws = statistic(values, *(resample(x, rng) for x in counts))
+    estimate = from_replicates(value, draws, _NOBODY, n=min(sizes), bounds=bounds, expand=True)
+    return estimate | {"n": sum(sizes)}

@@ -1,14 +1,12 @@
 """Charts of questionnaire scores and answers."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from clinaudit.report import charts
+from clinaudit.results.survey import ScaleFigures
 from clinaudit.surveys.scales import CHOICES, Scale
 
 _COLOURS = (charts.RED, charts.ORANGE, "#D5DBE0", charts.SKY, charts.BLUE)
@@ -16,8 +14,9 @@ _AVERAGE_SUS = 68
 
 
 @charts.chart
-def scores(scale: Scale, groups: Mapping[str, Any]) -> Figure:
-    figure = Figure(figsize=(charts.WIDTH, 0.9 + 0.32 * len(groups)))
+def scores(scale: Scale, groups: Mapping[str, ScaleFigures]) -> Figure:
+    """Each group's mean score with its interval, on the scale's whole range."""
+    figure = charts.canvas(0.9 + 0.32 * len(groups))
     axes = figure.subplots()
     charts.forest(axes, [(name, group["score"]) for name, group in groups.items()])
     axes.set(xlim=scale.bounds, xlabel=f"Mean {scale.key.upper()} score")
@@ -28,14 +27,14 @@ def scores(scale: Scale, groups: Mapping[str, Any]) -> Figure:
 
 
 @charts.chart
-def items(scale: Scale, group: Mapping[str, Any]) -> Figure:
+def items(scale: Scale, group: ScaleFigures) -> Figure:
     """Diverging bars: disagreement to the left of the line, agreement to the right."""
     counts = np.array([item["counts"] for item in group["items"]])
     shares = counts / group["n"]
     starts = (
         shares.cumsum(axis=1) - shares - (shares[:, :2].sum(axis=1) + shares[:, 2] / 2)[:, None]
     )
-    figure = Figure(figsize=(charts.WIDTH, 3.3))
+    figure = charts.canvas(3.3)
     axes = figure.subplots()
     labels = [
         f"{number}. {item.label}{' (−)' if item.reversed else ''}"

@@ -1,33 +1,26 @@
 """The survey report. A review's report shares its sections on the scale."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 from markupsafe import Markup
 
 from clinaudit.report import text
 from clinaudit.report.html import render
+from clinaudit.results.survey import GroupComparison, ScaleFigures, SurveyData
+from clinaudit.surveys.responses import LEFT_OUT
 from clinaudit.surveys.scales import CHOICES, SCALES, Scale
 
-Data = Mapping[str, Any]
-
 _STYLE = {"scs": "number", "sus": "coarse"}
-_LEFT_OUT = {
-    "incomplete": "with an item skipped",
-    "unfinished": "not marked as finished",
-    "blank": "with no item answered",
-    "preview": "from a preview or test",
-}
 _MOST_COMPARISONS = 6
 
 
-def title(data: Data) -> str:
+def title(data: SurveyData) -> str:
+    """The questionnaire's name."""
     return SCALES[data["scale"]].name
 
 
-def findings(data: Data) -> list[str]:
+def findings(data: SurveyData) -> list[str]:
+    """The scores and comparisons, then what was assumed or left out."""
     scale, groups = SCALES[data["scale"]], data["groups"]
     lines = scale_findings(scale, groups, data["comparisons"])
     if data["respondent"] is None and any(not pair["paired"] for pair in data["comparisons"]):
@@ -35,9 +28,9 @@ def findings(data: Data) -> list[str]:
             "Groups on different rows were taken to be different people. If the same people "
             "answered twice, pair them with --respondent."
         )
-    left_out = {why: sum(g["left_out"][why] for g in groups.values()) for why in _LEFT_OUT}
+    left_out = {why: sum(g["left_out"][why] for g in groups.values()) for why in LEFT_OUT}
     if total := sum(left_out.values()):
-        reasons = text.joined(f"{n:,} {_LEFT_OUT[why]}" for why, n in left_out.items() if n)
+        reasons = text.joined(f"{n:,} {LEFT_OUT[why]}" for why, n in left_out.items() if n)
         lines.append(f"Left out: {text.count(total, 'response')} ({reasons}).")
     for coding in {part["assumed_coding"] for part in data["mapping"]} - {None}:
         lines.append(
@@ -46,7 +39,9 @@ def findings(data: Data) -> list[str]:
     return lines
 
 
-def scale_findings(scale: Scale, groups: Data, comparisons: list[Data]) -> list[str]:
+def scale_findings(
+    scale: Scale, groups: Mapping[str, ScaleFigures], comparisons: Sequence[GroupComparison]
+) -> list[str]:
     """Each group's score, what the scale means, and the clearest comparisons."""
     lines = [_group_finding(scale, name, group) for name, group in groups.items()]
     clearest = sorted(comparisons, key=lambda pair: pair["p"])[:_MOST_COMPARISONS]
@@ -60,7 +55,7 @@ def scale_findings(scale: Scale, groups: Data, comparisons: list[Data]) -> list[
     ]
 
 
-def _group_finding(scale: Scale, name: str, group: Data) -> str:
+def _group_finding(scale: Scale, name: str, group: ScaleFigures) -> str:
     lead, style = "" if name == "all" else f"{name}: ", _STYLE[scale.key]
     if not group["n"]:
         return f"{lead}no complete {scale.key.upper()} response."
@@ -69,33 +64,35 @@ def _group_finding(scale: Scale, name: str, group: Data) -> str:
         f"score of {text.phrase(group['score'], style)}; the median is "
         f"{text.figure(group['median']['value'], style)}."
     )
-    if "grade" in group:
-        rank = group["percentile"]["value"]
+    if "grade" in group and (rank := group["percentile"]["value"]) is not None:
         share = text.percent(round(rank) / 100 if 1 <= rank <= 99 else rank / 100)
         line += f" That is grade {group['grade']}, above about {share} of published studies."
     return line
 
 
-def _comparison_finding(scale: Scale, pair: Data) -> str:
+def _comparison_finding(scale: Scale, pair: GroupComparison) -> str:
     first, second, effect = pair["first"], pair["second"], pair["effect"]["value"]
-    verdict = f"No clear difference between {first} and {second}"
-    if pair["p_adjusted"] < 0.05:
-        verdict = f"{first} was rated {'higher' if effect > 0 else 'lower'} than {second}"
+    conclusion = f"No clear difference between {first} and {second}"
+    if effect is not None and pair["p_adjusted"] < 0.05:
+        conclusion = f"{first} was rated {'higher' if effect > 0 else 'lower'} than {second}"
     who = (
         f"{text.count(pair['n'][0], 'person', 'people')} who rated both"
         if pair["paired"]
         else f"{pair['n'][0]:,} and {pair['n'][1]:,} people"
     )
-    p = text.p_value(pair["p_adjusted"])
+    p = "< 0.001" if pair["p_adjusted"] < 0.001 else f"= {text.p_value(pair['p_adjusted'])}"
     return (
-        f"{verdict}, among {who} (rank test, p {p.replace('<', '< ') if '<' in p else '= ' + p}). "
+        f"{conclusion}, among {who} (rank test, p {p}). "
         f"The means differ by {text.phrase(pair['difference'], _STYLE[scale.key])}."
     )
 
 
-def scale_context(scale: Scale, groups: Data, comparisons: list[Data]) -> dict[str, Any]:
+def scale_context(
+    scale: Scale, groups: Mapping[str, ScaleFigures], comparisons: Sequence[GroupComparison]
+) -> dict[str, object]:
     """What the template ``survey_scale.html`` needs."""
-    from clinaudit.report.survey import charts as survey_charts
+    # Matplotlib is slow to import, and the terminal summary draws nothing.
+    from clinaudit.report.survey import charts
 
     answered = {name: group for name, group in groups.items() if group["n"]}
     return {
@@ -105,11 +102,12 @@ def scale_context(scale: Scale, groups: Data, comparisons: list[Data]) -> dict[s
         "groups": groups,
         "answered": answered,
         "comparisons": comparisons,
-        "score_chart": survey_charts.scores(scale, groups),
-        "item_charts": {name: survey_charts.items(scale, g) for name, g in answered.items()},
+        "score_chart": charts.scores(scale, groups),
+        "item_charts": {name: charts.items(scale, g) for name, g in answered.items()},
     }
 
 
-def body(data: Data, attachments: Data) -> Markup:
+def body(data: SurveyData, attachments: Mapping[str, object]) -> Markup:
+    """The scores, the answers to each statement, and how the files were read."""
     context = scale_context(SCALES[data["scale"]], data["groups"], data["comparisons"])
-    return render("survey.html", data=data, reasons=_LEFT_OUT, **context)
+    return render("survey.html", data=data, reasons=LEFT_OUT, **context)
