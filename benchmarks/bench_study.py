@@ -24,7 +24,7 @@ from threadpoolctl import threadpool_limits
 
 import clinaudit
 from clinaudit.learning.alpha import sample_weights
-from clinaudit.learning.training import Recipe, TrainingSet, train_networks
+from clinaudit.learning.training import Hyperparameters, TrainingSet, train_networks
 from clinaudit.predictors.dense import class_probabilities
 
 EXAMPLES = Path(clinaudit.__file__).parent / "examples"
@@ -49,7 +49,7 @@ def pima_folds():
 
 
 def stacked(sets, device="cpu"):
-    return train_networks(sets, 2, Recipe(), device)
+    return train_networks(sets, 2, Hyperparameters(), device)
 
 
 def looped(sets):

@@ -33,7 +33,7 @@ def table():
 
 
 @pytest.fixture(scope="session")
-def said(table):
+def decided(table):
     """The protocol's outcomes, worked out apart from it; empty where it abstains."""
     ill, well = table.eval("Glucose >= 130 & BMI >= 30"), table.eval("0 < Glucose < 100")
     return np.select([ill, well], ["ill", "well"], "")

@@ -116,6 +116,8 @@ def test_a_stray_cell_is_named_and_nothing_is_written(cli, command, table, tmp_p
     ("options", "message"),
     [
         (("--alphas", "-1"), "never negative"),
+        (("--leaves", "1"), "--leaves takes whole numbers from 2"),
+        (("--repeats", "334", "--folds", "3"), "--repeats 333 or fewer"),
         (("--alphas", "0;1"), "separated by commas"),
         (("--save-model", "model.pkl"), "ending in .skops"),
         (("--save-alpha", "1"), "needs --save-model"),

@@ -34,12 +34,12 @@ def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
-def test_the_protocol_is_right_only_where_it_gives_the_truth(xy, said, protocol):
+def test_the_protocol_is_right_only_where_it_gives_the_truth(xy, decided, protocol):
     x, y = xy
-    np.testing.assert_array_equal(protocol_right(x, y, protocol=protocol), said == y)
+    np.testing.assert_array_equal(protocol_right(x, y, protocol=protocol), decided == y)
     untidy = x.rename(columns=str.upper).set_axis(range(500, 260, -1))
     np.testing.assert_array_equal(
-        protocol_right(untidy, y.str.upper(), protocol=protocol), said == y
+        protocol_right(untidy, y.str.upper(), protocol=protocol), decided == y
     )
 
 
@@ -59,14 +59,14 @@ def test_a_third_outcome_is_not_taken_for_the_negative_class():
         RandomForestClassifier(10, random_state=0),
     ],
 )
-def test_it_equals_the_estimator_given_the_weights(xy, said, protocol, last):
+def test_it_equals_the_estimator_given_the_weights(xy, decided, protocol, last):
     x, y = xy
     own = np.linspace(1, 2, len(y))
     weighted = ProtocolWeightedClassifier(pipeline(last), protocol=protocol, alpha=3)
     masked = ProtocolWeightedClassifier(pipeline(last), alpha=3)
-    weighted.fit(x, y, own), masked.fit(x, y, own, protocol_right=said == y)
+    weighted.fit(x, y, own), masked.fit(x, y, own, protocol_right=decided == y)
     peer = pipeline(last)
-    peer.fit(x, y, **{f"{peer.steps[-1][0]}__sample_weight": own * np.where(said == y, 4, 1)})
+    peer.fit(x, y, **{f"{peer.steps[-1][0]}__sample_weight": own * np.where(decided == y, 4, 1)})
     for ours in (weighted, masked):
         np.testing.assert_allclose(ours.predict_proba(x), peer.predict_proba(x))
 
@@ -84,11 +84,11 @@ def test_a_grid_search_finds_that_weight_keeps_the_protocols_cases(xy, protocol,
     assert search.cv_results_["mean_test_score"][0] < 0.6 < 0.9 < search.best_score_
 
 
-def test_the_network_blanks_missing_codes_and_reads_categories(xy, said, protocol):
+def test_the_network_blanks_missing_codes_and_reads_categories(xy, decided, protocol):
     x, y = xy
     ours = ProtocolNetClassifier(protocol=protocol, random_state=0).fit(x, y)
     blanked = x.replace({"Glucose": {0: np.nan}})
-    peer = ProtocolNetClassifier(random_state=0).fit(blanked, y, protocol_right=said == y)
+    peer = ProtocolNetClassifier(random_state=0).fit(blanked, y, protocol_right=decided == y)
     np.testing.assert_array_equal(ours.predict_proba(x), peer.predict_proba(blanked))
     risks = [ours.predict_proba(x.assign(Smoking=s))[:, 0].mean() for s in ("never", "CURRENT ")]
     assert risks[0] < risks[1]

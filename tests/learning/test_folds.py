@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from clinaudit.errors import InputError
 from clinaudit.learning.folds import make_folds
-from clinaudit.learning.recommend import recommend
+from clinaudit.learning.recommendation import recommend
 from clinaudit.stats import make_estimate
 
 LABELS = ["a", "b", "c"]
@@ -32,7 +32,7 @@ def test_each_repeat_tests_every_row_once_and_every_fold_has_every_class(seed, k
 
 def test_a_class_with_fewer_rows_or_patients_than_folds_is_refused():
     truth = np.repeat([0, 1, 2], [20, 20, 4])
-    with pytest.raises(InputError, match=r"'c' has 4 rows, fewer than the 5 folds\. Use --folds 4"):
+    with pytest.raises(InputError, match=r"'c' has 4 rows, fewer than the 5 folds\. Use folds=4"):
         make_folds(truth, LABELS, None, folds=5, repeats=1, seed=0)
     with pytest.raises(InputError, match="'c' has 2 patients, fewer than the 3 folds"):
         make_folds(truth, LABELS, np.arange(44) // 2, folds=3, repeats=1, seed=0)

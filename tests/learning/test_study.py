@@ -18,7 +18,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from clinaudit.errors import InputError
-from clinaudit.learning import StudyResult, load_model, study, trials
+from clinaudit.learning import StudyResult, cross_validation, load_model, study
 from clinaudit.learning.folds import make_folds
 from clinaudit.rules import parse_protocol
 
@@ -34,7 +34,7 @@ def run(table, protocol):
     return run_
 
 
-def by_hand(features, truth, said, alpha):
+def by_hand(features, truth, decided, alpha):
     """For each fold: its training rows, its test rows and every row's risks."""
     features = features.assign(Glucose=features["Glucose"].replace(0, np.nan))
     for fold in make_folds(truth, "abc"[: truth.max() + 1], None, folds=3, repeats=2, seed=0):
@@ -42,7 +42,7 @@ def by_hand(features, truth, said, alpha):
         numbers = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
         prepare = make_column_transformer((numbers, ["Glucose", "BMI"]), remainder=OneHotEncoder())
         model = make_pipeline(prepare, LogisticRegression())
-        weights = 1 + alpha * (said == truth)[train]
+        weights = 1 + alpha * (decided == truth)[train]
         model.fit(features.iloc[train], truth[train], logisticregression__sample_weight=weights)
         yield train, fold.test, model.predict_proba(features)
 
@@ -51,13 +51,13 @@ def codes(labels, order):
     return pd.Index(order).get_indexer(labels)
 
 
-def test_metrics_counts_and_tests_equal_scikit_learns(run, table, said):
-    truth, said = (codes(x, ["well", "ill"]) for x in (table["Outcome"], said))
+def test_metrics_counts_and_tests_equal_scikit_learns(run, table, decided):
+    truth, decided = (codes(x, ["well", "ill"]) for x in (table["Outcome"], decided))
     result, accuracies = run(), []
     for entry in result["alphas"]:
         rows, fixed = [], 0
-        for _, test, risks in by_hand(table.iloc[:, :3], truth, said, entry["alpha"]):
-            y, r, guess = truth[test], said[test], risks[test].argmax(axis=1)
+        for _, test, risks in by_hand(table.iloc[:, :3], truth, decided, entry["alpha"]):
+            y, r, guess = truth[test], decided[test], risks[test].argmax(axis=1)
             fixed += ((r >= 0) & (r != y) & (guess == y)).sum()
             rows.append(
                 {
@@ -85,13 +85,13 @@ def test_metrics_counts_and_tests_equal_scikit_learns(run, table, said):
     t = d.mean() / np.sqrt((1 / 6 + 1 / 2) * d.var())
     test = result["alphas"][1]["tests"]["performance"]["accuracy"]
     assert (test["t"], test["p"]) == pytest.approx((t, 2 * stats.t.sf(abs(t), 5)))
-    assert result["protocol"]["right"] == (said == truth).sum()
+    assert result["protocol"]["right"] == (decided == truth).sum()
 
 
-def test_three_classes_are_given_by_class_and_as_macro_averages(run, table, said):
+def test_three_classes_are_given_by_class_and_as_macro_averages(run, table, decided):
     order, severe = ["grave", "ill", "well"], (table["Outcome"] == "ill") & (table["BMI"] < 30)
     data = table.assign(Outcome=table["Outcome"].mask(severe, "grave"))
-    truth, said = codes(data["Outcome"], order), codes(said, order)
+    truth, decided = codes(data["Outcome"], order), codes(decided, order)
     entry = run(data, positive=None)["alphas"][1]
     found = [
         (
@@ -99,12 +99,12 @@ def test_three_classes_are_given_by_class_and_as_macro_averages(run, table, said
             metrics.f1_score(truth[test], risks[test].argmax(axis=1), average="macro"),
             metrics.recall_score(truth[test], risks[test].argmax(axis=1), average=None)[1],
         )
-        for _, test, risks in by_hand(table.iloc[:, :3], truth, said, 4)
+        for _, test, risks in by_hand(table.iloc[:, :3], truth, decided, 4)
     ]
     ours = [entry["performance"][key] for key in ("roc_auc", "f1")]
     ours.append(entry["by_class"]["ill"]["performance"]["sensitivity"])
     assert [x["value"] for x in ours] == pytest.approx(np.mean(found, axis=0), abs=1e-3)
-    assert "never right" in entry["by_class"]["grave"]["relative"]["sensitivity"]["reason"]
+    assert "finds nobody" in entry["by_class"]["grave"]["relative"]["sensitivity"]["reason"]
 
 
 def box(tree, row):
@@ -127,29 +127,29 @@ def vectorise(trees):
     return lambda low, high: np.array([low[i] < middle < high[i] for i, middle in cells])
 
 
-def test_similarity_fidelity_and_robustness_equal_a_calculation_by_hand(run, table, said):
+def test_similarity_fidelity_and_robustness_equal_a_calculation_by_hand(run, table, decided):
     features = table[["Glucose", "BMI"]]
-    truth, said = (codes(x, ["well", "ill"]) for x in (table["Outcome"], said))
+    truth, decided = (codes(x, ["well", "ill"]) for x in (table["Outcome"], decided))
     regions = ([-np.inf, -np.inf], [100, np.inf]), ([130, 30], [np.inf, np.inf])
     folds, kept = [], []
-    for both in zip(*(by_hand(features, truth, said, alpha) for alpha in (0, 4)), strict=True):
+    for both in zip(*(by_hand(features, truth, decided, alpha) for alpha in (0, 4)), strict=True):
         (train, test, _), answers = both[0], [risks.argmax(axis=1) for *_, risks in both]
         x = features.replace(0, np.nan)
         x = x.fillna(x.iloc[train].median()).to_numpy()
         trees = [DecisionTreeClassifier(max_leaf_nodes=3).fit(x[train], y[train]) for y in answers]
-        vector, covered = vectorise([t.tree_ for t in trees]), test[said[test] >= 0]
-        a = np.array([vector(*regions[said[i]]) for i in covered])
+        vector, covered = vectorise([t.tree_ for t in trees]), test[decided[test] >= 0]
+        a = np.array([vector(*regions[decided[i]]) for i in covered])
         b = np.array([vector(*box(trees[1].tree_, x[i])) for i in covered])
-        right = ((said == truth) & (answers[0] == truth) & (answers[1] == truth))[covered]
-        told, jaccard = trees[1].predict(x), (a & b).sum(axis=1) / (a | b).sum(axis=1)
+        right = ((decided == truth) & (answers[0] == truth) & (answers[1] == truth))[covered]
+        imitated, jaccard = trees[1].predict(x), (a & b).sum(axis=1) / (a | b).sum(axis=1)
         folds.append(
             [
                 (a == b).mean(),
                 jaccard[right].mean(),
-                (told == answers[1])[test].mean(),
-                metrics.f1_score(answers[1][test], told[test]),
+                (imitated == answers[1])[test].mean(),
+                metrics.f1_score(answers[1][test], imitated[test]),
                 (a[:, None] == b).mean(),
-                (told == said)[covered].mean(),
+                (imitated == decided)[covered].mean(),
             ]
         )
         kept.append(([t.tree_ for t in trees], x))
@@ -169,9 +169,35 @@ def test_grouping_by_patient_stops_a_model_from_remembering_them(run):
     visits, options = pd.concat([people] * 4), {"estimator": DecisionTreeClassifier(), "leaves": []}
     leaky, grouped = run(visits, **options), run(visits, patient="patient id", **options)
     assert leaky["alphas"][0]["performance"]["accuracy"]["value"] > 0.9
-    assert "name it in --patient" in leaky["warnings"][0]
+    assert "name the column with `patient`" in leaky["warnings"][0]
     assert grouped["alphas"][0]["performance"]["accuracy"]["value"] < 0.65
     assert (grouped["cohort"]["patients"], grouped["warnings"]) == (90, [])
+
+
+def test_identifiers_are_names_and_not_numbers(run, table, tmp_path):
+    who = [f"{row // 4}.{'10' if row % 2 else '1'}" for row in range(240)]
+    table.assign(Who=who).to_csv(tmp_path / "visits.csv", index=False)
+    assert run(tmp_path / "visits.csv", patient="Who", leaves=[])["cohort"]["patients"] == 120
+
+
+def test_a_protocol_that_is_always_wrong_gives_nothing_to_weight(run, table):
+    backwards = parse_protocol("format: 1\nrules: [{if: Copy == 'well', then: ill}]")
+    with pytest.raises(InputError, match="is right for nobody"):
+        run(table.assign(Copy=table["Outcome"]), protocol=backwards)
+
+
+def test_a_column_that_gives_away_the_truth_draws_a_warning_until_excluded(run, table):
+    coded = table.assign(Code=np.where(table["Outcome"] == "ill", "E11", "Z00"))
+    assert run(coded, leaves=[])["warnings"][0].startswith("'Code' alone nearly gives away")
+    assert run(coded, leaves=[], exclude=["Code"])["warnings"] == []
+
+
+def test_one_outcome_against_the_rest_equals_a_study_of_the_merged_labels(run, table):
+    mild = (table["Outcome"] == "well") & (table["BMI"] > 30)
+    three = table.assign(Outcome=table["Outcome"].mask(mild, "mild"), PatientID=range(240))
+    result = run(three)
+    assert (result["merged"], result["alphas"]) == (["mild", "well"], run()["alphas"])
+    assert result["features"]["left_out"]["PatientID"] == "looks like an identifier"
 
 
 def test_rows_without_a_truth_are_counted_and_change_nothing(run, table):
@@ -204,7 +230,7 @@ def test_a_derived_feature_is_an_axis_of_the_extracted_rules(run):
     assert result["features"]["derived"] == ["ratio"]
     assert side["similarity"]["xnor"]["value"] == side["fidelity"]["value"] == 1
     assert result.final_model().feature_names_in_.tolist() == ["ALT", "AST"]
-    with pytest.raises(InputError, match="Add 'ALT' to --features"):
+    with pytest.raises(InputError, match="Add 'ALT' to `features`"):
         run(data, protocol=ratio, features=["ratio", "AST"])
 
 
@@ -267,7 +293,7 @@ def test_a_model_that_never_flags_anyone_is_called_out(run, table):
     rare = table.assign(Outcome=np.where(np.arange(240) < 6, "ill", "well"))
     result = run(rare)
     precision = result["alphas"][0]["performance"]["precision"]
-    assert (precision["value"], precision["reason"]) == (None, "an outcome is never predicted")
+    assert (precision["value"], precision["reason"]) == (None, "the model never gives the outcome")
     assert "never predicts 'ill'" in result["warnings"][-1]
     assert "undefined" in result.to_html()
 
@@ -277,15 +303,15 @@ def test_a_model_that_never_flags_anyone_is_called_out(run, table):
     [
         ({"folds": 130}, "rows, fewer than the 130 folds"),
         ({"rule": "{if: Glucose > 900, then: ill}"}, "covers nobody"),
-        ({"rule": "{if: Outcome == 'well', then: ill}"}, "is right for nobody"),
+        ({"rule": "{if: Outcome == 'well', then: ill}"}, "reads 'Outcome', which is the truth"),
         ({"rule": "{if: BMI > 30, then: il}"}, "'il', which the truth never uses"),
         ({"alphas": [0, -1]}, "never negative"),
         ({"alphas": [float("nan")]}, "alpha must be a number"),
         ({"alphas": range(1000)}, "at most 50"),
         ({"integrated_alpha": 0}, "above 0"),
-        ({"leaves": [1]}, "--leaves takes whole numbers from 2"),
-        ({"repeats": 10**9}, "--repeats takes whole numbers from 1 to 1,000"),
-        ({"repeats": 334}, "--repeats 333 or fewer"),
+        ({"leaves": [1]}, "`leaves` takes whole numbers from 2"),
+        ({"repeats": 10**9}, "`repeats` takes whole numbers from 1 to 1,000"),
+        ({"repeats": 334}, "repeats=333 or fewer"),
         ({"folds": 500, "repeats": 10}, "fewer than the 500 folds"),
         ({"tolerance": 5}, "a share"),
         ({"estimator": KNeighborsClassifier()}, "takes no sample weights"),
@@ -293,15 +319,16 @@ def test_a_model_that_never_flags_anyone_is_called_out(run, table):
         ({"estimator": LinearSVC()}, "gives no probabilities"),
         ({"estimator": "forrest"}, "Did you mean 'forest'"),
         ({"device": "cuda"}, "trains on the CPU"),
-        ({"positive": None}, "--positive"),
-        ({"patient": "Outcome"}, "both the truth and --patient"),
+        ({"positive": None}, "`positive`"),
+        ({"patient": "Outcome"}, "is the truth, so it cannot also be the patient"),
         ({"features": ["Outcome"]}, "is the truth"),
         ({"exclude": ["Glucose", "BMI", "Smoking"]}, "No column is left"),
-        ({"jobs": 0}, "--jobs"),
+        ({"jobs": 0}, "`jobs`"),
+        ({"random_state": -1}, "`random_state` must be a whole number"),
     ],
 )
 def test_bad_input_is_refused_before_any_training(run, options, message, monkeypatch):
-    monkeypatch.setattr(trials, "fit_models", lambda *_: pytest.fail("training began"))
+    monkeypatch.setattr(cross_validation, "fit_models", lambda *_: pytest.fail("training began"))
     if "rule" in options:
         options = {"protocol": parse_protocol(f"format: 1\nrules: [{options['rule']}]")}
     with pytest.raises(InputError, match=message):

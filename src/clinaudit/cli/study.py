@@ -1,7 +1,5 @@
 """``clinaudit study``."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Annotated
 
@@ -61,7 +59,7 @@ def study(
     if save_model is not None and (save_model.suffix != ".skops" or save_model.is_dir()):
         raise InputError(f"--save-model needs a file name ending in .skops; got {save_model}.")
     if save_alpha is not None:
-        checked_alpha(save_alpha)
+        checked_alpha(save_alpha, "save_alpha")
         if save_model is None:
             raise InputError("--save-alpha needs --save-model FILE.skops.")
     result = learning.study(

@@ -1,12 +1,11 @@
 """Models that respect a protocol, and the cross-validated study of what that costs."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from clinaudit._lazy import exports
 
 if TYPE_CHECKING:
+    from clinaudit.learning.analysis import study
     from clinaudit.learning.estimators import (
         ProtocolNetClassifier,
         ProtocolWeightedClassifier,
@@ -14,7 +13,6 @@ if TYPE_CHECKING:
     )
     from clinaudit.learning.loss import ProtocolLoss as ProtocolLoss
     from clinaudit.learning.result import StudyResult
-    from clinaudit.learning.studying import study
     from clinaudit.predictors import load_model
 
 _HOMES = {
@@ -24,7 +22,7 @@ _HOMES = {
     "StudyResult": "result",
     "load_model": ".predictors",
     "protocol_right": "estimators",
-    "study": "studying",
+    "study": "analysis",
 }
 
 # ProtocolLoss is public too, but `import *` must work without PyTorch.

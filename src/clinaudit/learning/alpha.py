@@ -1,27 +1,28 @@
 """The extra weight α, and the sample weights that it gives."""
 
-from __future__ import annotations
-
 from numbers import Real
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from clinaudit.errors import InputError, quoted
+from clinaudit._typing import Floats, Mask
+from clinaudit.errors import InputError, option, quoted
 
 PAPER_ALPHA = 1.5
 MAX_ALPHA = 1_000_000
 
 
-def checked_alpha(alpha: object) -> float:
+def checked_alpha(alpha: object, parameter: str = "alpha") -> float:
+    """α as a float, or an error that says what it may be."""
     if not (isinstance(alpha, Real) and 0 <= float(alpha) <= MAX_ALPHA):
         raise InputError(
-            f"alpha must be a number from 0 to {MAX_ALPHA:,}, never negative; got {quoted(alpha)}. "
-            "It is the extra weight of patients whom the protocol gets right: 0 adds none."
+            f"{option(parameter)}: alpha must be a number from 0 to {MAX_ALPHA:,}, never negative; "
+            f"got {quoted(alpha)}. It is the extra weight of patients whom the protocol gets "
+            "right: 0 adds none."
         )
     return float(alpha)
 
 
-def sample_weights(alphas: ArrayLike, right: NDArray[np.bool_]) -> NDArray[np.float64]:
+def sample_weights(alphas: ArrayLike, right: Mask) -> Floats:
     """1 + α where the protocol is right and 1 elsewhere; a row for each α if there are several."""
     return 1 + np.multiply.outer(np.asarray(alphas, dtype=float), right)

@@ -1,88 +1,112 @@
 """Reads a study's table: who is in it, what the protocol says, and what a model may use."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from clinaudit._typing import Codes, Mask
+from clinaudit.cohort.checks import refuse_truth_as, refuse_truth_leak
 from clinaudit.cohort.features import Features, choose_features, giveaways
-from clinaudit.errors import InputError, listing, quoted
-from clinaudit.learning.verdicts import Verdicts, judge_protocol
+from clinaudit.cohort.labels import Classes, match_labels
+from clinaudit.cohort.patients import ROLE, identify_patients, repeat_cautions
+from clinaudit.errors import InputError, listing, option, quoted
 from clinaudit.rules.evaluation.columns import Columns
+from clinaudit.rules.evaluation.decisions import decide
+from clinaudit.rules.evaluation.ranges import Ranges
 from clinaudit.rules.extraction.trees import in_name_order
 from clinaudit.rules.ruleset import RuleSet
 from clinaudit.tables import Table, find_column, to_labels
 
 
-@dataclass(frozen=True)
 class Cohort:
-    """The rows that have a truth. ``labels`` are the classes as the truth's column holds them.
+    """The rows of a table that have a true outcome.
 
-    ``clean`` holds the model's inputs. Extracted rules may use all of ``features.used``, which
-    adds the protocol's derived features. ``patients`` is None when every row is a patient.
+    Attributes
+    ----------
+    truth, protocol : each row's true class and the protocol's, in ``classes``; -1 abstains.
+    right : where the two agree. These rows get the extra weight.
+    labels : the classes as the truth's column holds them.
+    clean : the model's inputs. Extracted rules may use all of ``features.used``, which adds the
+        protocol's derived features.
+    patients : each row's patient, or None when every row is a patient.
     """
 
-    rules: RuleSet
-    columns: Columns
-    verdicts: Verdicts
-    labels: list[Any]
-    features: Features
-    clean: pd.DataFrame
-    truth_column: str
-    patient_column: str | None
-    patients: NDArray[np.intp] | None
-    cautions: list[str]
+    def __init__(
+        self,
+        table: Table,
+        protocol: RuleSet,
+        *,
+        truth: str,
+        positive: object,
+        patient: str | None,
+        features: Sequence[str] | None,
+        exclude: Sequence[str] | None,
+    ) -> None:
+        table = table.with_identifiers(patient)
+        self.rules = rules = protocol.bind(table.columns, table.name)
+        truth = find_column(table.columns, truth, role=option("truth"), source=table.name)
+        refuse_truth_leak(f"The protocol {quoted(rules.name)}", rules.columns, truth)
+        reserved = {truth: "the truth"}
+        if patient is not None:
+            patient = find_column(table.columns, patient, role=option("patient"), source=table.name)
+            refuse_truth_as(ROLE, patient, truth)
+            reserved[patient] = ROLE
+        self.truth_column, self.patient_column = truth, patient
 
-    def count_patients(self, rows: NDArray[np.bool_] | slice = slice(None)) -> int:
+        needed = [*reserved, *rules.columns]
+        frame = table.read([x for x in table.columns if x in needed or x not in table.faults])
+        frame = frame[to_labels(frame[truth]).codes >= 0]
+        if len(frame) == 0:
+            raise InputError(f"{table.name}, column {quoted(truth)}: no row has a true outcome.")
+        columns, outcomes = rules.view(frame, table.name), to_labels(frame[truth])
+        self.classes, self.truth, self.protocol, self.cautions = apply_protocol(
+            rules, columns, outcomes, positive, table.columns
+        )
+        self.right: Mask = self.protocol == self.truth
+        self.labels = _as_written(frame[truth], self.truth, self.classes)
+
+        chosen = choose_features(
+            columns, rules, reserved, features=features, exclude=exclude, labels=outcomes.categories
+        )
+        self.columns, self.features = columns, chosen
+        self.clean = pd.DataFrame({name: columns.series(name) for name in _inputs(chosen, rules)})
+        self.cautions += [*chosen.cautions, *table.faults.values()]
+        self.cautions += giveaways(columns, chosen.used, self.truth)
+
+        patients = None if patient is None else identify_patients(frame[patient])
+        self.patients = patients.codes if patients else None
+        self.cautions += patients.cautions if patients else repeat_cautions(frame, chosen.left_out)
+
+    def count_patients(self, rows: Mask | slice = slice(None)) -> int:
+        """How many different patients these rows belong to."""
         units = np.arange(self.columns.n) if self.patients is None else self.patients
-        return len(np.unique(units[rows]))
+        return int(np.count_nonzero(np.bincount(units[rows])))
 
 
-def read_cohort(
-    table: Table,
-    protocol: RuleSet,
-    *,
-    truth: str,
-    positive: Any,
-    patient: str | None,
-    features: Sequence[str] | None,
-    exclude: Sequence[str] | None,
-) -> Cohort:
-    rules = protocol.bind(table.columns, table.name)
-    truth = find_column(table.columns, truth, role="--truth", source=table.name)
-    reserved = {truth: "the truth"}
-    if patient is not None:
-        patient = find_column(table.columns, patient, role="--patient", source=table.name)
-        if patient == truth:
-            raise InputError(f"{quoted(truth)} cannot be both the truth and --patient.")
-        reserved[patient] = "the patient's identifier"
-    needed = [*reserved, *rules.columns]
-    frame = table.read([x for x in table.columns if x in needed or x not in table.faults])
-    frame = frame[to_labels(frame[truth]).codes >= 0]
-    if len(frame) == 0:
-        raise InputError(f"{table.name}, column {quoted(truth)}: no row has a true outcome.")
-    columns, outcomes = rules.view(frame, table.name), to_labels(frame[truth])
-    verdicts = judge_protocol(rules, columns, outcomes, positive, table.columns)
-    chosen = choose_features(
-        columns, rules, reserved, features=features, exclude=exclude, labels=outcomes.categories
-    )
-    clean = pd.DataFrame({name: columns.series(name) for name in _inputs(chosen, rules)})
-    cautions = [*verdicts.cautions, *chosen.cautions, *table.faults.values()]
-    cautions += giveaways(columns, chosen.used, verdicts.truth)
-    if truth in rules.columns:
-        cautions.append(f"The truth, {quoted(truth)}, is also read by the protocol.")
-    if patient is None:
-        cautions += _repeats(frame, chosen)
-    patients = None if patient is None else _patient_numbers(frame[patient], cautions)
-    labels = _as_written(frame[truth], verdicts)
-    return Cohort(
-        rules, columns, verdicts, labels, chosen, clean, truth, patient, patients, cautions
-    )
+def apply_protocol(
+    rules: RuleSet,
+    columns: Columns,
+    outcomes: pd.Categorical,
+    positive: object,
+    table_columns: Iterable[str],
+) -> tuple[Classes, Codes, Codes, list[str]]:
+    """The classes, each row's true class, the bound protocol's class for it, and any cautions.
+
+    A protocol that is right for no row would give none any weight, and is an error.
+    """
+    name = f"The protocol {quoted(rules.name)}"
+    classes = match_labels(outcomes.categories, {name: rules.outcomes}, positive)
+    truth = classes.encode(outcomes).astype(np.intp)
+    protocol = classes.lookup(rules.outcomes)[decide(rules, columns).outcome].astype(np.intp)
+    cautions = [*Ranges.of(rules, columns).cautions(rules, list(table_columns)), *classes.cautions]
+    if not (protocol == truth).any():
+        fault = "covers nobody" if (protocol < 0).all() else "is right for nobody"
+        advice = " ".join(cautions) or "Check its units, thresholds and outcomes."
+        raise InputError(
+            f"{name} {fault} in these {columns.n:,} rows, so there is nothing to weight. {advice}"
+        )
+    return classes, truth, protocol, cautions
 
 
 def _inputs(chosen: Features, rules: RuleSet) -> list[str]:
@@ -90,38 +114,19 @@ def _inputs(chosen: Features, rules: RuleSet) -> list[str]:
     if absent := [x for x in rules.columns_behind(chosen.used) if x not in chosen.used]:
         raise InputError(
             "A model is trained on the table's own columns, so a derived feature needs those "
-            f"that its formula reads. Add {listing(absent)} to --features."
+            f"that its formula reads. Add {listing(absent)} to {option('features')}."
         )
     if not chosen.used:
         reasons = "; ".join(f"{quoted(k)}: {why}" for k, why in list(chosen.left_out.items())[:12])
-        raise InputError(f"No column is left to train on ({reasons}). Name some in --features.")
+        raise InputError(
+            f"No column is left to train on ({reasons}). Name some in {option('features')}."
+        )
     return in_name_order(name for name in chosen.used if name not in rules.formulas)
 
 
-def _repeats(frame: pd.DataFrame, chosen: Features) -> Iterator[str]:
-    for name, why in chosen.left_out.items():
-        if why == "looks like an identifier" and frame[name].dropna().duplicated().any():
-            yield (
-                f"{quoted(name)} looks like an identifier, and some of its values repeat. If "
-                "patients have several rows, name it in --patient, or the figures will be too good."
-            )
-
-
-def _patient_numbers(column: pd.Series, cautions: list[str]) -> NDArray[np.intp]:
-    """Patients numbered as they appear. A row without an identifier is a patient of its own."""
-    codes = to_labels(column).codes.astype(np.intp)
-    if blank := int((codes < 0).sum()):
-        cautions.append(
-            f"{quoted(column.name)} is missing in {blank:,} of {len(codes):,} rows. "
-            "Each of them counts as a patient of its own."
-        )
-    return pd.factorize(np.where(codes < 0, -1 - np.arange(len(codes)), codes))[0]
-
-
-def _as_written(truth: pd.Series, verdicts: Verdicts) -> list[Any]:
+def _as_written(column: pd.Series, truth: Codes, classes: Classes) -> list[object]:
     """Numbers and booleans stay so, for a saved model's answers to compare equal with them."""
-    present, first = np.unique(verdicts.truth, return_index=True)
-    names = verdicts.classes.names
-    if truth.dtype.kind not in "iufb" or verdicts.classes.merged or len(present) < len(names):
-        return list(names)
-    return truth.iloc[first].tolist()
+    present, first = np.unique(truth, return_index=True)
+    if column.dtype.kind not in "iufb" or classes.merged or len(present) < len(classes.names):
+        return list(classes.names)
+    return column.iloc[first].tolist()

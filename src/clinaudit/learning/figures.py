@@ -1,29 +1,30 @@
 """Turns the folds' scores into a study's estimates and tests."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
+from clinaudit._typing import Floats
 from clinaudit.learning.cohort import Cohort
+from clinaudit.learning.cross_validation import FoldResult
 from clinaudit.learning.design import Design
-from clinaudit.learning.reasoning import ROBUSTNESS_FOLDS, Summary, robustness
-from clinaudit.learning.trials import Trial
-from clinaudit.metrics.registry import Floats, performance, relative
-from clinaudit.results import Json
+from clinaudit.learning.surrogates import ROBUSTNESS_FOLDS, SurrogatePair, robustness
+from clinaudit.metrics import Decisions, Metric, all_metrics, performance, table_value
+from clinaudit.metrics.estimates import change_masks
+from clinaudit.results.study import (
+    AlphaFigures,
+    Figure,
+    FoldTest,
+    LeavesFigures,
+    StudyMetrics,
+    SurrogateFigures,
+)
 from clinaudit.rules.similarity.grid import MEASURES, Grid
 from clinaudit.stats import Estimate
 from clinaudit.stats.nadeau_bengio import corrected_mean, corrected_t_test
 
-_UNDEFINED = {
-    "precision": "an outcome is never predicted",
-    "mcc": "the model gives everyone the same outcome",
-}
-_NEVER_RIGHT = "the protocol is never right about such an outcome"
 _NO_CELLS = "no test patient qualifies, or the rules test no feature that varies"
 
 
@@ -36,146 +37,127 @@ class _Scores:
 
     values: Floats
     cases: int
-    reason: str
-    lowest: float = 0
-
-    def mean(self, model: int, design: Design) -> Estimate:
-        values, bounds = self.values[:, model], (self.lowest, 1)
-        ratio = design.test_over_train
-        return corrected_mean(values, ratio, self.reason, bounds=bounds, cases=self.cases)
-
-    def test(self, model: int, design: Design) -> Json:
-        gaps = self.values[:, model] - self.values[:, 0]
-        return corrected_t_test(gaps, design.test_over_train, self.reason)._asdict()
+    reason: str = _NO_CELLS
+    bounds: tuple[float, float] = (0, 1)
 
 
-def _each(scores: Mapping[str, Any], method: Any, model: int, design: Design) -> Json:
-    """``method`` of every measure in nested dictionaries."""
-    return {
-        key: method(x, model, design) if isinstance(x, _Scores) else _each(x, method, model, design)
-        for key, x in scores.items()
-    }
+def _mean(design: Design, model: int, scores: _Scores) -> Estimate:
+    values, ratio = scores.values[:, model], design.test_over_train
+    return corrected_mean(values, ratio, scores.reason, bounds=scores.bounds, cases=scores.cases)
 
 
-def alpha_figures(trials: Sequence[Trial], cohort: Cohort, design: Design) -> list[Json]:
-    counts, areas = np.array([x.counts for x in trials]), np.array([x.areas for x in trials])
-    classes = cohort.verdicts.classes
-    overall = _measures(counts, areas, cohort, classes.positive)
+def _test(design: Design, model: int, scores: _Scores) -> FoldTest:
+    """A model against the first, at α = 0. They share their folds, so the test is paired."""
+    differences = scores.values[:, model] - scores.values[:, 0]
+    difference, t, p = corrected_t_test(differences, design.test_over_train, scores.reason)
+    return {"difference": difference, "t": t, "p": p}
+
+
+def alpha_figures(
+    folds: Sequence[FoldResult], cohort: Cohort, design: Design
+) -> list[AlphaFigures]:
+    """For each α: every metric, its test against α = 0, and what became of the patients."""
+    counts, aucs = np.array([x.counts for x in folds]), np.array([x.aucs for x in folds])
+    classes = cohort.classes
+    overall = _metric_scores(counts, aucs, cohort, classes.positive)
     by_class = {
-        name: _measures(counts, areas, cohort, code)
+        name: _metric_scores(counts, aucs, cohort, code)
         for code, name in enumerate(classes.names if classes.positive is None else ())
     }
     entries = []
-    for index, (alpha, total) in enumerate(zip(design.alphas, counts.sum(axis=0), strict=True)):
-        entries.append(
-            {
-                "alpha": alpha,
-                **_each(overall, _Scores.mean, index, design),
-                "by_class": _each(by_class, _Scores.mean, index, design),
-                "changes": _changes(total / design.repeats),
-                "counts": _count_rows(total),
-                "tests": _each(overall, _Scores.test, index, design) if index else None,
-            }
-        )
+    for index, (alpha, table) in enumerate(zip(design.alphas, counts.sum(axis=0), strict=True)):
+        (truth, protocol, prediction), n = np.nonzero(table), table[table > 0].astype(int)
+        protocol[protocol == len(table)] = -1
+        masks = change_masks(protocol, truth, prediction)
+        rows = np.column_stack([protocol, truth, prediction, n]).tolist()
+        mean = partial(_mean, design, index)
+        entry: AlphaFigures = {
+            "alpha": alpha,
+            **_by_family(overall, mean),
+            "by_class": {name: _by_family(scores, mean) for name, scores in by_class.items()},
+            "changes": {key: round(n[x].sum() / design.repeats, 9) for key, x in masks.items()},
+            "counts": {"columns": ["protocol", "truth", "prediction", "n"], "rows": rows},
+            "tests": _by_family(overall, partial(_test, design, index)) if index else None,
+        }
+        entries.append(entry)
     return entries
 
 
-def _measures(counts: Floats, areas: Floats, cohort: Cohort, positive: int | None) -> Json:
+def _metric_scores(
+    counts: Floats, aucs: Floats, cohort: Cohort, positive: int | None
+) -> dict[Metric, _Scores]:
     """Scores for one class against the rest or, without one, averaged over the classes."""
-    truth, said, right = cohort.verdicts.truth, cohort.verdicts.said, cohort.verdicts.right
-    codes = range(len(cohort.labels)) if positive is None else [positive]
-    # Rows × classes that stand behind a measure; the fewest patients of any class count.
-    case = truth[:, None] == np.array(codes)
-    cleared = ~case & (said[:, None] != np.array(codes)) & (said[:, None] >= 0)
-
-    def fewest(*masks: NDArray[np.bool_]) -> int:
-        return min(cohort.count_patients(rows) for mask in masks for rows in mask.T)
-
-    found = performance(counts.sum(axis=-2), positive)
-    found["roc_auc"] = areas[..., list(codes)].mean(axis=-1)
-    cases = {"accuracy": cohort.count_patients(), "sensitivity": fewest(case)}
-    cases["specificity"], rarest = fewest(~case), fewest(case, ~case)
-    kept = relative(counts[..., :-1, :], positive)
-    behind = {"accuracy": right[:, None], "sensitivity": case & right[:, None]}
-    behind["specificity"] = cleared
-    if positive is not None and len(cohort.labels) > 2:
-        del kept["accuracy"], found["accuracy"], found["balanced_accuracy"], found["mcc"]
-    return {
-        "performance": {
-            key: _Scores(x, cases.get(key, rarest), _UNDEFINED.get(key, ""), -(key == "mcc"))
-            for key, x in found.items()
-        },
-        "relative": {key: _Scores(x, fewest(behind[key]), _NEVER_RIGHT) for key, x in kept.items()},
-    }
+    classes, scores = len(cohort.labels), {}
+    # Denominators do not depend on the predictions, so the truth stands in for those.
+    rows = Decisions(cohort.truth, cohort.protocol, cohort.truth, classes, positive)
+    for metric in all_metrics():
+        if positive is not None and classes > 2 and not metric.by_class:
+            continue
+        if metric.key == "roc_auc":
+            values = aucs.mean(axis=-1) if positive is None else aucs[..., positive]
+        else:
+            values = table_value(metric, counts, positive)
+        cases = min(map(cohort.count_patients, metric.denominators(rows)))
+        scores[metric] = _Scores(values, cases, metric.why_undefined(positive), metric.bounds)
+    return scores
 
 
-def _changes(counts: Floats) -> Json:
-    """From counts shaped truth × protocol × prediction."""
-    hits, rows = np.einsum("iji->ij", counts), counts.sum(axis=-1)
-    right = np.eye(len(rows), len(rows) + 1, dtype=bool)
-    silent = np.broadcast_to(np.arange(len(rows) + 1) == len(rows), rows.shape)
-    groups = {
-        ("kept", "newly_wrong"): right,
-        ("fixed", "still_wrong"): ~right & ~silent,
-        ("uncovered_right", "uncovered_wrong"): silent,
-    }
-    changes: dict[str, float] = {}
-    for (hit, miss), cells in groups.items():
-        changes |= {hit: hits[cells].sum(), miss: (rows - hits)[cells].sum()}
-    return {key: round(float(value), 9) for key, value in changes.items()}
+def _by_family(
+    scores: Mapping[Metric, _Scores], summarise: Callable[[_Scores], Figure]
+) -> StudyMetrics[Figure]:
+    figures: StudyMetrics[Figure] = {"performance": {}, "relative": {}}
+    for metric, values in scores.items():
+        figures[metric.family][metric.key] = summarise(values)
+    return figures
 
 
-def _count_rows(counts: Floats) -> Json:
-    k = len(counts)
-    rows = [[p if p < k else -1, t, m, int(counts[t, p, m])] for t, p, m in np.argwhere(counts)]
-    return {"columns": ["protocol", "truth", "prediction", "n"], "rows": rows}
-
-
-def explanation_figures(trials: Sequence[Trial], cohort: Cohort, design: Design) -> list[Json]:
+def explanation_figures(
+    folds: Sequence[FoldResult], cohort: Cohort, design: Design
+) -> list[LeavesFigures]:
+    """For each size of rule set: both models' figures, and the tests of their differences."""
     entries = []
     for index, leaves in enumerate(design.leaves):
-        pairs = [trial.summaries[index] for trial in trials]
-        scores = _summary_scores(pairs, cohort)
-        tests = _each(scores, _Scores.test, 1, design)
-        scores["robustness"] = _robustness_scores(pairs[:ROBUSTNESS_FOLDS], cohort)
+        pairs = [fold.surrogates[index] for fold in folds]
+        stability = _robustness_scores(pairs[:ROBUSTNESS_FOLDS], cohort)
+        plain, weighted = (_surrogates(pairs, cohort, partial(_mean, design, i)) for i in (0, 1))
+        plain["robustness"], weighted["robustness"] = (_mean(design, i, stability) for i in (0, 1))
+        tests = _surrogates(pairs, cohort, partial(_test, design, 1))
         entries.append(
-            {
-                "leaves": leaves,
-                "data_driven": _each(scores, _Scores.mean, 0, design),
-                "integrated": _each(scores, _Scores.mean, 1, design),
-                "tests": tests,
-            }
+            LeavesFigures(leaves=leaves, data_driven=plain, integrated=weighted, tests=tests)
         )
     return entries
 
 
-def _robustness_scores(pairs: Sequence[tuple[Summary, Summary]], cohort: Cohort) -> _Scores:
+def _robustness_scores(pairs: Sequence[SurrogatePair], cohort: Cohort) -> _Scores:
     sides = [[pair[side].regions for pair in pairs] for side in (0, 1)]
     grid = Grid([cohort.rules, *(tree.rules for side in sides for tree in side)], cohort.columns)
-    alike = np.column_stack([robustness(side, grid) for side in sides])
+    by_tree = np.column_stack([robustness(side, grid) for side in sides])
     # Each tree is on both sides of the pairs, so it moves their mean twice as far as its own.
-    return _Scores(2 * alike - alike.mean(axis=0), 0, _NO_CELLS)
+    return _Scores(2 * by_tree - by_tree.mean(axis=0), 0)
 
 
-def _summary_scores(pairs: Sequence[tuple[Summary, Summary]], cohort: Cohort) -> Json:
-    def gathered(field: str) -> Floats:
-        return np.array([[getattr(summary, field) for summary in pair] for pair in pairs])
+def _surrogates(
+    pairs: Sequence[SurrogatePair], cohort: Cohort, summarise: Callable[[_Scores], Figure]
+) -> SurrogateFigures[Figure]:
+    def across_folds(field: str) -> Floats:
+        return np.array([[getattr(scores, field) for scores in pair] for pair in pairs])
 
-    def similarities(field: str, cases: int) -> Json:
-        values = gathered(field)
-        return {name: _Scores(values[..., i], cases, _NO_CELLS) for i, name in enumerate(MEASURES)}
+    def similarities(field: str, cases: int) -> dict[str, Figure]:
+        values = across_folds(field)
+        return {name: summarise(_Scores(values[..., i], cases)) for i, name in enumerate(MEASURES)}
 
-    verdicts, everyone = cohort.verdicts, cohort.count_patients()
-    covered, right = (cohort.count_patients(x) for x in (verdicts.said >= 0, verdicts.right))
-    confusion = gathered("confusion")
-    by_class = [performance(confusion, code)["f1"] for code in range(len(cohort.labels))]
+    everyone, confusion = cohort.count_patients(), across_folds("confusion")
+    covered, right = map(cohort.count_patients, (cohort.protocol >= 0, cohort.right))
+    by_class = [performance(confusion, code) for code in range(len(cohort.labels))]
+    f1s = [metrics["f1"] for metrics in by_class]
     # An outcome that neither the model nor its rules give has no F1, and is left out.
-    f1 = np.nanmean(by_class, axis=0) if verdicts.classes.positive is None else by_class[1]
+    f1 = np.nanmean(f1s, axis=0) if cohort.classes.positive is None else f1s[1]
+    no_flags = "neither the model nor its rules flag anyone"
     return {
-        "fidelity": _Scores(performance(confusion, None)["accuracy"], everyone, ""),
-        "fidelity_f1": _Scores(f1, everyone, "neither the model nor its rules flag anyone"),
+        "fidelity": summarise(_Scores(by_class[0]["accuracy"], everyone)),
+        "fidelity_f1": summarise(_Scores(f1, everyone, no_flags)),
         "similarity": similarities("similarity", covered),
         "similarity_all_right": similarities("similarity_all_right", right),
-        "chance": _Scores(gathered("chance"), covered, _NO_CELLS),
-        "outcome_agreement": _Scores(gathered("outcome_agreement"), covered, _NO_CELLS),
+        "chance": summarise(_Scores(across_folds("chance"), covered)),
+        "outcome_agreement": summarise(_Scores(across_folds("outcome_agreement"), covered)),
     }

@@ -1,26 +1,31 @@
-"""The kinds of model that a study can train, and how sample weights reach an estimator."""
-
-from __future__ import annotations
+"""The kinds of model that a study can train, and how each is fitted with sample weights."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
 from sklearn import config_context
-from sklearn.base import clone, is_classifier
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
+from clinaudit._typing import Array, Codes, Floats, Mask
 from clinaudit.errors import InputError, quoted, suggestion
-from clinaudit.learning.training import Recipe, TrainingSet, train_networks
+from clinaudit.learning.alpha import checked_alpha, sample_weights
+from clinaudit.learning.training import Hyperparameters, Layers, TrainingSet, train_networks
+from clinaudit.predictors import StudyModel
 from clinaudit.predictors.base import blaming
+from clinaudit.predictors.encoding import Encoding, fingerprints
+from clinaudit.rules.ruleset import RuleSet
+
+Learner: TypeAlias = BaseEstimator | Hyperparameters
 
 NETWORK = "network"
-_NAMED: dict[str, Callable[[], Any]] = {
+_NAMED: dict[str, Callable[[], BaseEstimator]] = {
     "logistic": partial(LogisticRegression, max_iter=1000),
     # In a fully grown tree each leaf holds one class, and the weights would barely matter.
     "forest": partial(RandomForestClassifier, min_samples_leaf=5),
@@ -28,8 +33,8 @@ _NAMED: dict[str, Callable[[], Any]] = {
 }
 
 
-def choose_learner(estimator: Any) -> tuple[str, Any]:
-    """A name for the estimator, and the estimator or, for the paper's network, its recipe."""
+def choose_learner(estimator: str | BaseEstimator) -> tuple[str, Learner]:
+    """A name for the estimator, and the estimator or, for the paper's network, its settings."""
     if not isinstance(estimator, str):
         weight_parameter(estimator)
         if not hasattr(estimator, "predict_proba"):
@@ -42,10 +47,10 @@ def choose_learner(estimator: Any) -> tuple[str, Any]:
     if name != NETWORK and name not in _NAMED:
         hint = suggestion(name, [NETWORK, *_NAMED])
         raise InputError(f"There is no estimator {quoted(estimator)}. {hint}")
-    return name, Recipe() if name == NETWORK else _NAMED[name]()
+    return name, Hyperparameters() if name == NETWORK else _NAMED[name]()
 
 
-def weight_parameter(estimator: Any) -> str:
+def weight_parameter(estimator: BaseEstimator) -> str:
     """The argument of ``fit`` that carries sample weights; in a pipeline, to its last step."""
     if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
@@ -64,17 +69,18 @@ def weight_parameter(estimator: Any) -> str:
     return "sample_weight"
 
 
-def fit_weighted(estimator: Any, inputs: Any, targets: Any, weights: NDArray[np.floating]) -> Any:
+def fit_weighted(estimator: BaseEstimator, X: object, y: Array, weights: Floats) -> BaseEstimator:
+    """Fit an estimator, or a pipeline, with these sample weights."""
     # With metadata routing on, a pipeline would refuse its steps' prefixed arguments.
     with config_context(enable_metadata_routing=False):
-        return estimator.fit(inputs, targets, **{weight_parameter(estimator): weights})
+        return estimator.fit(X, y, **{weight_parameter(estimator): weights})
 
 
 def fit_models(
-    learner: Any, sets: Sequence[TrainingSet], n_classes: int, device: str
-) -> Iterator[list[Any]]:
+    learner: Learner, sets: Sequence[TrainingSet], n_classes: int, device: str
+) -> Iterator[list[Layers | BaseEstimator]]:
     """For each set, a model for each weighting: a network's layers, or a fitted estimator."""
-    if isinstance(learner, Recipe):
+    if isinstance(learner, Hyperparameters):
         yield from train_networks(sets, n_classes, learner, device)
         return
     unseeded = [
@@ -87,3 +93,33 @@ def fit_models(
         with blaming(f"{type(learner).__name__} cannot be trained on this table"):
             models = [fit_weighted(clone(seeded), inputs, targets, w) for w in weightings]
         yield models
+
+
+def train_model(
+    alpha: float,
+    *,
+    clean: pd.DataFrame,
+    rules: RuleSet,
+    targets: Codes,
+    labels: Sequence[object],
+    right: Mask,
+    learner: Learner,
+    device: str,
+    seed: int,
+) -> StudyModel:
+    """Train at one α, and keep all that predicting from raw values needs.
+
+    ``clean`` is the table as ``rules`` read it, and ``targets`` are positions in ``labels``.
+    """
+    alpha, encoding = checked_alpha(alpha), Encoding.learn(clean)
+    rows = TrainingSet(encoding.inputs(clean), targets, sample_weights([alpha], right), seed)
+    [[model]] = fit_models(learner, [rows], len(labels), device)
+    state = {
+        "alpha": alpha,
+        "classes": list(labels),
+        "missing": {x.feature: list(x.missing) for x in rules.features if x.feature in clean},
+        "encoding": encoding.columns,
+        "model": model,
+        "fingerprints": np.unique(fingerprints(clean, encoding.columns)),
+    }
+    return StudyModel(state)

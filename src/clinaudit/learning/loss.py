@@ -1,7 +1,5 @@
 """The protocol-weighted loss, for users' own PyTorch networks."""
 
-from __future__ import annotations
-
 from clinaudit.errors import InputError, require_extra
 from clinaudit.learning.alpha import checked_alpha
 
@@ -14,17 +12,19 @@ from torch.nn import functional  # noqa: E402
 class ProtocolLoss(torch.nn.Module):
     """Cross-entropy with extra weight on the patients whom the protocol gets right.
 
-    The loss is mean(w · cross-entropy), where w is 1 + ``alpha`` if the protocol gives the
+    The loss is mean(w · cross-entropy), where w is 1 + `alpha` if the protocol gives the
     true label and 1 otherwise (Sirocchi et al. 2024). It is divided by the number of rows,
-    not by the sum of the weights. At ``alpha=0`` it is plain cross-entropy.
+    not by the sum of the weights. At `alpha=0` it is plain cross-entropy.
 
-    Call it as ``loss(logits, target, protocol_right)``:
+    Call it as `loss(logits, target, protocol_right)`; `forward` describes the three.
 
-    logits : (n,) or (n, 1) for a sigmoid output, or (n, classes) for a softmax. Give the
-        scores from before the sigmoid or softmax.
-    target : (n,) class indices, from 0.
-    protocol_right : (n,) booleans, as :func:`protocol_right` gives them.
+    Parameters
+    ----------
+    alpha : float, default 1.5
+        The extra weight, 0 or more.
 
+    Examples
+    --------
     >>> loss = ProtocolLoss(alpha=1.5)
     >>> right = torch.tensor([True, False])
     >>> round(loss(torch.zeros(2), torch.tensor([1, 0]), right).item(), 3)  # 3.5 × ln 2 / 2
@@ -38,6 +38,22 @@ class ProtocolLoss(torch.nn.Module):
     def forward(
         self, logits: torch.Tensor, target: torch.Tensor, protocol_right: torch.Tensor
     ) -> torch.Tensor:
+        """The mean weighted loss of a batch.
+
+        Parameters
+        ----------
+        logits : tensor of shape (n,) or (n, 1) for a sigmoid, or (n, classes) for a softmax
+            The scores from before the sigmoid or softmax.
+        target : tensor of shape (n,)
+            Class indices, from 0.
+        protocol_right : boolean tensor of shape (n,)
+            Whether the protocol gives each row's true label, as the function of that name says.
+
+        Returns
+        -------
+        tensor
+            One number, to call `backward` on.
+        """
         n = len(logits)
         if logits.ndim > 2 or {target.shape, protocol_right.shape} - {(n,), (n, 1)}:
             raise InputError(
@@ -52,12 +68,13 @@ class ProtocolLoss(torch.nn.Module):
             )
         target = target.reshape(n)
         if logits.numel() == n:
-            each = functional.binary_cross_entropy_with_logits(
+            losses = functional.binary_cross_entropy_with_logits(
                 logits.reshape(n), target.to(logits.dtype), reduction="none"
             )
         else:
-            each = functional.cross_entropy(logits, target.long(), reduction="none")
-        return (each * (1 + self.alpha * protocol_right.reshape(n).to(each.dtype))).mean()
+            losses = functional.cross_entropy(logits, target.long(), reduction="none")
+        return (losses * (1 + self.alpha * protocol_right.reshape(n).to(losses.dtype))).mean()
 
     def extra_repr(self) -> str:
+        """The setting that PyTorch prints with the module."""
         return f"alpha={self.alpha:g}"

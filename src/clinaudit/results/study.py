@@ -4,7 +4,8 @@ from typing import Generic, NotRequired, TypeVar
 
 from typing_extensions import TypedDict
 
-from clinaudit.results.base import Stamp
+from clinaudit.results.audit import FeatureChoice
+from clinaudit.results.criteria import Judged
 from clinaudit.stats import Estimate
 
 Figure = TypeVar("Figure")
@@ -87,12 +88,10 @@ class StudyProtocol(TypedDict):
     wrong: int
 
 
-class StudyFeatures(TypedDict):
+class StudyFeatures(FeatureChoice):
     """The features used, those of them that the protocol derives, and why others are left out."""
 
-    used: list[str]
     derived: list[str]
-    left_out: dict[str, str]
 
 
 class StudyDesign(TypedDict):
@@ -114,7 +113,7 @@ class Recommendation(TypedDict):
     rule: str
 
 
-class StudyData(Stamp):
+class StudyData(Judged):
     """What weighting by a protocol gains and costs. ``inputs`` holds each file's SHA-256."""
 
     seed: int

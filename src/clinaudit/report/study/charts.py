@@ -1,55 +1,54 @@
 """The charts of a study."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from operator import itemgetter
+from typing import Literal
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from clinaudit.report.charts import BLUE, GREEN, GREY, INK, ORANGE, WIDTH, chart
+from clinaudit.metrics import get_metric
+from clinaudit.report.charts import BLUE, GREEN, GREY, INK, ORANGE, arrays, canvas, chart
+from clinaudit.report.text import SIMILARITIES
+from clinaudit.results.study import AlphaFigures, FoldTest, StudyData, SurrogateFigures
+from clinaudit.stats import Estimate
 
-Data = Mapping[str, Any]
-
-SIMILARITIES = {"xnor": "XNOR", "jaccard": "Jaccard", "dice": "Dice", "cosine": "Cosine"}
-SUBSETS = {"similarity": "Covered by the protocol", "similarity_all_right": "All three right"}
-_SIDES = (("data_driven", ORANGE, "s"), ("integrated", BLUE, "o"))
-_PANELS = (
-    ("relative", "accuracy", "Relative accuracy"),
-    ("performance", "accuracy", "Accuracy"),
-    ("performance", "balanced_accuracy", "Balanced accuracy"),
-    ("performance", "sensitivity", "Sensitivity"),
-    ("performance", "mcc", "MCC"),
-    ("performance", "roc_auc", "ROC AUC"),
-)
+SUBSETS: dict[Literal["similarity", "similarity_all_right"], str] = {
+    "similarity": "Covered by the protocol",
+    "similarity_all_right": "All three right",
+}
+# Six of the registry's metrics fit in the chart; the tables have them all.
+_PERFORMANCE_PANELS = ("accuracy", "balanced_accuracy", "sensitivity", "mcc", "roc_auc")
 
 
-def stars(test: Data) -> str:
+def stars(test: FoldTest) -> str:
+    """One star for p < 0.05, and two for p < 0.01."""
     return "" if test["p"] is None else "*" * ((test["p"] < 0.05) + (test["p"] < 0.01))
 
 
 def mean_count(value: float) -> str:
+    """A mean of counts, with a decimal only if it has one."""
     return f"{value:,.1f}".removesuffix(".0")
 
 
-def _line(axes: Axes, x: Sequence[float], estimates: Sequence[Data], **style: Any) -> None:
+def _line(
+    axes: Axes, x: Sequence[float], estimates: Sequence[Estimate], colour: str, marker: str = "o"
+) -> None:
     """Estimates as a line in the band of their intervals; an undefined one leaves a gap."""
-    value, low, high = (
-        np.array([e[k] for e in estimates], float) for k in ("value", "low", "high")
-    )
-    axes.fill_between(x, low, high, color=style["color"], alpha=0.15, linewidth=0)
+    value, low, high = arrays(estimates)
+    axes.fill_between(x, low, high, color=colour, alpha=0.15, linewidth=0)
     if len(x) == 1:
-        axes.vlines(x, low, high, color=style["color"], alpha=0.4)
-    axes.plot(x, value, markersize=3, linewidth=1.4, **style)
+        axes.vlines(x, low, high, color=colour, alpha=0.4)
+    axes.plot(x, value, markersize=3, linewidth=1.4, color=colour, marker=marker)
     axes.grid(axis="y", alpha=0.3)
 
 
 @chart
-def trade(data: Data) -> Figure:
-    figure = Figure(figsize=(WIDTH, 3.4))
+def trade(data: StudyData) -> Figure:
+    """For each α, the protocol's right answers kept against its errors corrected."""
+    figure = canvas(3.4)
     axes, protocol = figure.subplots(), data["protocol"]
     kept, fixed = ([e["changes"][key] for e in data["alphas"]] for key in ("kept", "fixed"))
     axes.plot(kept, fixed, "o-", color=BLUE, markersize=5)
@@ -74,15 +73,17 @@ def trade(data: Data) -> Figure:
 
 
 @chart
-def metrics(data: Data) -> Figure:
-    figure = Figure(figsize=(WIDTH, 4.2))
+def metrics(data: StudyData) -> Figure:
+    """The main metrics as α grows."""
+    figure = canvas(4.2)
     alphas = [entry["alpha"] for entry in data["alphas"]]
-    grid = figure.subplots(2, 3, sharex=True)
-    for axes, (section, key, name) in zip(grid.flat, _PANELS, strict=True):
-        _line(axes, alphas, [e[section][key] for e in data["alphas"]], color=BLUE, marker="o")
+    panels = [get_metric("relative", "accuracy")]
+    panels += [get_metric("performance", key) for key in _PERFORMANCE_PANELS]
+    for axes, metric in zip(figure.subplots(2, 3, sharex=True).flat, panels, strict=True):
+        _line(axes, alphas, [entry[metric.family][metric.key] for entry in data["alphas"]], BLUE)
         axes.axvline(data["recommendation"]["alpha"], color=GREEN, linestyle="--", linewidth=1)
-        axes.set_title(name)
-        if key not in ("mcc", "roc_auc"):
+        axes.set_title(metric.title)
+        if metric.style == "percent":
             axes.yaxis.set_major_formatter(PercentFormatter(1))
             axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     figure.supxlabel("α, the extra weight on cases that the protocol gets right", fontsize=9)
@@ -90,8 +91,9 @@ def metrics(data: Data) -> Figure:
 
 
 @chart
-def changes(plain: Data, weighted: Data) -> Figure:
-    figure = Figure(figsize=(WIDTH, 1.7))
+def changes(plain: AlphaFigures, weighted: AlphaFigures) -> Figure:
+    """How many each model gets right where the protocol is right, wrong or silent."""
+    figure = canvas(1.7)
     groups = (
         ("The protocol is right", "kept", "newly_wrong"),
         ("The protocol is wrong", "fixed", "still_wrong"),
@@ -99,7 +101,7 @@ def changes(plain: Data, weighted: Data) -> Figure:
     )
     for axes, (name, hit, miss) in zip(figure.subplots(1, 3, sharey=True), groups, strict=True):
         total = plain["changes"][hit] + plain["changes"][miss]
-        for y, (side, (_, colour, _)) in enumerate(zip((plain, weighted), _SIDES, strict=True)):
+        for y, side, colour in ((0, plain, ORANGE), (1, weighted, BLUE)):
             share = side["changes"][hit] / total if total else 0
             axes.barh(y, 1, 0.4, color=GREY, alpha=0.25)
             axes.barh(y, share, 0.4, color=colour)
@@ -114,43 +116,46 @@ def changes(plain: Data, weighted: Data) -> Figure:
     return figure
 
 
-def _both_sides(axes: Axes, data: Data, *path: str) -> None:
-    leaves = [entry["leaves"] for entry in data["explanations"]]
-    labels = ("Data alone", f"Weighted, α = {data['design']['integrated_alpha']:g}")
-    for (side, colour, marker), label in zip(_SIDES, labels, strict=True):
-        estimates = [entry[side] for entry in data["explanations"]]
-        for key in path:
-            estimates = [estimate[key] for estimate in estimates]
-        _line(axes, leaves, estimates, color=colour, marker=marker, label=label)
+def _both_models(
+    axes: Axes, data: StudyData, pick: Callable[[SurrogateFigures[Estimate]], Estimate]
+) -> None:
+    """One figure of the plain model's rules and of the weighted model's, by number of rules."""
+    entries = data["explanations"]
+    leaves = [entry["leaves"] for entry in entries]
+    _line(axes, leaves, [pick(entry["data_driven"]) for entry in entries], ORANGE, "s")
+    _line(axes, leaves, [pick(entry["integrated"]) for entry in entries], BLUE)
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
 
 
-def _finish(figure: Figure) -> Figure:
-    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper left", ncols=3)
+def _with_legend(figure: Figure, data: StudyData) -> Figure:
+    labels = ("Data alone", f"Weighted, α = {data['design']['integrated_alpha']:g}")
+    figure.legend(figure.axes[0].lines, labels, loc="outside upper left", ncols=3)
     figure.supxlabel("Rules that summarise the model", fontsize=9)
     return figure
 
 
 @chart
-def similarity(data: Data) -> Figure:
-    figure = Figure(figsize=(WIDTH, 4.6))
-    grid, entries = figure.subplots(2, 4, sharex=True, sharey=True), data["explanations"]
+def similarity(data: StudyData) -> Figure:
+    """Each measure of similarity to the protocol, with stars where the two models differ."""
+    figure = canvas(4.6)
+    grid = figure.subplots(2, 4, sharex=True, sharey=True)
     for row, (subset, heading) in zip(grid, SUBSETS.items(), strict=True):
         row[0].set_ylabel(heading)
         for axes, (key, name) in zip(row, SIMILARITIES.items(), strict=True):
-            _both_sides(axes, data, subset, key)
+            _both_models(axes, data, lambda figures: figures[subset][key])  # noqa: B023
             axes.set(title=name, ylim=(0, 1))
-            for entry in entries:
+            for entry in data["explanations"]:
                 marks = "\n".join(stars(entry["tests"][subset][key]))
                 axes.text(entry["leaves"], 0.01, marks, ha="center", va="bottom", linespacing=0.6)
-    return _finish(figure)
+    return _with_legend(figure, data)
 
 
 @chart
-def surrogates(data: Data) -> Figure:
-    figure = Figure(figsize=(WIDTH, 2.7))
+def surrogates(data: StudyData) -> Figure:
+    """How well the extracted rules follow their model, and how alike they stay across folds."""
+    figure = canvas(2.7)
     names = {"fidelity": "Fidelity", "fidelity_f1": "Fidelity as F1", "robustness": "Robustness"}
     for axes, (key, name) in zip(figure.subplots(1, 3, sharey=True), names.items(), strict=True):
-        _both_sides(axes, data, key)
+        _both_models(axes, data, itemgetter(key))
         axes.set_title(name)
-    return _finish(figure)
+    return _with_legend(figure, data)

@@ -1,17 +1,14 @@
 """The report of a study: what weighting by the protocol gains and costs."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import Any
 
 from markupsafe import Markup
 
+from clinaudit.metrics import Family, all_metrics
 from clinaudit.report.html import render
 from clinaudit.report.study import charts as draw
-from clinaudit.report.text import count, figure, p_value, percent, phrase
-
-Data = Mapping[str, Any]
+from clinaudit.report.text import SIMILARITIES, count, figure, p_value, percent, phrase
+from clinaudit.results.study import AlphaFigures, StudyData
 
 ESTIMATORS = {
     "network": "a neural network with hidden layers of 12 and 8 units, trained for 25 epochs",
@@ -19,41 +16,21 @@ ESTIMATORS = {
     "forest": "a random forest",
     "boosting": "gradient-boosted trees",
 }
-# Section of the results, key, name, style and meaning.
-MEASURES = (
-    ("relative", "accuracy", "Relative accuracy", "percent",
-     "of those whom the protocol gets right, the share that the model gets right too"),
-    ("relative", "sensitivity", "Relative sensitivity", "percent",
-     "the same, among those with the condition"),
-    ("relative", "specificity", "Relative specificity", "percent",
-     "the same, among those without it"),
-    ("performance", "accuracy", "Accuracy", "percent", "the share of predictions that are right"),
-    ("performance", "balanced_accuracy", "Balanced accuracy", "percent",
-     "the share found of each outcome, averaged over outcomes"),
-    ("performance", "sensitivity", "Sensitivity", "percent",
-     "of those with the condition, the share found"),
-    ("performance", "specificity", "Specificity", "percent",
-     "of those without it, the share cleared"),
-    ("performance", "precision", "Precision", "percent",
-     "of those flagged, the share with the condition"),
-    ("performance", "f1", "F1", "fine", "precision and sensitivity in one figure, from 0 to 1"),
-    ("performance", "mcc", "MCC", "fine",
-     "Matthews' correlation of predictions with the truth; 0 is chance"),
-    ("performance", "roc_auc", "ROC AUC", "fine",
-     "how often a case gets a higher risk than a non-case; 0.5 is chance"),
-)  # fmt: skip
 
 
-def title(data: Data) -> str:
+def title(data: StudyData) -> str:
+    """The page's heading, which names the protocol."""
     return f"Training with the protocol: {data['protocol']['name']}"
 
 
-def findings(data: Data) -> list[str]:
+def findings(data: StudyData) -> list[str]:
+    """What the extra weight gains, what it costs, the α to use, and how the rules change."""
     return [_gain(data), _cost(data), _advice(data), *_explanations(data)]
 
 
-def body(data: Data, attachments: Mapping[str, Any]) -> Markup:
-    plain, weighted = _pair(data)
+def body(data: StudyData, attachments: Mapping[str, object]) -> Markup:
+    """The charts, the tables and the method."""
+    plain, weighted = _plain_and_weighted(data)
     charts = {
         "trade": draw.trade(data),
         "metrics": draw.metrics(data),
@@ -70,38 +47,39 @@ def body(data: Data, attachments: Mapping[str, Any]) -> Markup:
         charts=charts,
         unit=_unit(data),
         estimator=ESTIMATORS.get(estimator, estimator),
-        measures=[m for m in MEASURES if m[1] in plain[m[0]]],
-        similarities=draw.SIMILARITIES,
+        metrics=[x for x in all_metrics() if x.key in plain[x.family]],
+        similarities=SIMILARITIES,
         subsets=draw.SUBSETS,
         stars=draw.stars,
         mean_count=draw.mean_count,
     )
 
 
-def _at(data: Data, alpha: float) -> Data:
+def _at(data: StudyData, alpha: float) -> AlphaFigures:
     return next(entry for entry in data["alphas"] if entry["alpha"] == alpha)
 
 
-def _pair(data: Data) -> tuple[Data, Data]:
+def _plain_and_weighted(data: StudyData) -> tuple[AlphaFigures, AlphaFigures]:
     return _at(data, 0), _at(data, data["design"]["integrated_alpha"])
 
 
-def _unit(data: Data) -> str:
+def _unit(data: StudyData) -> str:
     return "row" if data["cohort"]["patients"] < data["cohort"]["analysed"] else "patient"
 
 
-def _change(plain: Data, weighted: Data, section: str, key: str) -> str:
+def _change(plain: AlphaFigures, weighted: AlphaFigures, family: Family, key: str) -> str:
     """``from 89% to 96%, a change of +7.0 points (95% interval …), p = 0.004``."""
-    before, after = plain[section][key]["value"], weighted[section][key]["value"]
-    test = weighted["tests"][section][key]
+    before, after = plain[family][key]["value"], weighted[family][key]["value"]
+    assert weighted["tests"], "Only α = 0 has no tests."
+    test = weighted["tests"][family][key]
     change = phrase(test["difference"], "points")
     if test["p"] is not None:
         change += ", p < 0.001" if test["p"] < 0.001 else f", p = {p_value(test['p'])}"
     return f"from {percent(before)} to {percent(after)}, a change of {change}"
 
 
-def _gain(data: Data) -> str:
-    plain, weighted = _pair(data)
+def _gain(data: StudyData) -> str:
+    plain, weighted = _plain_and_weighted(data)
     before, after = (draw.mean_count(side["changes"]["newly_wrong"]) for side in (plain, weighted))
     return (
         f"Of {count(data['protocol']['right'], _unit(data))} whom the protocol gets right, a model "
@@ -111,8 +89,8 @@ def _gain(data: Data) -> str:
     )
 
 
-def _cost(data: Data) -> str:
-    plain, weighted = _pair(data)
+def _cost(data: StudyData) -> str:
+    plain, weighted = _plain_and_weighted(data)
     before, after = (draw.mean_count(side["changes"]["fixed"]) for side in (plain, weighted))
     wrong = data["protocol"]["wrong"]
     fixes = (
@@ -129,10 +107,11 @@ def _cost(data: Data) -> str:
     )
 
 
-def _advice(data: Data) -> str:
+def _advice(data: StudyData) -> str:
     advice = data["recommendation"]
     chosen = _at(data, advice["alpha"])
-    kept, accuracy = (percent(chosen[s]["accuracy"]["value"]) for s in ("relative", "performance"))
+    families = chosen["relative"], chosen["performance"]
+    kept, accuracy = (percent(family["accuracy"]["value"]) for family in families)
     return (
         f"Recommended: α = {advice['alpha']:g}{'' if advice['alpha'] else ' (no extra weight)'}, "
         f"with relative accuracy {kept} and accuracy {accuracy}. {advice['rule']} "
@@ -141,13 +120,13 @@ def _advice(data: Data) -> str:
     )
 
 
-def _explanations(data: Data) -> list[str]:
+def _explanations(data: StudyData) -> list[str]:
     tests = [entry["tests"]["similarity"]["xnor"] for entry in data["explanations"]]
-    tests = [test for test in tests if test["difference"]["value"] is not None]
-    if not tests:
+    defined = [(x, test["p"]) for test in tests if (x := test["difference"]["value"]) is not None]
+    if not defined:
         return []
-    changes = [test["difference"]["value"] for test in tests]
-    clear = [x["difference"]["value"] for x in tests if x["p"] is not None and x["p"] < 0.05]
+    changes = [change for change, _ in defined]
+    clear = [change for change, p in defined if p is not None and p < 0.05]
     closer, clearly_closer = (sum(change > 0 for change in x) for x in (changes, clear))
     detail = ""
     if closer:
@@ -158,6 +137,6 @@ def _explanations(data: Data) -> list[str]:
     span = " to ".join(dict.fromkeys(figure(x, "signed") for x in (min(changes), max(changes))))
     return [
         f"When each model is summarised as a few rules, those of the weighted model are more like "
-        f"the protocol's at {closer} of {count(len(tests), 'size')} tried{detail}. "
+        f"the protocol's at {closer} of {count(len(changes), 'size')} tried{detail}. "
         f"Similarity (XNOR, on a scale of 0 to 1) changes by {span}."
     ]

@@ -1,36 +1,32 @@
 """Summarises a fold's models as rules, and compares those with the protocol and each other."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy import sparse
 
+from clinaudit._typing import Array, Codes, Floats
 from clinaudit.learning.cohort import Cohort
 from clinaudit.learning.design import Design
 from clinaudit.learning.folds import Fold
-from clinaudit.metrics.registry import Floats, count_table, ratio
+from clinaudit.metrics import count_table, ratio
 from clinaudit.predictors.encoding import Encoding
 from clinaudit.rules.evaluation.columns import Columns
 from clinaudit.rules.evaluation.explanations import Explanations, explain
 from clinaudit.rules.extraction.trees import Surrogates
 from clinaudit.rules.similarity.grid import Comparison, Grid
 
-Codes = NDArray[np.intp]
-
 # Robustness is taken on at most this many rows, a seeded sample, and on the first folds' trees.
 ROBUSTNESS_ROWS, ROBUSTNESS_FOLDS = 10_000, 100
 
 
-class Summary(NamedTuple):
+class SurrogateScores(NamedTuple):
     """One model's rules of one size, scored on the test rows; NaN where no row qualifies.
 
-    ``confusion`` is the model's answer × the rules'. The similarities hold the four measures.
+    ``confusion`` is the model's prediction × the rules'. The similarities hold the four measures.
     ``regions`` explains the rows on which robustness is taken.
     """
 
@@ -42,17 +38,23 @@ class Summary(NamedTuple):
     regions: Explanations
 
 
-class Reasoner:
+# The model at α = 0, then the one at the integrated α.
+SurrogatePair = tuple[SurrogateScores, SurrogateScores]
+
+
+class SurrogateScorer:
+    """Fits trees that imitate a fold's two models, and sets their rules beside the protocol's."""
+
     def __init__(self, cohort: Cohort, design: Design) -> None:
         self._cohort, self._sizes = cohort, design.leaves
         self._protocol = explain(cohort.rules, cohort.columns)
         shuffled = np.random.default_rng(design.seed).permutation(cohort.columns.n)
         self._sample = shuffled[:ROBUSTNESS_ROWS]
 
-    def summarise(
-        self, fold: Fold, encoding: Encoding, answers: Sequence[Codes]
-    ) -> list[tuple[Summary, Summary]]:
-        """For each size, a summary of both models, given their ``answers`` on every row."""
+    def score(
+        self, fold: Fold, encoding: Encoding, predictions: Sequence[Codes]
+    ) -> list[SurrogatePair]:
+        """For each size, the scores of both models, given their ``predictions`` on every row."""
         if not self._sizes:
             return []
         cohort, k = self._cohort, len(self._cohort.labels)
@@ -64,45 +66,50 @@ class Reasoner:
             surrogates.extract_sizes(
                 pd.Categorical.from_codes(x, names), self._sizes, weights=trained, seed=fold.seed
             )
-            for x in answers
+            for x in predictions
         ]
         covered = fold.test[self._protocol.covered[fold.test]]
-        protocol, said = self._protocol.take(covered), cohort.verdicts.said[covered]
-        truth = cohort.verdicts.truth[covered]
-        all_right = np.all([truth == x for x in (said, *(x[covered] for x in answers))], axis=0)
+        protocol, decided = self._protocol.take(covered), cohort.protocol[covered]
+        truth = cohort.truth[covered]
+        all_right = np.all(
+            [truth == x for x in (decided, *(x[covered] for x in predictions))], axis=0
+        )
 
-        def score(tree: Explanations, answer: Codes, grid: Grid) -> Summary:
-            told = np.array(tree.rules.outcomes, dtype=int)[tree.decisions.outcome]
+        def score_tree(tree: Explanations, prediction: Codes, grid: Grid) -> SurrogateScores:
+            imitated = np.array(tree.rules.outcomes, dtype=int)[tree.decisions.outcome]
             scores = Comparison(grid, protocol, tree.take(covered)).by_row()
             # Dealt out at random, the two vectors are independent, so their means suffice.
             a, b = (_mean(grid.vectors(x)[x.region]) for x in (protocol, tree.take(covered)))
-            return Summary(
-                count_table(answer[fold.test], told[fold.test], classes=k),
+            return SurrogateScores(
+                count_table(prediction[fold.test], imitated[fold.test], classes=k),
                 _mean(scores),
                 _mean(scores[all_right]),
                 _mean(a * b + (1 - a) * (1 - b)),
-                _mean(told[covered] == said),
+                _mean(imitated[covered] == decided),
                 _compact(tree, self._sample),
             )
 
         pairs = []
         for both in zip(*trees, strict=True):
             grid = Grid([cohort.rules, *both], cohort.columns)
-            plain, weighted = (explain(tree, columns) for tree in both)
-            pairs.append((score(plain, answers[0], grid), score(weighted, answers[1], grid)))
+            plain, weighted = (
+                score_tree(explain(tree, columns), prediction, grid)
+                for tree, prediction in zip(both, predictions, strict=True)
+            )
+            pairs.append((plain, weighted))
         return pairs
 
 
 def _imputed(columns: Columns, encoding: Encoding) -> Columns:
     """Every row as the model sees it, but unscaled. Derived features follow from these values."""
     values = {name: columns.values(name) for name in encoding.columns}
-    for name, about in encoding.columns.items():
-        if "median" in about:
-            values[name] = np.where(np.isnan(values[name]), about["median"], values[name])
+    for name, column in encoding.columns.items():
+        if "median" in column:
+            values[name] = np.where(np.isnan(values[name]), column["median"], values[name])
     return columns.supposing(values, np.arange(columns.n))
 
 
-def _mean(values: NDArray[np.generic]) -> Floats:
+def _mean(values: Array) -> Floats:
     return ratio(values.sum(axis=0), len(values))
 
 
@@ -122,8 +129,8 @@ def robustness(trees: Sequence[Explanations], grid: Grid) -> Floats:
     starts = np.cumsum([0, *map(len, vectors)])
     chosen = np.column_stack([tree.region + at for tree, at in zip(trees, starts, strict=False)])
     rows, cells = len(chosen), np.vstack(vectors).astype(float)
-    marks = (np.ones(chosen.size), chosen.ravel(), np.arange(rows + 1) * len(trees))
-    members = sparse.csr_array(marks, shape=(rows, len(cells)))
+    entries = (np.ones(chosen.size), chosen.ravel(), np.arange(rows + 1) * len(trees))
+    members = sparse.csr_array(entries, shape=(rows, len(cells)))
     allowed = (members.T @ members) @ cells / len(trees)  # p, summed over each region's rows
     agreeing = np.where(cells, allowed, members.sum(axis=0)[:, None] - allowed).sum(axis=1)
     return ratio(np.add.reduceat(agreeing, starts[:-1]), rows * grid.size)

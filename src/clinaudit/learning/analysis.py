@@ -1,0 +1,218 @@
+"""The cross-validated study of training with a protocol."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from clinaudit.errors import option, quoted
+from clinaudit.files import StrPath, sha256
+from clinaudit.learning.cohort import Cohort
+from clinaudit.learning.cross_validation import evaluate_folds, make_blocks
+from clinaudit.learning.design import Design
+from clinaudit.learning.figures import alpha_figures, explanation_figures
+from clinaudit.learning.folds import make_folds
+from clinaudit.learning.learners import train_model
+from clinaudit.learning.recommendation import recommend
+from clinaudit.learning.result import StudyResult
+from clinaudit.learning.surrogates import ROBUSTNESS_FOLDS, ROBUSTNESS_ROWS
+from clinaudit.parallel import map_tasks, progress
+from clinaudit.results.study import AlphaFigures, StudyData
+from clinaudit.rules import RuleSet, load_protocol
+from clinaudit.stats import proportion_of
+from clinaudit.tables import open_table
+
+
+def study(
+    data: object,
+    *,
+    protocol: StrPath | RuleSet,
+    truth: str,
+    positive: object = None,
+    alphas: Iterable[float] | None = None,
+    leaves: Iterable[int] | None = None,
+    integrated_alpha: float | None = None,
+    folds: int = 10,
+    repeats: int = 10,
+    estimator: str | BaseEstimator = "network",
+    patient: str | None = None,
+    features: Sequence[str] | None = None,
+    exclude: Sequence[str] | None = None,
+    tolerance: float = 0.01,
+    device: str = "cpu",
+    sheet: str | None = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    random_state: int = 0,
+) -> StudyResult:
+    """Train models that give weight 1 + α to the rows a protocol gets right, and test them.
+
+    The defaults are the design of Sirocchi et al. (2024). Figures are means over the test folds,
+    with Nadeau and Bengio's intervals and tests. Imputing, encoding and scaling are learnt inside
+    each training fold; the protocol sees raw values.
+
+    Parameters
+    ----------
+    data : path, or a pandas, Polars or Arrow table
+        The patients. Rows without a true outcome are counted and left out.
+    protocol : path or RuleSet
+        The protocol whose right answers the models should keep.
+    truth : str
+        The column of true outcomes.
+    positive : label, optional
+        The positive outcome; not needed for 0/1 or true/false. Among more than two outcomes, it
+        is set against the rest.
+    alphas : list of float, optional
+        The extra weights to try, by default 0 to 4 by 0.5. The baseline, 0, is always added.
+    leaves : list of int, optional
+        The sizes of the rule sets that summarise each model, by default 2 to 12. An empty list
+        skips them.
+    integrated_alpha : float, optional
+        The α whose rules and headline figures are compared with those of α = 0; by default the
+        one nearest to 1.5.
+    folds : int, default 10
+        The folds of each stratified cross-validation.
+    repeats : int, default 10
+        How many cross-validations to run.
+    estimator : str or classifier, default "network"
+        `"network"`, `"logistic"`, `"forest"`, `"boosting"`, or any scikit-learn classifier that
+        takes sample weights and gives probabilities.
+    patient : str, optional
+        The column that identifies patients. All rows of a patient stay in one fold.
+    features : list of str, optional
+        The only columns to train on. By default all are used, except those that look like
+        identifiers or predictions.
+    exclude : list of str, optional
+        Columns never to train on.
+    tolerance : float, default 0.01
+        The accuracy, and the balanced accuracy, that the recommended α may cost.
+    device : str, default "cpu"
+        Where the networks train: `"cpu"`, `"cuda"` or `"cuda:N"`.
+    sheet : str, optional
+        The sheet of a workbook.
+    jobs : int, default 1
+        Local processes to spread the folds over; -1 for one a core. It changes no figure.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers then run the folds.
+    random_state : int, default 0
+        Seed of the folds and of the models.
+
+    Returns
+    -------
+    StudyResult
+        The figures at each α and a recommended α. Its `final_model` trains on all the rows.
+
+    Raises
+    ------
+    InputError
+        Before any training, if a class has fewer rows than folds, the protocol covers nobody or
+        reads the truth, an α is negative, or the estimator takes no sample weights.
+
+    Examples
+    --------
+    >>> from clinaudit.rules import parse_protocol
+    >>> protocol = parse_protocol("format: 1\\nrules: [{if: BMI >= 30, then: 1}]")
+    >>> data = {"BMI": [22, 24, 27, 28, 31, 35] * 5, "ill": [0, 0, 0, 1, 1, 1] * 5}
+    >>> result = study(data, protocol=protocol, truth="ill", estimator="logistic", repeats=1)
+    >>> float(result.trade.loc[1.5, "kept"])
+    10.0
+    """
+    design = Design(
+        alphas=alphas,
+        integrated_alpha=integrated_alpha,
+        leaves=leaves,
+        folds=folds,
+        repeats=repeats,
+        estimator=estimator,
+        tolerance=tolerance,
+        device=device,
+        seed=random_state,
+    )
+    rules, table = load_protocol(protocol), open_table(data, sheet=sheet)
+    cohort = Cohort(
+        table,
+        rules,
+        truth=truth,
+        positive=positive,
+        patient=patient,
+        features=features,
+        exclude=exclude,
+    )
+    names, seed = cohort.classes.names, design.seed
+    splits = make_folds(
+        cohort.truth, names, cohort.patients, folds=design.folds, repeats=design.repeats, seed=seed
+    )
+    task, blocks = partial(evaluate_folds, cohort, design), make_blocks(splits, cohort, design)
+    done = chain.from_iterable(map_tasks(task, blocks, jobs=jobs, scheduler=scheduler))
+    results = list(progress(done, "Training and testing", len(splits)))
+    entries = alpha_figures(results, cohort, design)
+    files = {} if isinstance(protocol, RuleSet) else {Path(protocol).name: sha256(protocol)}
+    covered, binary = cohort.protocol >= 0, cohort.classes.positive is not None
+    figures: StudyData = {
+        "seed": seed,
+        "inputs": table.sha256 | files,
+        "truth": cohort.truth_column,
+        "classes": list(names),
+        "merged": list(cohort.classes.merged),
+        "positive": names[1] if binary else None,
+        "threshold": 0.5 if binary else None,
+        "patient": cohort.patient_column,
+        "cohort": {
+            "rows": table.n_rows,
+            "missing_truth": table.n_rows - len(covered),
+            "analysed": len(covered),
+            "patients": cohort.count_patients(),
+            "classes": dict(zip(names, np.bincount(cohort.truth).tolist(), strict=True)),
+        },
+        "protocol": {
+            "name": rules.name,
+            "source": rules.source,
+            "hash": rules.hash,
+            "coverage": proportion_of(covered, "no rows", clusters=cohort.patients, seed=seed),
+            "right": int(cohort.right.sum()),
+            "wrong": int((covered & ~cohort.right).sum()),
+        },
+        "features": {
+            "used": cohort.features.used,
+            "derived": [name for name in cohort.features.used if name not in cohort.clean],
+            "left_out": cohort.features.left_out,
+        },
+        "design": {
+            "estimator": design.estimator,
+            "folds": design.folds,
+            "repeats": design.repeats,
+            "integrated_alpha": design.integrated,
+            "robustness_rows": min(len(covered), ROBUSTNESS_ROWS),
+            "robustness_folds": min(len(splits), ROBUSTNESS_FOLDS),
+        },
+        "alphas": entries,
+        "explanations": explanation_figures(results, cohort, design),
+        "recommendation": recommend(entries, design.tolerance),
+    }
+    train = partial(
+        train_model,
+        clean=cohort.clean,
+        rules=cohort.rules,
+        targets=cohort.truth,
+        labels=cohort.labels,
+        right=cohort.right,
+        learner=design.learner,
+        device=design.device,
+        seed=seed,
+    )
+    cautions = [*cohort.cautions, *_never_predicted(entries, names)]
+    return StudyResult._build(figures, cautions=cautions, attachments={"train": train})
+
+
+def _never_predicted(entries: Sequence[AlphaFigures], names: Sequence[str]) -> Iterator[str]:
+    for code, name in enumerate(names):
+        alphas = [x["alpha"] for x in entries if all(row[2] != code for row in x["counts"]["rows"])]
+        if alphas:
+            yield (
+                f"At α = {', '.join(f'{alpha:g}' for alpha in alphas)} the model never predicts "
+                f"{quoted(name)}. It may have too few such rows to learn from; try another "
+                f"{option('estimator')}."
+            )
