@@ -17,9 +17,9 @@ from clinaudit._typing import Array, Codes, Floats, Mask
 from clinaudit.errors import InputError, quoted, suggestion
 from clinaudit.learning.alpha import checked_alpha, sample_weights
 from clinaudit.learning.training import Hyperparameters, Layers, TrainingSet, train_networks
-from clinaudit.predictors import StudyModel
 from clinaudit.predictors.base import blaming
 from clinaudit.predictors.encoding import Encoding, fingerprints
+from clinaudit.predictors.saved import State, StudyModel
 from clinaudit.rules.ruleset import RuleSet
 
 Learner: TypeAlias = BaseEstimator | Hyperparameters
@@ -114,7 +114,7 @@ def train_model(
     alpha, encoding = checked_alpha(alpha), Encoding.learn(clean)
     rows = TrainingSet(encoding.inputs(clean), targets, sample_weights([alpha], right), seed)
     [[model]] = fit_models(learner, [rows], len(labels), device)
-    state = {
+    state: State = {
         "alpha": alpha,
         "classes": list(labels),
         "missing": {x.feature: list(x.missing) for x in rules.features if x.feature in clean},
