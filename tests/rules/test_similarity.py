@@ -236,3 +236,10 @@ def test_a_bad_seed_is_refused(pair, seed):
         similarity(PATIENTS, pair, random_state=seed)
     with pytest.raises(InputError, match="random_state"):
         extract_rules(PATIENTS, [0, 1, 0, 1], random_state=seed)
+
+
+def test_a_typo_in_the_truth_is_pointed_out(protocol):
+    rules = protocol("rules: [{if: A > 1, then: diabetes}]\notherwise: healthy")
+    data = {"A": [0, 2, 3], "truth": ["healthy", "diabetes", "diabetse"]}
+    with pytest.warns(ClinauditWarning, match="If one is a typo"):
+        similarity(data, [rules, rules], truth="truth")

@@ -12,6 +12,7 @@ import pandas as pd
 
 from clinaudit._typing import Codes, Floats, Mask
 from clinaudit.cohort.checks import refuse_truth_as, truth_leak
+from clinaudit.cohort.labels import typo_cautions
 from clinaudit.cohort.patients import ROLE, identify_patients
 from clinaudit.errors import InputError, listing, quoted
 from clinaudit.files import StrPath, sha256
@@ -202,6 +203,8 @@ def _class_codes(
 def _label_cautions(
     sets: list[RuleSet], truth: pd.Categorical | None, positive: object
 ) -> Iterator[str]:
+    if truth is not None:
+        yield from typo_cautions(truth.categories, positive)
     side = quoted(sets[0].name) if truth is None else "the truth"
     known = sets[0].outcomes if truth is None else list(truth.categories)
     keys = set(map(label_key, known))
