@@ -1,46 +1,49 @@
-"""Audits models against a clinical protocol."""
+"""Audits models against a clinical protocol.
+
+The table goes down the layers once. `inputs` checks the arguments against it, `streaming` reduces
+it to counts and samples, and `decisions`, `risks` and `explanations` work from those alone.
+"""
 
 from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import Any
 
-from clinaudit.adherence import case_list as case_lists
+from clinaudit.adherence.case_list import case_list, check_case_count
 from clinaudit.adherence.cohort_flow import cohort_cautions, describe_cohort, describe_protocol
 from clinaudit.adherence.decisions.error_slices import failure_rules
 from clinaudit.adherence.decisions.figures import count_figures
-from clinaudit.adherence.explanations.decision_regions import choose_plane
-from clinaudit.adherence.explanations.figures import Reasoning, reason
-from clinaudit.adherence.inputs.models import DEFAULT_THRESHOLD, model_files
-from clinaudit.adherence.inputs.specification import Plan
-from clinaudit.adherence.inputs.validation import feature_columns, make_plan
+from clinaudit.adherence.explanations.decision_regions import choose_axes
+from clinaudit.adherence.explanations.figures import explain_models
+from clinaudit.adherence.feature_choice import audit_features, model_features
+from clinaudit.adherence.inputs.arguments import AuditOptions, Column, ColumnResolver, ColumnRoles
+from clinaudit.adherence.inputs.models import DEFAULT_THRESHOLD, collect_models, model_files
+from clinaudit.adherence.inputs.validation import specify_audit
 from clinaudit.adherence.result import AuditResult
-from clinaudit.adherence.risks.figures import auc_difference, class_aucs, risk_figures
-from clinaudit.adherence.streaming.scan import Scan, gather, scan_partition
-from clinaudit.errors import ClinauditWarning, InputError, quoted
+from clinaudit.adherence.risks.discrimination import auc_difference, class_aucs
+from clinaudit.adherence.risks.figures import risk_figures
+from clinaudit.adherence.streaming.scan import TableSummary, fingerprint, summarise_table
+from clinaudit.errors import ClinauditWarning, InputError, option
 from clinaudit.files import StrPath, sha256
-from clinaudit.parallel import map_tasks
-from clinaudit.results import Json
-from clinaudit.rules.extraction.trees import DEFAULT_LEAVES, MAX_LEAVES
+from clinaudit.results.audit import AuditAttachments, AuditData, AuditModel, ModelComparison
+from clinaudit.rules.extraction.trees import DEFAULT_LEAVES
 from clinaudit.rules.loading import distinct_names
 from clinaudit.rules.ruleset import RuleSet
+from clinaudit.stats.seeds import check_seed
 from clinaudit.tables import join_tables, open_table
 
 
 def audit(
-    data: Any,
+    data: object,
     *,
     protocol: StrPath | RuleSet | None = None,
-    protocol_column: Any = None,
-    truth: Any,
-    positive: Any = None,
-    predictions: Any = None,
-    risks: Any = None,
-    models: Any = None,
+    protocol_column: Column | None = None,
+    truth: Column,
+    positive: object = None,
+    predictions: Column | Mapping[str, Column] | None = None,
+    risks: Column | Mapping[str, Column] | None = None,
+    models: object = None,
     threshold: float | None = None,
     explanations: Mapping[str, StrPath | RuleSet] | None = None,
     features: Sequence[str] | None = None,
@@ -48,7 +51,7 @@ def audit(
     leaves: int = DEFAULT_LEAVES,
     groups: Sequence[str] = (),
     patient: str | None = None,
-    predictions_table: Any = None,
+    predictions_table: object = None,
     on: str | None = None,
     sheet: str | None = None,
     allow_pickle: bool = False,
@@ -61,41 +64,73 @@ def audit(
 ) -> AuditResult:
     """Find whom models get wrong that a protocol gets right, and whether their reasons agree.
 
+    Every patient is counted as kept, newly wrong, fixed, still wrong or not covered by the
+    protocol. A small tree that mimics each model stands for its reasons, and is compared with the
+    protocol's rules. Agreement with a protocol is not correctness, so read the relative figures
+    beside those against the truth. A row without a true outcome, or without some model's
+    prediction, is left out for every model and counted.
+
     Parameters
     ----------
-    data
-        A CSV, Excel (see ``sheet``) or Parquet file, or a pandas, Polars or Arrow table.
-    protocol, protocol_column
-        A protocol file or rule set, or else recorded decisions, blank where it abstained.
-    truth, positive
-        The true outcomes and the positive label, which is optional for 0/1 and true/false. With
-        more than two classes, ``positive`` sets one against all others.
-    predictions, risks
-        Predicted labels, and probabilities of the positive class: one column, a list of names,
-        or a mapping from each model's name to a column. Here and for ``truth`` and
-        ``protocol_column``, a column is its name or its values in the table's order. A risk
-        named after a prediction belongs to it.
-    models
-        Fitted classifiers or pipelines, or skops or ONNX files: one, a list or a mapping. Pickle
-        and joblib files can run code, and open only with ``allow_pickle``.
-    threshold
-        A risk at or above it is positive; 0.5 by default. ``models`` decide for themselves
+    data : path or table
+        A CSV, Excel or Parquet file, or a pandas, Polars or Arrow table.
+    protocol : path or RuleSet, optional
+        The protocol. Give this or `protocol_column`.
+    protocol_column : str or array-like, optional
+        The protocol's recorded decisions, blank where it abstained. Here and below, a column is
+        given as its name, or as its values in the table's order.
+    truth : str or array-like
+        The true outcomes.
+    positive : label, optional
+        The positive label, which may be left out for 0/1 and true/false. With more than two
+        classes, it sets that label against all others.
+    predictions : column, list of str or mapping, optional
+        Predicted labels: one column, a list of names, or a mapping from model to column.
+    risks : column, list of str or mapping, optional
+        Probabilities of the positive class. A risk named after a prediction belongs to it.
+    models : classifier or path, or a list or mapping of them, optional
+        Fitted classifiers or pipelines, or skops or ONNX files.
+    threshold : float, optional
+        A risk at or above it is positive; 0.5 by default. `models` decide for themselves
         unless it is given.
-    explanations
+    explanations : mapping, optional
         For a model's name, rules from another extractor to use in place of CART's.
-    features, exclude, leaves
-        The columns that extracted rules may and may not use, and the most rules for a model.
-    groups
-        Subgroups: ``"Sex"``, bands such as ``"Age:40,65"``, or both, as ``"Sex*Age:65"``.
-    patient
-        Identifies patients who have several rows. Intervals then resample patients.
-    predictions_table, on
-        A second table that holds the predictions, and the identifier that joins it.
-    cases, points, plot
-        Keep a case list in ``result.cases``; show single patients in the report's plot; the
-        two features of that plot.
-    jobs, scheduler
-        Local processes, or the address of a Dask scheduler. The results do not change.
+    features : list of str, optional
+        The only columns that extracted rules may use.
+    exclude : list of str, optional
+        Columns that extracted rules may not use.
+    leaves : int
+        The most rules to extract for a model.
+    groups : list of str
+        Subgroups: `"Sex"`, bands such as `"Age:40,65"`, or both, as `"Sex*Age:65"`.
+    patient : str, optional
+        The column that identifies patients who have several rows. Intervals then resample
+        whole patients.
+    predictions_table : path or table, optional
+        A second table that holds the predictions.
+    on : str, optional
+        The identifier that joins that table; `patient` by default.
+    sheet : str, optional
+        The sheet to read, if `data` is a workbook with several.
+    allow_pickle : bool
+        Open pickle and joblib files, which can run code.
+    cases : bool
+        Keep a case list, which holds patient data, in `result.cases`.
+    points : bool
+        Show single patients in the report's plot.
+    plot : list of two str, optional
+        The features on the axes of that plot.
+    jobs : int
+        The number of local processes, or -1 for one a core. The figures do not change.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers then read the table.
+    random_state : int
+        The seed of every random draw.
+
+    Returns
+    -------
+    AuditResult
+        The figures with their 95% intervals. An undefined one has a reason in place of a value.
 
     Examples
     --------
@@ -104,134 +139,132 @@ def audit(
     >>> result["models"]["model"]["changes"]["newly_wrong"]
     1
     """
-    features, exclude = ([x] if isinstance(x, str) else x for x in (features, exclude))
-    _check_options(threshold, leaves, random_state)
-    table = own = open_table(data, sheet=sheet)
-    cautions: list[str] = []
-    join = None
+    seed = check_seed(random_state)
+    options = AuditOptions(positive, threshold, features, exclude, groups, leaves, seed)
+    table, join = open_table(data, sheet=sheet).with_identifiers(patient), None
     if predictions_table is not None:
         if (on := on or patient) is None:
-            raise InputError("Say with --on which identifier joins the predictions to the table.")
-        table, join = join_tables(table, open_table(predictions_table), on)
+            raise InputError(
+                f"Say with {option('on')} which identifier joins the predictions to the table."
+            )
+        table, join = join_tables(
+            table, open_table(predictions_table).with_identifiers(patient), on
+        )
         if join.warning:
             warnings.warn(join.warning, ClinauditWarning, stacklevel=2)
-    joined = {x: "from the predictions file" for x in table.columns if x not in own.columns}
-    table, plan, reserved = make_plan(
-        table,
-        data,
-        protocol=protocol,
-        protocol_column=protocol_column,
-        truth=truth,
-        positive=positive,
-        predictions=predictions,
-        risks=risks,
-        models=models,
-        allow_pickle=allow_pickle,
-        explanations=explanations or {},
-        features=features,
-        exclude=exclude,
-        groups=groups,
-        patient=patient,
-        on=on,
-        joined=joined,
-        cautions=cautions,
+    resolver = ColumnResolver(table, data)
+    roles = ColumnRoles(
+        resolver.column(truth, "truth"),
+        None if protocol_column is None else resolver.column(protocol_column, "protocol_column"),
+        patient and resolver.column(patient, "patient"),
+        on and resolver.column(on, "on"),
+        resolver.by_model(predictions, "predictions"),
+        resolver.by_model(risks, "risks"),
     )
-    plan = replace(plan, threshold=threshold, seed=random_state)
+    table, explanations = resolver.completed(), explanations or {}
+    audited_models = collect_models(table, roles, models, allow_pickle)
+    spec, cautions = specify_audit(table, roles, protocol, explanations, audited_models, options)
     if cases:
-        case_lists.check_size(plan)
-    wanted, unread = feature_columns(table, plan, reserved, features, exclude, cautions)
-    read = {*plan.columns, *wanted}
-    parts = table.partitions([name for name in table.columns if name in read])
-    flow, scan = gather(
-        map_tasks(partial(scan_partition, plan), parts, jobs=jobs, scheduler=scheduler)
+        check_case_count(spec)
+
+    totals, summary = summarise_table(spec, table, jobs=jobs, scheduler=scheduler)
+    assert summary.sample.frame is not None
+    columns, rows = spec.protocol.view(summary.sample.frame, spec.source), summary.sample.rows
+    chosen = audit_features(spec, columns, rows)
+    surrogates = explain_models(
+        columns,
+        rows,
+        protocol=spec.protocol,
+        recorded=roles.protocol is not None,
+        classes=spec.classes,
+        features={x.name: model_features(x, spec.protocol, chosen.used) for x in spec.models},
+        supplied=spec.supplied,
+        leaves=leaves,
+        seed=seed,
     )
-    if scan is None or scan.sample.frame is None:
-        raise InputError(f"{table.name} has no row with both a true outcome and every prediction.")
-    frame, rows = scan.sample.frame, scan.sample.rows
-    reasoning = reason(plan, frame, rows, reserved | unread, features=features, leaves=leaves)
-    figures = count_figures(
-        scan.counts.ordered(plan.groupings),
-        classes=plan.classes.names,
-        models=[model.name for model in plan.models],
-        protocol=describe_protocol(plan),
-        seed=plan.seed,
+    names, classes = [model.name for model in spec.models], spec.classes.names
+    rule_sets = [spec.protocol, *filter(None, map(surrogates.rules, names))]
+    axes = choose_axes(columns, rule_sets, chosen.used, plot)
+    decisions = count_figures(
+        summary.counts.ordered(spec.groupings),
+        classes=classes,
+        models=names,
+        protocol=describe_protocol(spec),
+        seed=seed,
     )
-    _add_risks(figures, plan, scan)
-    attachments = _add_reasons(figures, plan, scan, reasoning, plot, points)
-    if cases:
-        attachments["cases"] = case_lists.case_list(plan, table, reasoning)
-    files = [protocol, *(explanations or {}).values(), *model_files(models)]
-    paths = [Path(x) for x in files if x is not None and not isinstance(x, RuleSet)]
-    hashes = dict(zip(distinct_names([x.name for x in paths]), map(sha256, paths), strict=True))
-    head = {
-        "seed": plan.seed,
-        "inputs": table.sha256 | hashes,
-        "truth": plan.truth,
-        "classes": plan.classes.names,
-        "merged": plan.classes.merged,
-        "positive": None if plan.classes.positive is None else plan.classes.names[1],
-        "threshold": DEFAULT_THRESHOLD if threshold is None else threshold,
-        "patient": plan.patient,
-        "cohort": describe_cohort(plan, flow, scan) | {"join": join and join.counts()},
-        "features": {"used": reasoning.features.used, "left_out": reasoning.features.left_out},
-        "sample": {"rows": len(frame), "of": scan.ranges.n, "leaves": leaves},
+    by_model: dict[str, AuditModel] = {
+        model.name: {
+            **decisions["models"][model.name],
+            "fingerprint": fingerprint(totals, model.name),
+            "decided_by": model.decided_by(threshold),
+            "explanation": surrogates.explanation(model.name),
+            "failures": failure_rules(columns, chosen.used, rows, model.name, seed=seed),
+            "plot": axes and axes.densities(rows, model.name, classes),
+        }
+        for model in spec.models
     }
-    cautions += [*plan.classes.cautions, *scan.ranges.cautions(plan.protocol, table.columns)]
-    cautions += [*cohort_cautions(plan, flow, scan), *reasoning.features.cautions]
-    return AuditResult._build(head | figures, cautions=cautions, attachments=attachments)
+    comparisons: list[ModelComparison] = [
+        {**pair, "similarity": surrogates.difference(pair["first"], pair["second"])}
+        for pair in decisions["comparisons"]
+    ]
+    _add_risks(by_model, comparisons, summary, seed)
+
+    figures: AuditData = {
+        "seed": seed,
+        "inputs": table.sha256 | _hashes([protocol, *explanations.values(), *model_files(models)]),
+        "truth": roles.truth,
+        "classes": list(classes),
+        "merged": list(spec.classes.merged),
+        "positive": None if spec.classes.positive is None else classes[1],
+        "threshold": DEFAULT_THRESHOLD if threshold is None else threshold,
+        "patient": roles.patient,
+        "cohort": {
+            **describe_cohort(spec, totals, summary),
+            "fingerprint": fingerprint(totals),
+            "join": join.counts() if join else None,
+        },
+        "features": {"used": chosen.used, "left_out": chosen.left_out},
+        "sample": {"rows": columns.n, "of": summary.ranges.n, "leaves": leaves},
+        "protocol": decisions["protocol"],
+        "models": by_model,
+        "comparisons": comparisons,
+        "counts": decisions["counts"],
+        "plot": axes and axes.regions(spec.protocol, spec.classes, columns),
+    }
+    attachments: AuditAttachments = {}
+    if points and axes:
+        attachments["points"] = {name: axes.points(rows, name, seed) for name in names}
+    if cases:
+        attachments["cases"] = case_list(spec, table, surrogates)
+    cautions += [*spec.classes.cautions, *summary.ranges.cautions(spec.protocol, table.columns)]
+    cautions += [*cohort_cautions(spec, totals, summary), *chosen.cautions]
+    return AuditResult._build(figures, cautions=cautions, attachments=attachments)
 
 
-def _check_options(threshold: Any, leaves: Any, seed: Any) -> None:
-    if threshold is not None and not 0 <= threshold <= 1:
-        raise InputError(f"--threshold must be from 0 to 1; got {quoted(threshold)}.")
-    if leaves not in range(2, MAX_LEAVES + 1):
-        raise InputError(f"--leaves must be from 2 to {MAX_LEAVES}; got {quoted(leaves)}.")
-    if not (hasattr(seed, "__index__") and 0 <= seed < 2**32):
-        raise InputError(f"random_state must be a whole number from 0; got {quoted(seed)}.")
+def _hashes(sources: Sequence[StrPath | RuleSet | None]) -> dict[str, str]:
+    """The hashes of those that are files, by their names."""
+    paths = [Path(x) for x in sources if x is not None and not isinstance(x, RuleSet)]
+    return dict(zip(distinct_names([x.name for x in paths]), map(sha256, paths), strict=True))
 
 
-def _add_risks(figures: Json, plan: Plan, scan: Scan) -> None:
-    """Comparisons and areas for more than two classes use the wide sample's rows."""
-    rows, seed = scan.wide_sample.rows, plan.seed
-    for name, tally in scan.risks.items():
-        found = risk_figures(tally, seed=seed)
-        figures["models"][name]["performance"]["roc_auc"] = found.pop("roc_auc")
-        figures["models"][name] |= found
+def _add_risks(
+    models: dict[str, AuditModel],
+    comparisons: list[ModelComparison],
+    summary: TableSummary,
+    seed: int,
+) -> None:
+    """Add the figures on risks. Paired and multi-class areas need rows, so they use a sample."""
+    rows = summary.large_sample.rows
+    for name, counts in summary.risks.items():
+        model, risks = models[name], risk_figures(counts, seed=seed)
+        model["performance"]["roc_auc"] = risks["roc_auc"]
+        model["calibration"], model["thresholds"] = risks["calibration"], risks["thresholds"]
     for name, probabilities in rows.probabilities.items():
-        model = figures["models"][name]
         mean, areas = class_aucs(rows.truth, probabilities, rows.patients, seed=seed)
-        model["performance"]["roc_auc"] = mean
-        for found, area in zip(model["by_class"].values(), areas, strict=True):
-            found["performance"]["roc_auc"] = area
-    for pair in figures["comparisons"]:
+        models[name]["performance"]["roc_auc"] = mean
+        for figures, area in zip(models[name]["by_class"].values(), areas, strict=True):
+            figures["performance"]["roc_auc"] = area
+    for pair in comparisons:
         names = pair["first"], pair["second"]
         if all(name in rows.risks for name in names):
             pair["performance"]["roc_auc"] = auc_difference(rows, *names, seed=seed)
-
-
-def _add_reasons(
-    figures: Json,
-    plan: Plan,
-    scan: Scan,
-    reasoning: Reasoning,
-    plot: Sequence[str] | None,
-    points: bool,
-) -> dict[str, Any]:
-    """Add what comes from the sample's features; return any single patients asked for."""
-    rows, columns, used = scan.sample.rows, reasoning.columns, reasoning.features.used
-    rule_sets = [plan.protocol, *filter(None, map(reasoning.rules, figures["models"]))]
-    plane = choose_plane(columns, rule_sets, used, plot)
-    figures["plot"] = plane and plane.regions(plan.protocol, plan.classes, columns)
-    for model in plan.models:
-        figures["models"][model.name] |= {
-            "fingerprint": scan.fingerprint(model.name),
-            "decided_by": model.decided_by(plan.threshold),
-            "explanation": reasoning.explanation(model.name),
-            "failures": failure_rules(columns, used, rows, model.name, seed=plan.seed),
-            "plot": plane and plane.densities(rows, model.name, plan.classes.names),
-        }
-    for pair in figures["comparisons"]:
-        pair["similarity"] = reasoning.difference(pair["first"], pair["second"])
-    if not (points and plane):
-        return {}
-    return {"points": {name: plane.points(rows, name, plan.seed) for name in figures["models"]}}

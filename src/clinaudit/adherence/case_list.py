@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from clinaudit.adherence.explanations.figures import Reasoning
 from clinaudit.adherence.explanations.surrogates import class_codes
-from clinaudit.adherence.inputs.specification import Plan
-from clinaudit.adherence.streaming.scan import Audited, audited_rows
+from clinaudit.adherence.inputs.specification import AuditSpec
+from clinaudit.adherence.streaming.coding import CodedPartition, code_partition
 from clinaudit.errors import InputError
 from clinaudit.metrics.estimates import change_masks
 from clinaudit.rules.evaluation.explanations import explain
@@ -21,49 +20,56 @@ from clinaudit.tables import Table
 MAX_CASES = 2_000_000
 
 
-def check_size(plan: Plan) -> None:
-    if plan.n_rows * len(plan.models) > MAX_CASES:
+def check_case_count(spec: AuditSpec) -> None:
+    """Refuse a case list that would not fit in memory, before the audit runs."""
+    if spec.n_rows * len(spec.models) > MAX_CASES:
         raise InputError(
             f"A case list is limited to {MAX_CASES:,} rows, one for each patient and model. "
             "Ask for it on part of the table."
         )
 
 
-def case_list(plan: Plan, table: Table, reasoning: Reasoning) -> pd.DataFrame:
-    readable = [name for name in table.columns if name not in table.faults]
-    parts = (audited_rows(plan, partition) for partition in table.partitions(readable))
-    cases = [x for part in parts if part.columns.n for x in _cases(plan, part, reasoning)]
+def case_list(spec: AuditSpec, table: Table, reasoning: Reasoning) -> pd.DataFrame:
+    """Read the table again, and describe each audited row under each model."""
+    parts = (code_partition(spec, partition) for partition in table.partitions(table.readable))
+    cases = [x for part in parts if part.columns.n for x in _cases(spec, part, reasoning)]
     return pd.concat(cases).sort_index(kind="stable").reset_index(drop=True)
 
 
-def _cases(plan: Plan, part: Audited, reasoning: Reasoning) -> Iterator[pd.DataFrame]:
+def _cases(spec: AuditSpec, part: CodedPartition, reasoning: Reasoning) -> Iterator[pd.DataFrame]:
     columns, rows, frame = part.columns, part.rows, part.columns.frame
-    labels = np.array([*plan.classes.names, None], dtype=object)
-    protocol = None if plan.protocol_column else explain(plan.protocol, columns)
-    given: dict[str, Any] = {"protocol_rule": None, "protocol_reason": None}
+    labels = np.array([*spec.classes.names, None], dtype=object)
+    protocol = None if spec.roles.protocol else explain(spec.protocol, columns)
+    by_protocol: dict[str, object] = {"protocol_rule": None, "protocol_reason": None}
     if protocol is not None:
-        given["protocol_rule"] = plan.protocol.verdicts(protocol.decisions, columns)["rule"]
-        given["protocol_reason"] = reasons(protocol, columns)["reason"]
-    for name, said in rows.predictions.items():
-        masks = change_masks(rows.protocol, rows.truth, said)
-        own: dict[str, Any] = {"model_rule": None, "model_rule_outcome": None, "similarity": np.nan}
+        by_protocol["protocol_rule"] = spec.protocol.verdicts(protocol.decisions, columns)["rule"]
+        by_protocol["protocol_reason"] = reasons(protocol, columns)["reason"]
+    for name, predicted in rows.predictions.items():
+        masks = change_masks(rows.protocol, rows.truth, predicted)
+        by_model: dict[str, object] = {
+            "model_rule": None,
+            "model_rule_outcome": None,
+            "similarity": np.nan,
+        }
         if (rules := reasoning.rules(name)) is not None:
-            view = rules.view(frame, plan.source) if name in plan.supplied else columns
-            found = explain(rules, view)
-            own["model_rule"] = reasons(found, view)["reason"]
-            own["model_rule_outcome"] = labels[class_codes(found, plan.classes)]
+            view = rules.view(frame, spec.source) if name in spec.supplied else columns
+            regions = explain(rules, view)
+            by_model["model_rule"] = reasons(regions, view)["reason"]
+            by_model["model_rule_outcome"] = labels[class_codes(regions, spec.classes)]
             if protocol is not None:
-                own["similarity"] = reasoning.likeness.compare(protocol, found).by_row()[:, 0]
+                by_model["similarity"] = reasoning.likeness.compare(protocol, regions).by_row()[
+                    :, 0
+                ]
         cases = {
             "row": frame.index,
             "model": name,
             "truth": labels[rows.truth],
             "protocol": labels[rows.protocol],
-            **given,
-            "prediction": labels[said],
+            **by_protocol,
+            "prediction": labels[predicted],
             "risk": rows.risks.get(name, np.nan),
             "change": np.select(list(masks.values()), list(masks), ""),
-            **own,
+            **by_model,
         }
         data = frame.rename(columns={x: f"{x} (data)" for x in frame if str(x).lower() in cases})
         yield pd.concat([pd.DataFrame(cases, index=frame.index), data], axis=1)

@@ -5,16 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from sklearn.tree import DecisionTreeClassifier
 
+from clinaudit._typing import Codes, Floats, Mask
 from clinaudit.cohort.labels import MAX_CLASSES
-from clinaudit.errors import InputError, listing, quoted
-from clinaudit.metrics.registry import count_table, ratio
+from clinaudit.errors import InputError, listing, option, quoted
+from clinaudit.metrics import count_table, ratio
 from clinaudit.rules.evaluation.columns import Columns
 from clinaudit.rules.ruleset import RuleSet
 from clinaudit.tables import find_column, label_key, name_key
@@ -47,7 +46,35 @@ class Features:
 
     @property
     def identifiers(self) -> list[str]:
+        """The columns left out as identifiers."""
         return [name for name, why in self.left_out.items() if "identifier" in why]
+
+
+def screen_columns(
+    columns: Sequence[str],
+    source: str,
+    protocol: RuleSet | None,
+    reserved: Mapping[str, str],
+    features: Sequence[str] | None,
+    exclude: Sequence[str] | None,
+) -> tuple[list[str], dict[str, str]]:
+    """By their names alone: the features asked for, and why other columns are left out."""
+    derived = protocol.formulas if protocol else {}
+    names = list(dict.fromkeys([*columns, *derived]))
+
+    def find(wanted: Sequence[str] | None, parameter: str) -> list[str]:
+        wanted = [wanted] if isinstance(wanted, str) else wanted or []
+        return [find_column(names, x, role=option(parameter), source=source) for x in wanted]
+
+    asked, left_out = find(features, "features"), dict(reserved)
+    if name := next((name for name in asked if name in reserved), None):
+        raise InputError(f"{quoted(name)} is {reserved[name]}, so it cannot be a feature.")
+    for name in find(exclude, "exclude"):
+        left_out.setdefault(name, "excluded on request")
+    for name in columns:
+        if asked and name not in asked and name not in derived:
+            left_out.setdefault(name, "not among the features asked for")
+    return asked, left_out
 
 
 def choose_features(
@@ -57,42 +84,29 @@ def choose_features(
     *,
     features: Sequence[str] | None = None,
     exclude: Sequence[str] | None = None,
-    labels: Iterable[Any] = (),
+    labels: Iterable[object] = (),
 ) -> Features:
     """Pick features from ``columns``, a view under the bound ``protocol``.
 
     ``reserved`` maps the truth, predictions and the like to their roles; naming one in
     ``features`` is an error. ``labels`` are the truth's, to recognise further predictions.
     """
-    derived = list(protocol.formulas) if protocol else []
-    names = list(dict.fromkeys([*columns.frame.columns, *derived]))
-
-    def find(given: Sequence[str] | None, option: str) -> list[str]:
-        given = [given] if isinstance(given, str) else given or []
-        return [find_column(names, x, role=option, source=columns.source) for x in given]
-
-    asked, excluded = find(features, "--features"), find(exclude, "--exclude")
-    for name in asked:
-        if name in reserved:
-            raise InputError(f"{quoted(name)} is {reserved[name]}, so it cannot be a feature.")
+    own, derived = list(columns.frame), list(protocol.formulas) if protocol else []
+    asked, left_out = screen_columns(own, columns.source, protocol, reserved, features, exclude)
+    names = [name for name in dict.fromkeys([*own, *derived]) if name not in columns.scores]
     trusted = {*asked, *(protocol.columns if protocol else ())}
-    left_out = dict(reserved) | dict.fromkeys(excluded, "excluded on request")
-    for name in names:
-        if name in left_out or name in derived or name in columns.scores:
-            continue
-        if asked and name not in asked:
-            left_out[name] = "not among the features asked for"
-        elif fault := _fault(name, columns, reserved, name in trusted, labels):
+    for name in (name for name in names if name not in left_out and name not in derived):
+        if fault := _fault(name, columns, reserved, name in trusted, labels):
             left_out[name] = fault
     for name in derived:
         behind = protocol.columns_behind([name]) if protocol else []
         if name not in asked and any(x in left_out for x in behind):
             left_out.setdefault(name, "derived from a column that is left out")
-    used = [name for name in names if name not in left_out and name not in columns.scores]
+    used = [name for name in names if name not in left_out]
     predicted = [name for name, why in left_out.items() if why == "looks like a prediction"]
     caution = (
         f"Not used as features, as they look like predictions: {listing(predicted)}. "
-        "To use one, list it in --features."
+        f"To use one, list it in {option('features')}."
     )
     return Features(used, left_out, [caution] if predicted else [])
 
@@ -103,8 +117,13 @@ def _words(name: str) -> str:
 
 
 def _fault(
-    name: str, columns: Columns, reserved: Mapping[str, str], trusted: bool, labels: Iterable[Any]
+    name: str,
+    columns: Columns,
+    reserved: Mapping[str, str],
+    trusted: bool,
+    labels: Iterable[object],
 ) -> str | None:
+    """Why a column cannot be a feature, if it cannot. A ``trusted`` one was named by the user."""
     column = columns.frame[name]
     if column.dtype.kind in "mM":
         return "holds dates or times"
@@ -128,7 +147,7 @@ def _fault(
     return None
 
 
-def _serial(values: NDArray[np.float64]) -> bool:
+def _serial(values: Floats) -> bool:
     """Whether all-different numbers are whole, and in order or too many to be measurements."""
     whole = bool((values == np.round(values)).all())
     return whole and (
@@ -149,7 +168,7 @@ def _meant_as_numbers(column: pd.Series) -> bool:
 
 
 def _looks_predicted(
-    name: str, columns: Columns, reserved: Mapping[str, str], labels: Iterable[Any]
+    name: str, columns: Columns, reserved: Mapping[str, str], labels: Iterable[object]
 ) -> bool:
     """Whether an unnamed column is some model's output: by its name, or by the truth's words."""
     words = _words(name)
@@ -180,7 +199,7 @@ def _has_outputs(words: str, frame: pd.DataFrame) -> bool:
     return any(named.fullmatch(_words(x)) and _is_probability(frame[x]) for x in candidates)
 
 
-def giveaways(columns: Columns, names: Iterable[str], truth: NDArray[Any]) -> Iterator[str]:
+def giveaways(columns: Columns, names: Iterable[str], truth: Codes) -> Iterator[str]:
     """A caution for each feature that alone predicts the truth (class codes) almost perfectly."""
     present, codes = np.unique(truth, return_inverse=True)
     if len(present) < 2 or len(truth) < 20:
@@ -197,13 +216,13 @@ def giveaways(columns: Columns, names: Iterable[str], truth: NDArray[Any]) -> It
         if score >= GIVEAWAY:
             yield (
                 f"{quoted(name)} alone nearly gives away the truth (balanced accuracy "
-                f"{score:.2f}). If it is recorded after the outcome, leave it out with --exclude."
+                f"{score:.2f}). If it is recorded after the outcome, leave it out with "
+                f"{option('exclude')}."
             )
 
 
-def _guess(
-    values: NDArray[np.float64], codes: NDArray[Any], train: NDArray[np.bool_], categorical: bool
-) -> NDArray[Any]:
+def _guess(values: Floats, codes: Codes, train: Mask, categorical: bool) -> Codes:
+    """The classes of the rows outside ``train``, from one column; classes weigh the same."""
     if categorical:
         cells = np.nan_to_num(values, nan=-1).astype(int) + 1
         table = np.zeros((cells.max() + 1, codes.max() + 1))

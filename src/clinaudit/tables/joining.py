@@ -65,7 +65,7 @@ def join_tables(table: Table, other: Table, on: str) -> tuple[Table, JoinReport]
     split = partial(_split, table, extra)
     name = f"{table.name} (joined with {other.name})"
     paths = table.paths + other.paths
-    return Table(name, table.columns + added, table.n_rows, split, paths, faults), report
+    return Table(name, table.columns + added, table.n_rows, split, paths, faults, added), report
 
 
 def _spelling(identifier: object) -> str | None:

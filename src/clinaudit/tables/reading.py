@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -22,7 +21,7 @@ _IN_MEMORY = "The table"
 _XLSX, _XLS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
-def open_table(source: Any, *, sheet: str | None = None, as_text: bool = False) -> Table:
+def open_table(source: object, *, sheet: str | None = None, as_text: bool = False) -> Table:
     """Open a path, or a pandas, Polars or Arrow table. A :class:`Table` passes through.
 
     A file's first bytes tell its format: CSV or TSV (also gzipped), Excel or Parquet. A column
@@ -37,7 +36,7 @@ def open_table(source: Any, *, sheet: str | None = None, as_text: bool = False) 
     return in_memory(_IN_MEMORY, _to_frame(source, as_text))
 
 
-def read_table(source: Any, *, sheet: str | None = None, as_text: bool = False) -> pd.DataFrame:
+def read_table(source: object, *, sheet: str | None = None, as_text: bool = False) -> pd.DataFrame:
     """A whole table in memory, indexed by the row numbers that messages give."""
     return open_table(source, sheet=sheet, as_text=as_text).read()
 
@@ -58,7 +57,7 @@ def _open_file(path: Path, sheet: str | None, as_text: bool) -> Table:
     return open_delimited(path, name, zipped=magic.startswith(b"\x1f\x8b"), as_text=as_text)
 
 
-def _to_frame(source: Any, as_text: bool) -> pd.DataFrame:
+def _to_frame(source: object, as_text: bool) -> pd.DataFrame:
     if isinstance(source, Mapping):
         try:
             source = pd.DataFrame(source)

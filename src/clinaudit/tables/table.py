@@ -38,6 +38,7 @@ class Table:
     """A table that can be read in partitions. ``name`` is what messages call it.
 
     ``faults`` holds, for each column that cannot be read, the message to give if it is asked for.
+    ``joined`` names the columns that came from a second table.
     """
 
     name: str
@@ -46,12 +47,18 @@ class Table:
     _split: Callable[[list[str]], Iterator[Partition]] = field(repr=False)
     paths: tuple[Path, ...] = ()
     faults: Mapping[str, str] = field(default_factory=dict, repr=False)
+    joined: Sequence[str] = ()
     _reread_as_text: Callable[[str], Table] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if not self.n_rows or not self.columns:
             raise InputError(f"{self.name} has no rows. It needs a header, then one row a case.")
         limits.check(self.name, self.n_rows, limits.MAX_ROWS, "rows", "Split it.")
+
+    @property
+    def readable(self) -> list[str]:
+        """The columns that can be read."""
+        return [name for name in self.columns if name not in self.faults]
 
     @cached_property
     def sha256(self) -> dict[str, str]:
@@ -61,14 +68,14 @@ class Table:
             hashes[f"{path.name} (2)" if path.name in hashes else path.name] = files.sha256(path)
         return hashes
 
-    def with_identifiers(self, *names: str | None) -> Table:
+    def with_identifiers(self, *names: object) -> Table:
         """The table with these columns read as identifiers, so that ``1.10`` is not 1.1.
 
-        A name that is None, or no column of this table, is passed over.
+        Anything but the name of one of its columns, such as None, is passed over.
         """
         table = self
-        for name in names:
-            if table._reread_as_text and name and (column := match_column(self.columns, name)):
+        for column in (match_column(self.columns, x) for x in names if isinstance(x, str)):
+            if column and table._reread_as_text:
                 table = table._reread_as_text(column)
         return table
 

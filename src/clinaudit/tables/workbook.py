@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum
 
-from clinaudit.errors import InputError, listing, quoted, suggestion
+from clinaudit.errors import InputError, listing, option, quoted, suggestion
 from clinaudit.tables.archive import check_archive, check_cells
 from clinaudit.tables.cells import Block, Survey
 from clinaudit.tables.columns import match_column
@@ -66,7 +66,8 @@ def _choose(book: CalamineWorkbook, name: str, sheet: str | None) -> CalamineShe
     if not titles:
         raise InputError(f"{name} is empty.")
     if len(titles) > 1:
-        raise InputError(f"{name} has several sheets: {listing(titles)}. Choose one with --sheet.")
+        remedy = f"Choose one with {option('sheet')}."
+        raise InputError(f"{name} has several sheets: {listing(titles)}. {remedy}")
     return book.get_sheet_by_name(titles[0])
 
 

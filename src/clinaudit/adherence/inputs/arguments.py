@@ -1,75 +1,117 @@
-"""Lets Python callers give a column by its name or as its values."""
+"""An audit's options, and the columns that it is given by name or as values."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from clinaudit.errors import InputError, quoted
+from clinaudit.errors import InputError, option, quoted
+from clinaudit.rules.extraction.trees import MAX_LEAVES
 from clinaudit.tables import Table, find_column, match_column
 from clinaudit.tables.table import in_memory
 
-
-def given_name(model: str, role: str) -> str:
-    """The name of a column that was given as values."""
-    return f"{model} ({role.strip('-')})" if model else f"({role.strip('-')})"
+Column: TypeAlias = str | ArrayLike | Sequence[object]
 
 
-class Given:
-    """Turns arguments into column names. Values become new columns of :meth:`completed`."""
+@dataclass(frozen=True)
+class AuditOptions:
+    """The arguments of `audit` that say how to analyse the table."""
 
-    def __init__(self, table: Table, data: Any) -> None:
+    positive: object
+    threshold: float | None
+    features: Sequence[str] | None
+    exclude: Sequence[str] | None
+    groups: Sequence[str]
+    leaves: int
+    seed: int
+
+    def __post_init__(self) -> None:
+        if self.threshold is not None and not 0 <= self.threshold <= 1:
+            got = quoted(self.threshold)
+            raise InputError(f"{option('threshold')} must be from 0 to 1; got {got}.")
+        if self.leaves not in range(2, MAX_LEAVES + 1):
+            got = quoted(self.leaves)
+            raise InputError(f"{option('leaves')} must be from 2 to {MAX_LEAVES}; got {got}.")
+
+
+@dataclass(frozen=True)
+class ColumnRoles:
+    """The column that plays each part in an audit. Predictions and risks are keyed by model."""
+
+    truth: str
+    protocol: str | None
+    patient: str | None
+    join_key: str | None
+    predictions: dict[str, str]
+    risks: dict[str, str]
+
+
+def added_name(model: str, parameter: str) -> str:
+    """The name of a column that was given as values, such as ``forest (risk)``."""
+    return f"{model} ({parameter.removesuffix('s').replace('_', '-')})".strip()
+
+
+class ColumnResolver:
+    """Turns arguments into column names. Values become new columns of `completed`."""
+
+    def __init__(self, table: Table, data: object) -> None:
         self._table = table
         self._index = data.index if isinstance(data, pd.DataFrame) else None
         self._added: dict[str, pd.Series] = {}
 
-    def column(self, value: Any, role: str, label: str = "") -> str:
+    def column(self, value: Column, parameter: str, model: str = "") -> str:
+        """The name of the column that ``value`` names or holds."""
+        table, role = self._table, option(parameter)
         if isinstance(value, str):
-            return find_column(self._table.columns, value, role=role, source=self._table.name)
-        if np.shape(value) != (self._table.n_rows,):
+            return find_column(table.columns, value, role=role, source=table.name)
+        values = np.asarray(value, dtype=object)
+        if values.shape != (table.n_rows,):
             raise InputError(
                 f"{role} takes a column's name, or one value for each of the "
-                f"{self._table.n_rows:,} rows; got shape {np.shape(value)}."
+                f"{table.n_rows:,} rows; got shape {values.shape}."
             )
-        self._refuse_reordered(value, role)
-        name = given_name(label, role)
-        self._added[name] = pd.Series(np.asarray(value, dtype=object)).infer_objects()
-        return name
-
-    def by_model(self, given: Any, role: str) -> dict[str, str]:
-        """Columns keyed by model, from one column, a list of names or a mapping."""
-        if given is None:
-            return {}
-        if isinstance(given, Mapping):
-            return {str(k): self.column(value, role, str(k)) for k, value in given.items()}
-        names = [given] if isinstance(given, str) else given
-        if isinstance(names, list | tuple) and self._are_names(names):
-            return {column: column for column in (self.column(name, role) for name in names)}
-        return {"model": self.column(given, role, "model")}
-
-    def completed(self) -> Table:
-        if not self._added:
-            return self._table
-        table = self._table
-        frame = table.read([name for name in table.columns if name not in table.faults])
-        added = pd.DataFrame(self._added).set_axis(frame.index)
-        return in_memory(table.name, pd.concat([frame, added], axis=1), table.paths)
-
-    def _are_names(self, values: list[Any] | tuple[Any, ...]) -> bool:
-        if not all(isinstance(value, str) for value in values):
-            return False
-        columns = self._table.columns
-        return len(values) != self._table.n_rows or all(match_column(columns, x) for x in values)
-
-    def _refuse_reordered(self, value: Any, role: str) -> None:
-        ours = self._index
-        if ours is None or not isinstance(value, pd.Series) or value.index.equals(ours):
-            return
-        if value.index.isin(ours).all():
+        if isinstance(value, pd.Series) and self._is_reordered(value.index):
             raise InputError(
                 f"{role}: the Series {quoted(value.name)} has the table's index in another order. "
                 "Pass series.loc[table.index] to match by index, or series.to_numpy() by position."
             )
+        name = added_name(model, parameter)
+        self._added[name] = pd.Series(values).infer_objects()
+        return name
+
+    def by_model(
+        self, value: Column | Mapping[str, Column] | None, parameter: str
+    ) -> dict[str, str]:
+        """Columns keyed by model, from one column, a list of names or a mapping."""
+        if value is None:
+            return {}
+        if isinstance(value, Mapping):
+            return {str(k): self.column(x, parameter, str(k)) for k, x in value.items()}
+        names = [value] if isinstance(value, str) else value
+        if isinstance(names, list | tuple) and self._are_names(names):
+            return {column: column for column in (self.column(x, parameter) for x in names)}
+        return {"model": self.column(value, parameter, "model")}
+
+    def completed(self) -> Table:
+        """The table with the columns that were given as values."""
+        table = self._table
+        if not self._added:
+            return table
+        frame = table.read(table.readable)
+        added = pd.DataFrame(self._added).set_axis(frame.index)
+        whole = in_memory(table.name, pd.concat([frame, added], axis=1), table.paths)
+        return replace(whole, joined=table.joined)
+
+    def _are_names(self, values: Sequence[object]) -> bool:
+        """Whether a list names columns. One of text with a value for each row may hold labels."""
+        columns, labels = self._table.columns, len(values) == self._table.n_rows
+        return all(isinstance(x, str) and (not labels or match_column(columns, x)) for x in values)
+
+    def _is_reordered(self, index: pd.Index) -> bool:
+        ours = self._index
+        return ours is not None and not index.equals(ours) and bool(index.isin(ours).all())

@@ -3,38 +3,31 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from clinaudit.adherence.inputs.arguments import given_name
+from clinaudit._typing import Codes, Floats
+from clinaudit.adherence.inputs.arguments import ColumnRoles, added_name
 from clinaudit.cohort.labels import Classes
-from clinaudit.errors import InputError, listing, quoted, suggestion
+from clinaudit.errors import InputError, listing, option, quoted, suggestion
 from clinaudit.predictors import Predictor, load_predictor
-from clinaudit.tables import (
-    Table,
-    find_column,
-    label_key,
-    match_column,
-    name_key,
-    to_labels,
-    to_numbers,
-)
+from clinaudit.tables import Table, label_key, to_labels, to_numbers
+from clinaudit.tables.columns import find_column, match_column, name_key
 
 DEFAULT_THRESHOLD = 0.5
 MAX_MODELS = 20
 
 
-class Answers(NamedTuple):
+class ModelOutput(NamedTuple):
     """Class codes (-1 for none), and where known the positive risk or every class's probability."""
 
-    codes: NDArray[np.int8]
-    risk: NDArray[np.float64] | None = None
-    probabilities: NDArray[np.float64] | None = None
+    codes: Codes
+    risk: Floats | None = None
+    probabilities: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -49,6 +42,7 @@ class Model:
 
     @property
     def columns(self) -> list[str]:
+        """The table's columns that it reads."""
         return [*filter(None, (self.prediction, self.risk)), *self.inputs]
 
     def decided_by(self, threshold: float | None) -> str:
@@ -63,49 +57,51 @@ class Model:
         known = self.predictor and self.predictor.columns
         return inputs.set_axis(known, axis=1) if known else inputs
 
-    def answer(
+    def predict(
         self, frame: pd.DataFrame, classes: Classes, threshold: float | None, source: str
-    ) -> Answers:
+    ) -> ModelOutput:
         """A fitted model decides for itself, unless a ``threshold`` is given."""
         if self.predictor is not None:
             return self._run(self.predictor, frame, classes, threshold)
         risk = None if self.risk is None else _risks(frame[self.risk], source)
         if self.prediction is not None:
-            return Answers(classes.encode(to_labels(frame[self.prediction])), risk)
+            return ModelOutput(classes.encode(to_labels(frame[self.prediction])), risk)
         assert risk is not None
-        return Answers(_cut(risk, threshold), risk)
+        return ModelOutput(_cut(risk, threshold), risk)
 
     def _run(
         self, predictor: Predictor, frame: pd.DataFrame, classes: Classes, threshold: float | None
-    ) -> Answers:
+    ) -> ModelOutput:
         labels, probabilities = predictor.predict(self.feed(frame))
-        said = to_labels(pd.Series(labels))
-        if strange := [x for x in said.categories if label_key(x) not in classes.codes]:
+        predicted = to_labels(pd.Series(labels))
+        if strange := [x for x in predicted.categories if label_key(x) not in classes.codes]:
             raise InputError(
                 f"Model {quoted(self.name)} gives {listing(strange)}, which the truth never uses. "
                 f"The truth's labels: {listing(classes.names)}."
             )
         if probabilities is None:
             if threshold is not None:
-                raise InputError(
-                    f"Model {quoted(self.name)} gives no probabilities to apply --threshold to."
-                )
-            return Answers(classes.encode(said))
+                lack = f"gives no probabilities to apply {option('threshold')} to"
+                raise InputError(f"Model {quoted(self.name)} {lack}.")
+            return ModelOutput(classes.encode(predicted))
+        # Labels that are merged into one class add up their probabilities.
         by_class = (
             probabilities @ np.eye(len(classes.names))[classes.lookup(predictor.classes)[:-1]]
         )
         if classes.positive is None:
-            return Answers(classes.encode(said), None, by_class)
+            return ModelOutput(classes.encode(predicted), None, by_class)
         risk = by_class[:, classes.positive].clip(0, 1)
-        return Answers(classes.encode(said) if threshold is None else _cut(risk, threshold), risk)
+        return ModelOutput(
+            classes.encode(predicted) if threshold is None else _cut(risk, threshold), risk
+        )
 
 
-def _cut(risk: NDArray[np.float64], threshold: float | None) -> NDArray[np.int8]:
+def _cut(risk: Floats, threshold: float | None) -> Codes:
     positive = risk >= (DEFAULT_THRESHOLD if threshold is None else threshold)
     return np.where(np.isnan(risk), -1, positive).astype(np.int8)
 
 
-def _risks(column: pd.Series, source: str) -> NDArray[np.float64]:
+def _risks(column: pd.Series, source: str) -> Floats:
     risk = to_numbers(column, source)
     outside = (risk < 0) | (risk > 1)
     if outside.any():
@@ -119,24 +115,22 @@ def _risks(column: pd.Series, source: str) -> NDArray[np.float64]:
 
 
 def collect_models(
-    table: Table,
-    predictions: Mapping[str, str],
-    risks: Mapping[str, str],
-    fitted: Any,
-    allow_pickle: bool,
+    table: Table, roles: ColumnRoles, fitted: object, allow_pickle: bool
 ) -> list[Model]:
     """Models from columns keyed by model, then from fitted classifiers or their files."""
+    predictions = roles.predictions
     models = {name: Model(name, prediction=column) for name, column in predictions.items()}
-    for name, column in risks.items():
+    for name, column in roles.risks.items():
         owner = match_column(predictions, name)
-        stands_alone = name_key(name) == name_key(column) or column == given_name(name, "--risk")
+        stands_alone = name_key(name) == name_key(column) or column == added_name(name, "risks")
         if owner is None and predictions and not stands_alone:
             raise InputError(
                 f"The risk {quoted(column)} is attached to {quoted(name)}, which is not a "
                 f"prediction. {suggestion(name, predictions)}"
             )
         models[owner or name] = replace(models.get(owner or name, Model(name)), risk=column)
-    for predictor in _predictors(fitted, allow_pickle):
+    for given_name, model in _named(fitted):
+        predictor = load_predictor(model, name=given_name or None, allow_pickle=allow_pickle)
         if predictor.name in models:
             raise InputError(f"Two models are called {quoted(predictor.name)}. Rename one.")
         role = f"an input of model {quoted(predictor.name)}"
@@ -146,25 +140,21 @@ def collect_models(
         )
         models[predictor.name] = Model(predictor.name, predictor=predictor, inputs=inputs)
     if not models:
-        raise InputError("Give a model to audit, with --prediction, --risk or --model.")
+        ways = f"{option('predictions')}, {option('risks')} or {option('models')}"
+        raise InputError(f"Give a model to audit, with {ways}.")
     if len(models) > MAX_MODELS:
         raise InputError(f"An audit takes up to {MAX_MODELS} models; got {len(models)}.")
     return list(models.values())
 
 
-def _predictors(fitted: Any, allow_pickle: bool) -> Iterator[Predictor]:
-    if isinstance(fitted, Mapping):
-        named = [(str(name), model) for name, model in fitted.items()]
-    elif isinstance(fitted, list | tuple):
-        named = [("", model) for model in fitted]
-    else:
-        named = [] if fitted is None else [("", fitted)]
-    for name, model in named:
-        yield load_predictor(model, name=name or None, allow_pickle=allow_pickle)
-
-
-def model_files(fitted: Any) -> list[str | os.PathLike[str]]:
+def model_files(fitted: object) -> list[str | os.PathLike[str]]:
     """Those of the given models that are files."""
-    given = fitted.values() if isinstance(fitted, Mapping) else fitted
-    given = given if isinstance(fitted, Mapping | list | tuple) else [fitted]
-    return [model for model in given if isinstance(model, str | os.PathLike)]
+    return [model for _, model in _named(fitted) if isinstance(model, str | os.PathLike)]
+
+
+def _named(fitted: object) -> list[tuple[str, object]]:
+    """Each model of one, a list or a mapping, after the name that it was given, if any."""
+    if isinstance(fitted, Mapping):
+        return [(str(name), model) for name, model in fitted.items()]
+    models = fitted if isinstance(fitted, list | tuple) else [fitted]
+    return [("", model) for model in models if model is not None]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from clinaudit.adherence.inputs.arguments import AuditOptions, ColumnRoles
 from clinaudit.adherence.inputs.models import Model
 from clinaudit.cohort.groups import Grouping
 from clinaudit.cohort.labels import Classes
@@ -13,32 +14,29 @@ RECORDED = RuleSet("Recorded decisions", ())
 
 
 @dataclass(frozen=True)
-class Plan:
+class AuditSpec:
     """Everything that a worker needs besides its rows.
 
-    With a ``protocol_column``, ``protocol`` is ``RECORDED``, which has no rules. ``supplied``
-    holds, by model, the rules that stand in for extracted ones.
+    Where a column holds the protocol's decisions, ``protocol`` is ``RECORDED``, which has no
+    rules. ``supplied`` holds, by model, the rules that stand in for extracted ones. ``left_out``
+    says of each column that cannot be a feature why not.
     """
 
     source: str
     n_rows: int
-    truth: str
+    options: AuditOptions
+    roles: ColumnRoles
     protocol: RuleSet
-    protocol_column: str | None
+    supplied: dict[str, RuleSet]
     models: list[Model]
     classes: Classes
     groupings: list[Grouping]
-    patient: str | None
-    supplied: dict[str, RuleSet]
-    threshold: float | None = None
-    seed: int = 0
+    left_out: dict[str, str]
 
-    @property
-    def columns(self) -> list[str]:
-        """The columns that it names."""
+    def columns_to_read(self, columns: list[str]) -> list[str]:
+        """Those of the table's columns that the audit names, or may use as features."""
         grouped = [part.feature for grouping in self.groupings for part in grouping.parts]
-        named = [self.truth, self.protocol_column, self.patient, *self.protocol.columns]
-        named += self.protocol.columns_behind(grouped)
-        named += [column for model in self.models for column in model.columns]
-        named += [column for rules in self.supplied.values() for column in rules.columns]
-        return list(dict.fromkeys(filter(None, named)))
+        named = {self.roles.truth, self.roles.protocol, self.roles.patient}
+        named.update(self.protocol.columns_behind(grouped), *(x.columns for x in self.models))
+        named.update(*(rules.columns for rules in (self.protocol, *self.supplied.values())))
+        return [name for name in columns if name in named or name not in self.left_out]

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from clinaudit._typing import Codes
 from clinaudit.cohort.groups import Grouping, check_size
+from clinaudit.results.audit_decisions import CountTable
 from clinaudit.stats.contingency import Cells
 from clinaudit.stats.grouping import distinct_rows
 from clinaudit.tables import label_key
@@ -23,7 +23,7 @@ def model_key(position: int) -> str:
     return f"model{position}"
 
 
-def tabulate(keys: Mapping[str, NDArray[Any]]) -> pd.DataFrame:
+def tabulate(keys: Mapping[str, Codes]) -> pd.DataFrame:
     """Each combination of whole-number keys that occurs, with its number of rows in ``n``."""
     n = len(keys["truth"])
     examples, pattern = distinct_rows((key - key.min(initial=0) for key in keys.values()), n)
@@ -63,6 +63,7 @@ class Counts:
         return Counts(self.table, groups)
 
     def cells(self, keys: Sequence[str], seed: int) -> Cells:
+        """The counts by these keys alone, ready to be resampled."""
         return _cells(self.table, keys, seed)
 
     def group_cells(self, name: str, keys: Sequence[str], seed: int) -> tuple[Cells, list[str]]:
@@ -70,7 +71,8 @@ class Counts:
         codes, values = pd.factorize(self.groups[name]["group"], sort=True)
         return _cells(self.groups[name].assign(group=codes), [*keys, "group"], seed), list(values)
 
-    def to_json(self, models: Sequence[str]) -> dict[str, Any]:
+    def to_json(self, models: Sequence[str]) -> CountTable:
+        """The counts as a result stores them, summed over patients."""
         keys = [*KEYS, *map(model_key, range(len(models)))]
 
         def rows(table: pd.DataFrame) -> list[list[int]]:
@@ -83,7 +85,8 @@ class Counts:
         return {"columns": [*KEYS, *models, "n"], "rows": rows(self.table), "groups": groups}
 
     @classmethod
-    def from_json(cls, counts: Mapping[str, Any]) -> Counts:
+    def from_json(cls, counts: CountTable) -> Counts:
+        """The counts that a result stored."""
         names = [*KEYS, *map(model_key, range(len(counts["columns"]) - len(KEYS) - 1)), "n"]
         groups = {
             name: pd.DataFrame(

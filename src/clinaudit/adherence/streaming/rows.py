@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
+
+from clinaudit._typing import Array, Codes, Floats
 
 
 @dataclass(frozen=True)
@@ -20,25 +20,29 @@ class Rows:
     ``probabilities`` (rows × classes) take the place of risks when there are more classes.
     """
 
-    truth: NDArray[Any]
-    protocol: NDArray[Any]
-    rule: NDArray[Any]
-    predictions: dict[str, NDArray[Any]]
-    risks: dict[str, NDArray[np.float64]]
-    patients: NDArray[Any] | None = None
-    probabilities: dict[str, NDArray[np.float64]] = field(default_factory=dict)
+    truth: Codes
+    protocol: Codes
+    rule: Codes
+    predictions: dict[str, Codes]
+    risks: dict[str, Floats]
+    patients: Codes | None = None
+    probabilities: dict[str, Floats] = field(default_factory=dict)
 
-    def take(self, positions: NDArray[Any]) -> Rows:
-        return _combined(lambda array: array[positions], self)
+    def take(self, positions: Array) -> Rows:
+        """The rows at these positions."""
+        return self._combined(self, lambda ours, _: ours[positions])
 
     def __add__(self, other: Rows) -> Rows:
-        return _combined(lambda *arrays: np.concatenate(arrays), self, other)
+        return self._combined(other, lambda ours, theirs: np.concatenate([ours, theirs]))
 
-
-def _combined(function: Callable[..., NDArray[Any]], *rows: Rows) -> Rows:
-    def apply(first: Any, *others: Any) -> Any:
-        if isinstance(first, dict):
-            return {name: function(x, *(y[name] for y in others)) for name, x in first.items()}
-        return None if first is None else function(first, *others)
-
-    return Rows(*(apply(*(getattr(x, part.name) for x in rows)) for part in fields(Rows)))
+    def _combined(self, other: Rows, combine: Callable[[Array, Array], Array]) -> Rows:
+        """Apply ``combine`` to each of our arrays and its like in ``other``."""
+        fields = {}
+        for name, ours in vars(self).items():
+            theirs = getattr(other, name)
+            if isinstance(ours, dict):
+                ours = {model: combine(x, theirs[model]) for model, x in ours.items()}
+            elif ours is not None:
+                ours = combine(ours, theirs)
+            fields[name] = ours
+        return Rows(**fields)

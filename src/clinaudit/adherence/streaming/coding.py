@@ -1,0 +1,76 @@
+"""Applies the protocol and the models to one partition of the table."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from clinaudit._typing import Codes, Mask
+from clinaudit.adherence.inputs.specification import AuditSpec
+from clinaudit.adherence.streaming.rows import Rows
+from clinaudit.cohort.patients import patient_hashes
+from clinaudit.rules.evaluation.columns import Columns
+from clinaudit.rules.evaluation.decisions import NO_RULE, decide
+from clinaudit.tables import Partition, to_labels
+
+# Sums over partitions, keyed by what is counted and, where it is one model's, by that model.
+Totals = Counter[str | tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class CodedPartition:
+    """A partition's rows that have a truth and every prediction; ``totals`` counts the others.
+
+    ``positions`` are the rows' places in the whole table.
+    """
+
+    columns: Columns
+    rows: Rows
+    positions: Codes
+    totals: Totals
+
+
+def code_partition(spec: AuditSpec, partition: Partition) -> CodedPartition:
+    """Read a partition, and turn its truths, decisions and predictions into class codes."""
+    frame, roles = partition.read(), spec.roles
+    positions = np.arange(partition.start, partition.start + len(frame))
+    truth = spec.classes.encode(to_labels(frame[roles.truth]))
+    totals = Totals({"missing_truth": int((truth < 0).sum())})
+    if totals["missing_truth"]:
+        frame, positions, truth = frame[truth >= 0], positions[truth >= 0], truth[truth >= 0]
+    outputs = {
+        model.name: model.predict(frame, spec.classes, spec.options.threshold, spec.source)
+        for model in spec.models
+    }
+    predicted = np.all([output.codes >= 0 for output in outputs.values()], axis=0)
+    kept: Mask | slice = slice(None)
+    if not predicted.all():
+        totals["missing_prediction"] = int((~predicted).sum())
+        for name, output in outputs.items():
+            totals["missing", name] = int((output.codes < 0).sum())
+        frame, positions, kept = frame[predicted], positions[predicted], predicted
+    columns = spec.protocol.view(frame, spec.source)
+    if roles.protocol is None:
+        decisions = decide(spec.protocol, columns)
+        protocol, rule = (
+            spec.classes.lookup(spec.protocol.outcomes)[decisions.outcome],
+            decisions.rule,
+        )
+    else:
+        protocol = spec.classes.encode(to_labels(frame[roles.protocol]))
+        rule = np.where(protocol < 0, NO_RULE, protocol)
+    patients = None
+    if roles.patient is not None:
+        patients, totals["missing_patient"] = patient_hashes(frame[roles.patient], positions)
+    rows = Rows(
+        truth[kept],
+        protocol,
+        rule.astype(np.int16),
+        {name: x.codes[kept] for name, x in outputs.items()},
+        {name: x.risk[kept] for name, x in outputs.items() if x.risk is not None},
+        patients,
+        {name: x.probabilities[kept] for name, x in outputs.items() if x.probabilities is not None},
+    )
+    return CodedPartition(columns, rows, positions, totals)
