@@ -8,7 +8,7 @@ import pandas as pd
 from clinaudit.adherence.inputs.models import Model
 from clinaudit.adherence.inputs.specification import AuditSpec
 from clinaudit.adherence.streaming.rows import Rows
-from clinaudit.cohort.features import Features, choose_features, giveaways
+from clinaudit.cohort.features import Features, choose_features, leakage_cautions
 from clinaudit.cohort.patients import repeat_cautions
 from clinaudit.errors import listing, option, quoted
 from clinaudit.rules.evaluation.columns import Columns
@@ -28,7 +28,7 @@ def audit_features(spec: AuditSpec, columns: Columns, rows: Rows) -> Features:
         f"Name it in {option('features')} to use it."
         for name, why in copies.items()
     ]
-    cautions += giveaways(columns, used, rows.truth)
+    cautions += leakage_cautions(columns, used, rows.truth)
     if spec.roles.patient is None:
         cautions += repeat_cautions(columns.frame, chosen.left_out)
     for model in spec.models:

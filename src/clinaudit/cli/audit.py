@@ -133,10 +133,10 @@ def _columns(text: str | None, option: str, columns: list[str]) -> list[str] | N
     return [text] if text in columns else comma_list(text, option, str)
 
 
-def _named(given: list[str] | None, option: str, columns: list[str]) -> dict[str, str]:
+def _named(pairs: list[str] | None, option: str, columns: list[str]) -> dict[str, str]:
     """``NAME=VALUE`` pairs. A bare value, or a column with = in its name, is named after itself."""
     named: dict[str, str] = {}
-    for text in given or ():
+    for text in pairs or ():
         name, sign, value = text.partition("=")
         name, value = (
             (name.strip(), value.strip()) if sign and text not in columns else (text, text)

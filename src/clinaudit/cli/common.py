@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
@@ -57,7 +57,7 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
     """Make a command print warnings plainly, and exit 2 on bad input."""
 
     @wraps(command)
-    def run(*args: Any, **kwargs: Any) -> None:
+    def run(*args: object, **kwargs: object) -> None:
         with warnings.catch_warnings():
             warnings.simplefilter("always", ClinauditWarning)
             warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}", err=True)

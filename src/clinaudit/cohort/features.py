@@ -19,7 +19,7 @@ from clinaudit.rules.ruleset import RuleSet
 from clinaudit.tables import find_column, label_key, name_key
 
 MAX_CATEGORIES = 100
-GIVEAWAY = 0.95  # the balanced accuracy at which one column alone "nearly gives away" the truth
+LEAKAGE = 0.95  # the balanced accuracy at which one column alone "nearly gives away" the truth
 
 _IDENTIFIER = re.compile(
     r"(.* )?(id|ids|identifier|mrn|ssn|uuid|guid|uid|nhs|email|phone|dob|surname|accession)( \d+)?"
@@ -96,8 +96,8 @@ def choose_features(
     names = [name for name in dict.fromkeys([*own, *derived]) if name not in columns.scores]
     trusted = {*asked, *(protocol.columns if protocol else ())}
     for name in (name for name in names if name not in left_out and name not in derived):
-        if fault := _fault(name, columns, reserved, name in trusted, labels):
-            left_out[name] = fault
+        if why := _why_unusable(name, columns, reserved, name in trusted, labels):
+            left_out[name] = why
     for name in derived:
         behind = protocol.columns_behind([name]) if protocol else []
         if name not in asked and any(x in left_out for x in behind):
@@ -116,7 +116,7 @@ def _words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", name_key(spaced)))
 
 
-def _fault(
+def _why_unusable(
     name: str,
     columns: Columns,
     reserved: Mapping[str, str],
@@ -199,7 +199,7 @@ def _has_outputs(words: str, frame: pd.DataFrame) -> bool:
     return any(named.fullmatch(_words(x)) and _is_probability(frame[x]) for x in candidates)
 
 
-def giveaways(columns: Columns, names: Iterable[str], truth: Codes) -> Iterator[str]:
+def leakage_cautions(columns: Columns, names: Iterable[str], truth: Codes) -> Iterator[str]:
     """A caution for each feature that alone predicts the truth (class codes) almost perfectly."""
     present, codes = np.unique(truth, return_inverse=True)
     if len(present) < 2 or len(truth) < 20:
@@ -213,7 +213,7 @@ def giveaways(columns: Columns, names: Iterable[str], truth: Codes) -> Iterator[
             guesses[~train] = _guess(values, codes, train, columns.is_categorical(name))
         confusion = count_table(codes, guesses, classes=len(present))
         score = ratio(np.diag(confusion), confusion.sum(axis=1)).mean()
-        if score >= GIVEAWAY:
+        if score >= LEAKAGE:
             yield (
                 f"{quoted(name)} alone nearly gives away the truth (balanced accuracy "
                 f"{score:.2f}). If it is recorded after the outcome, leave it out with "
@@ -232,3 +232,6 @@ def _guess(values: Floats, codes: Codes, train: Mask, categorical: bool) -> Code
     leaves = 4 * (codes.max() + 1)
     tree = DecisionTreeClassifier(max_leaf_nodes=leaves, class_weight="balanced", random_state=0)
     return tree.fit(ranks[train], codes[train]).predict(ranks[~train])
+
+
+giveaways = leakage_cautions

@@ -14,6 +14,7 @@ _REMEDY = "Delete stray cells far from the table, or save the sheet as CSV or Pa
 
 
 def check_cells(name: str, count: int) -> None:
+    """Refuse a sheet with too many cells."""
     limits.check(name, count, limits.MAX_SHEET_CELLS, "cells in a sheet", _REMEDY)
 
 
@@ -28,9 +29,9 @@ def check_archive(path: Path, name: str) -> None:
         text_lengths: list[int] = []
         for member in sorted(members, key=lambda m: "sharedstrings" not in m.filename.lower()):
             if member.filename.lower().endswith(".xml"):
-                gauge, parser = _Gauge(name, text_lengths), expat.ParserCreate()
+                check, parser = _SizeCheck(name, text_lengths), expat.ParserCreate()
                 parser.buffer_text = True
-                parser.StartElementHandler, parser.CharacterDataHandler = gauge.start, gauge.text
+                parser.StartElementHandler, parser.CharacterDataHandler = check.start, check.text
                 with archive.open(member) as part:
                     while chunk := part.read(2**22):
                         parser.Parse(chunk)
@@ -41,7 +42,7 @@ def _column_number(letters: str) -> int:
     return sum((ord(x) - 64) * 26**power for power, x in enumerate(reversed(letters.upper())))
 
 
-class _Gauge:
+class _SizeCheck:
     """Follows one XML part: the rectangle that filled cells span, and the text they repeat."""
 
     def __init__(self, name: str, text_lengths: list[int]) -> None:

@@ -22,7 +22,7 @@ from clinaudit.tables.header import name_columns
 from clinaudit.tables.table import Table, in_memory
 from clinaudit.tables.values import MISSING_LABELS, MISSING_NUMBERS
 
-Kind = Literal["written", "text", "category", "whole", "gappy whole", "point", "comma"]
+Kind = Literal["written", "text", "category", "whole", "whole or missing", "point", "comma"]
 
 # Leading zeros and more digits than a float holds mark an identifier, which stays text.
 _WHOLE = r"(?:0|[1-9]\d{0,14})"
@@ -64,6 +64,7 @@ class Block:
     columns: list[pa.Array]
 
     def without_empty_rows(self) -> Block:
+        """The rows in which some cell is filled."""
         empty = np.arange(len(self.rows))
         for cells in self.columns:
             empty = empty[_is_blank(cells.take(empty)).to_numpy(zero_copy_only=False)]
@@ -120,12 +121,15 @@ class _Evidence:
             return "comma"
         if not self.whole:
             return "point"
-        return "gappy whole" if self.markers else "whole"
+        return "whole or missing" if self.markers else "whole"
 
 
 @dataclass(frozen=True)
 class Schema:
-    """Each column's position in the file and its type, and the columns that cannot be read."""
+    """Each column's position in the file and its type, and the columns that cannot be read.
+
+    ``identifiers`` look like decimal numbers, but keep their digits as text.
+    """
 
     columns: dict[str, tuple[int, Kind]]
     faults: dict[str, str]
@@ -145,6 +149,7 @@ class Schema:
         return table
 
     def frame(self, block: Block, names: Sequence[str]) -> pd.DataFrame:
+        """These columns of a block, typed, and indexed by row number."""
         arrays = {}
         for name in names:
             position, kind = self.columns[name]
@@ -155,7 +160,7 @@ class Schema:
         return pa.table(arrays).to_pandas().set_axis(index) if arrays else pd.DataFrame(index=index)
 
 
-class Survey:
+class TypeInference:
     """Looks at every block of a file, in bounded memory, and then settles the column types.
 
     ``separator`` is None for a workbook, whose numbers do not depend on how they are shown.
@@ -171,6 +176,7 @@ class Survey:
         self.last: Block | None = None
 
     def see(self, block: Block) -> None:
+        """Check the next block, and note what its cells show."""
         if not len(block.rows):
             return
         if self.last is None and not self.as_text:
@@ -183,6 +189,7 @@ class Survey:
             evidence.see(cells, block.rows)
 
     def schema(self, *, streamed: bool) -> Schema:
+        """The types, once every block has been seen."""
         self._refuse_summary_row()
         schema = Schema({}, {})
         shown = {seen.styles[0] for seen in self.evidence if len(seen.styles) == 1}
@@ -191,7 +198,7 @@ class Survey:
                 continue
             kind = "written" if self.as_text else seen.kind(streamed)
             schema.columns[name] = (position, kind)
-            if kind not in (*_STYLES, "gappy whole"):
+            if kind not in (*_STYLES, "whole or missing"):
                 continue
             if len(seen.styles) > 1 and seen.doubtful and not self._is_decimal(kind, shown):
                 schema.faults[name] = self._ambiguity(name, *seen.doubtful)

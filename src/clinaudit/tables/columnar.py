@@ -103,9 +103,8 @@ class _File:
         with _opened(self.path, self.name, self.categories) as file:
             for groups, n_rows, step in _runs(file.metadata):
                 if step >= n_rows:
-                    yield Partition(
-                        start, n_rows, partial(self.load, groups, columns, start, n_rows)
-                    )
+                    load = partial(self.load, groups, columns, start, n_rows)
+                    yield Partition(start, n_rows, load)
                     start += n_rows
                     continue
                 # A row group is read from its start, so the pieces of a huge one carry their rows.
@@ -177,9 +176,9 @@ def _gaps(metadata: pq.FileMetaData, whole: list[str]) -> dict[str, int]:
         column = metadata.schema.column(position)
         if column.path not in whole or not column.max_definition_level:
             continue
-        facts = [group.column(position).statistics for group in groups if group.num_rows]
-        if any(fact is None or not fact.has_null_count or fact.null_count for fact in facts):
-            ends = [end for f in facts if f and f.has_min_max for end in (f.min, f.max)]
+        statistics = [group.column(position).statistics for group in groups if group.num_rows]
+        if any(x is None or not x.has_null_count or x.null_count for x in statistics):
+            ends = [end for x in statistics if x and x.has_min_max for end in (x.min, x.max)]
             gaps[column.path] = max(map(abs, ends), default=0)
     return gaps
 

@@ -103,9 +103,10 @@ class Dialect:
         return block.without_empty_rows(), count
 
     def ragged(self, row: int, cells: int, expected: int) -> InputError:
-        found = "1 cell" if cells == 1 else f"{cells:,} cells"
+        """The error for a row with the wrong number of cells."""
+        counted = "1 cell" if cells == 1 else f"{cells:,} cells"
         return InputError(
-            f"{self.name}, row {row}: {found} where the table has {expected:,} columns. "
+            f"{self.name}, row {row}: {counted} where the table has {expected:,} columns. "
             f"Put quotation marks around any value that contains {quoted(self.separator)}, give "
             "every row a cell for each column, and delete notes below the table."
         )
@@ -175,6 +176,7 @@ def _fit(rows: list[list[str]], separator: str) -> float:
 
 
 def unfinished(name: str, row: int, raw: bytes) -> InputError:
+    """The error for a row that never ends."""
     if b'"' in raw:
         return InputError(
             f"{name}, row {row}: a quotation mark opens a cell but does not close it. "

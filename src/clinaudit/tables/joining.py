@@ -20,7 +20,7 @@ _EXAMPLES = 5
 
 @dataclass(frozen=True)
 class JoinReport:
-    """How many rows found a partner.
+    """How many rows matched a partner.
 
     ``warning`` names a few identifiers that did not, so it belongs on standard error and never
     in a report. It is None when every row matched.
@@ -33,11 +33,7 @@ class JoinReport:
 
     def counts(self) -> dict[str, int]:
         """The three counts, without identifiers."""
-        return {
-            "matched": self.matched,
-            "only_in_data": self.only_in_data,
-            "only_in_predictions": self.only_in_predictions,
-        }
+        return {name: n for name, n in vars(self).items() if name != "warning"}
 
 
 def join_tables(table: Table, other: Table, on: str) -> tuple[Table, JoinReport]:
@@ -109,11 +105,11 @@ def _report(
 ) -> JoinReport:
     used = np.zeros(len(theirs), dtype=bool)
     used[partners[partners >= 0]] = True
-    lonely = {name: ours[partners < 0], f"{other} ": theirs[~used]}
+    unmatched = {name: ours[partners < 0], f"{other} ": theirs[~used]}
     parts = [
         f"{len(ids):,} only in {source.strip()} (such as "
         f"{listing(_spelling(value) or '' for value in ids.iloc[:_EXAMPLES])})"
-        for source, ids in lonely.items()
+        for source, ids in unmatched.items()
         if len(ids)
     ]
     matched, sides = int(used.sum()), "; ".join(parts)
@@ -130,9 +126,9 @@ def _check_same(
     table: Table, twin: str, other: Table, column: str, partners: NDArray[np.intp], ids: pd.Series
 ) -> None:
     """A column that both tables have is kept once, provided that they agree."""
-    found = np.flatnonzero(partners >= 0)
-    ours = table.read([twin])[twin].iloc[found]
-    theirs = other.read([column])[column].iloc[partners[found]]
+    matched = np.flatnonzero(partners >= 0)
+    ours = table.read([twin])[twin].iloc[matched]
+    theirs = other.read([column])[column].iloc[partners[matched]]
     if ours.dtype.kind in "iuf" and theirs.dtype.kind in "iuf":
         left, right = (side.to_numpy(float, na_value=np.nan) for side in (ours, theirs))
         differs = ~np.isclose(left, right, rtol=1e-12, atol=0, equal_nan=True)
@@ -142,7 +138,7 @@ def _check_same(
         at = int(differs.argmax())
         raise InputError(
             f"{table.name} and {other.name} both have a column {quoted(column)}, and they differ "
-            f"in {differs.sum():,} rows: {quoted(_spelling(ids.iloc[found[at]]))} has "
+            f"in {differs.sum():,} rows: {quoted(_spelling(ids.iloc[matched[at]]))} has "
             f"{quoted(ours.iloc[at])} and {quoted(theirs.iloc[at])}. Rename or delete one of them."
         )
 

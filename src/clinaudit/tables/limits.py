@@ -21,9 +21,11 @@ def check(name: str, count: int, limit: int, what: str, remedy: str) -> None:
 
 
 def check_columns(name: str, count: int) -> None:
+    """Refuse a table with too many columns."""
     check(name, count, MAX_COLUMNS, "columns", "Export only the columns that you need.")
 
 
 def check_cell(name: str, length: int) -> None:
+    """Refuse an overlong cell."""
     remedy = "Leave out long free text, or close the quotation mark that was left open."
     check(name, length, MAX_CELL_CHARACTERS, "characters in a cell", remedy)

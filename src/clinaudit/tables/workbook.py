@@ -13,7 +13,7 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum
 
 from clinaudit.errors import InputError, listing, option, quoted, suggestion
 from clinaudit.tables.archive import check_archive, check_cells
-from clinaudit.tables.cells import Block, Survey
+from clinaudit.tables.cells import Block, TypeInference
 from clinaudit.tables.columns import match_column
 from clinaudit.tables.header import SAMPLE_ROWS, find_header
 from clinaudit.tables.table import Table
@@ -34,9 +34,9 @@ def open_workbook(
     header, body = rows[position], rows[position + 1 :]
     cells = [pa.array([row[at] for row in body], pa.string()) for at in range(len(header))]
     block = Block(np.arange(len(body)) + position + 2, cells).without_empty_rows()
-    survey = Survey(name, header, separator=None, as_text=as_text)
-    survey.see(block)
-    return survey.in_memory(block, path)
+    inference = TypeInference(name, header, separator=None, as_text=as_text)
+    inference.see(block)
+    return inference.in_memory(block, path)
 
 
 @contextmanager
@@ -76,7 +76,7 @@ def _rows(sheet: CalamineSheet, name: str) -> list[list[str]]:
         height, width = sheet.end[0] + 1, sheet.end[1] + 1
         check_cells(name, height * width)
     rows: list[list] = sheet.to_python(skip_empty_area=False)
-    for row in rows:
+    for row in rows:  # In place, so that a large sheet is not held twice.
         row[:] = map(_text, row)
     # A cell merged down a column shows its value on every row, but stores it only on the first.
     merged = 0
