@@ -212,7 +212,7 @@ def test_bad_input_exits_2_and_keeps_the_report(
 
 def test_words_need_a_positive_label_and_typos_are_named(run, pima):
     pima = pima.replace({"Outcome": WORDS, "logistic": WORDS})
-    with pytest.raises(InputError, match="--positive"):
+    with pytest.raises(InputError, match="`positive`"):
         run(pima, protocol=IN_WORDS)
     pima.loc[5, "logistic"] = "diabetis"
     with pytest.raises(InputError, match=r"'diabetis'.*The truth's labels: 'diabetes', 'healthy'"):

@@ -5,7 +5,6 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from clinaudit import InputError
-from clinaudit.adherence import auditing
 from clinaudit.adherence.streaming import scan
 from clinaudit.tables import table
 
@@ -77,7 +76,8 @@ def test_a_cluster_survives_a_killed_worker(
                 victim.kill()
             yield part
 
-    monkeypatch.setattr(auditing, "gather", lambda parts: scan.gather(killing_midway(parts)))
+    tasks = scan.map_tasks
+    monkeypatch.setattr(scan, "map_tasks", lambda *a, **k: killing_midway(tasks(*a, **k)))
     assert run(large, scheduler=dask_cluster.address, **OPTIONS).to_json() == expected
     assert victim.wait() != 0
 

@@ -33,7 +33,7 @@ def test_title_rows_empty_rows_and_empty_sheets_are_passed_over(tmp_path):
 
 def test_a_sheet_is_chosen_and_never_guessed(tmp_path):
     path = workbook(tmp_path / "a.xlsx", Notes=[["Read me"]], Cohort=ROWS)
-    with pytest.raises(InputError, match=r"several sheets: 'Notes', 'Cohort'.*--sheet"):
+    with pytest.raises(InputError, match=r"several sheets: 'Notes', 'Cohort'.*`sheet`"):
         read_table(path)
     with pytest.raises(InputError, match="Did you mean 'Cohort'"):
         read_table(path, sheet="Cohrt")
