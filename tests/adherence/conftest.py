@@ -3,7 +3,7 @@ from importlib.resources import files
 import pytest
 
 from clinaudit import audit
-from clinaudit.adherence.explanations import surrogates as accounts
+from clinaudit.adherence.explanations import surrogates
 from clinaudit.examples.cohort import predicted_cohort
 
 
@@ -11,8 +11,8 @@ from clinaudit.examples.cohort import predicted_cohort
 def few_refits(request, monkeypatch):
     """Refits take most of an audit's time, and only a few tests read their intervals."""
     if "all_refits" not in request.fixturenames:
-        monkeypatch.setattr(accounts, "REFITS", 4)
-        monkeypatch.setattr(accounts, "SHUFFLES", 3)
+        monkeypatch.setattr(surrogates, "REFITS", 4)
+        monkeypatch.setattr(surrogates, "SHUFFLES", 3)
 
 
 @pytest.fixture

@@ -219,3 +219,18 @@ def test_real_cohorts_agree_with_pandas(shared, name):
     ours, theirs = (read(shared / "data/tables" / name) for read in (read_table, pd.read_csv))
     pd.testing.assert_frame_equal(ours.reset_index(drop=True), theirs, rtol=1e-15)
     assert np.array_equal(ours.index, theirs.index + 2)
+
+
+@pytest.mark.parametrize("name", ["cohort.csv", "cohort.csv.gz"])
+def test_a_synthetic_cohort_agrees_with_pandas(tmp_path, name):
+    rng = np.random.default_rng(0)
+    columns = {
+        "age": rng.integers(18, 90, 200),
+        "tsh": np.where(rng.random(200) < 0.1, np.nan, rng.lognormal(size=200).round(4)),
+        "visits": pd.array(rng.choice([1, 2, None], 200), dtype="Int64"),
+        "category": rng.choice(["0=Donor", "1=Hepatitis, acute", None], 200),
+    }
+    pd.DataFrame(columns).to_csv(tmp_path / name, index=False, na_rep="NA")
+    ours, theirs = read_table(tmp_path / name), pd.read_csv(tmp_path / name)
+    pd.testing.assert_frame_equal(ours.reset_index(drop=True), theirs, rtol=1e-15)
+    assert np.array_equal(ours.index, theirs.index + 2)

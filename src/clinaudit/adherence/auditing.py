@@ -15,7 +15,7 @@ from clinaudit.adherence.cohort_flow import cohort_cautions, describe_cohort, de
 from clinaudit.adherence.decisions.error_slices import failure_rules
 from clinaudit.adherence.decisions.figures import count_figures
 from clinaudit.adherence.explanations.decision_regions import choose_axes
-from clinaudit.adherence.explanations.figures import explain_models
+from clinaudit.adherence.explanations.similarity import explain_models
 from clinaudit.adherence.feature_choice import audit_features, model_features
 from clinaudit.adherence.inputs.arguments import AuditOptions, Column, ColumnResolver, ColumnRoles
 from clinaudit.adherence.inputs.models import DEFAULT_THRESHOLD, collect_models, model_files
@@ -197,7 +197,7 @@ def audit(
             **decisions["models"][model.name],
             "fingerprint": fingerprint(totals, model.name),
             "decided_by": model.decided_by(threshold),
-            "explanation": surrogates.explanation(model.name),
+            "explanation": surrogates.figures(model.name),
             "failures": failure_rules(columns, chosen.used, rows, model.name, seed=seed),
             "plot": axes and axes.densities(rows, model.name, classes),
         }

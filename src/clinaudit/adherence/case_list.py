@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from clinaudit.adherence.explanations.figures import Reasoning
+from clinaudit.adherence.explanations.similarity import ModelExplanations
 from clinaudit.adherence.explanations.surrogates import class_codes
 from clinaudit.adherence.inputs.specification import AuditSpec
 from clinaudit.adherence.streaming.coding import CodedPartition, code_partition
@@ -29,14 +29,16 @@ def check_case_count(spec: AuditSpec) -> None:
         )
 
 
-def case_list(spec: AuditSpec, table: Table, reasoning: Reasoning) -> pd.DataFrame:
+def case_list(spec: AuditSpec, table: Table, surrogates: ModelExplanations) -> pd.DataFrame:
     """Read the table again, and describe each audited row under each model."""
     parts = (code_partition(spec, partition) for partition in table.partitions(table.readable))
-    cases = [x for part in parts if part.columns.n for x in _cases(spec, part, reasoning)]
+    cases = [x for part in parts if part.columns.n for x in _cases(spec, part, surrogates)]
     return pd.concat(cases).sort_index(kind="stable").reset_index(drop=True)
 
 
-def _cases(spec: AuditSpec, part: CodedPartition, reasoning: Reasoning) -> Iterator[pd.DataFrame]:
+def _cases(
+    spec: AuditSpec, part: CodedPartition, surrogates: ModelExplanations
+) -> Iterator[pd.DataFrame]:
     columns, rows, frame = part.columns, part.rows, part.columns.frame
     labels = np.array([*spec.classes.names, None], dtype=object)
     protocol = None if spec.roles.protocol else explain(spec.protocol, columns)
@@ -51,15 +53,13 @@ def _cases(spec: AuditSpec, part: CodedPartition, reasoning: Reasoning) -> Itera
             "model_rule_outcome": None,
             "similarity": np.nan,
         }
-        if (rules := reasoning.rules(name)) is not None:
+        if (rules := surrogates.rules(name)) is not None:
             view = rules.view(frame, spec.source) if name in spec.supplied else columns
             regions = explain(rules, view)
             by_model["model_rule"] = reasons(regions, view)["reason"]
             by_model["model_rule_outcome"] = labels[class_codes(regions, spec.classes)]
             if protocol is not None:
-                by_model["similarity"] = reasoning.likeness.compare(protocol, regions).by_row()[
-                    :, 0
-                ]
+                by_model["similarity"] = surrogates.compare(protocol, regions).by_row()[:, 0]
         cases = {
             "row": frame.index,
             "model": name,
