@@ -199,7 +199,7 @@ def audit(
             "decided_by": model.decided_by(threshold),
             "explanation": surrogates.figures(model.name),
             "failures": failure_rules(columns, chosen.used, rows, model.name, seed=seed),
-            "plot": axes and axes.densities(rows, model.name, classes),
+            "plot": axes.densities(rows, model.name, classes) if axes else None,
         }
         for model in spec.models
     }
@@ -229,7 +229,7 @@ def audit(
         "models": by_model,
         "comparisons": comparisons,
         "counts": decisions["counts"],
-        "plot": axes and axes.regions(spec.protocol, spec.classes, columns),
+        "plot": axes.regions(spec.protocol, spec.classes, columns) if axes else None,
     }
     attachments: AuditAttachments = {}
     if points and axes:

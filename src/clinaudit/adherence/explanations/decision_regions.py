@@ -185,6 +185,3 @@ def _rectangles(codes: Codes, x: Floats, y: Floats) -> Iterator[list[float]]:
 def _runs(changes: Mask) -> Iterator[tuple[int, int]]:
     starts = [0, *(np.flatnonzero(changes) + 1)]
     return zip(starts, [*starts[1:], len(changes) + 1], strict=True)
-
-
-choose_plane = choose_axes
