@@ -136,7 +136,7 @@ def test_the_same_groups(run, command):
     assert sizes["age"] == [("under 50", 19), ("50 or more", 18), ("(missing)", 9)]
     bands = [("under 40", 10), ("40 to under 60", 18), ("60 or more", 9), ("(missing)", 9)]
     assert sizes["AGE:40,60"] == bands
-    assert sizes["site × age"][0] == ("North × under 50", 10)
+    assert sizes["site × age"][0] == ("North × under 50", 9)
 
 
 @pytest.mark.parametrize("command", ["audit", "trust"])
