@@ -13,7 +13,7 @@ from clinaudit.imaging.io.manifest import read_manifest
 from clinaudit.imaging.io.masks import load_mask
 from clinaudit.imaging.metrics.controls import control_maps
 from clinaudit.imaging.metrics.field_of_view import find_field
-from clinaudit.imaging.metrics.map_scores import Target
+from clinaudit.imaging.metrics.map_scores import LesionScorer
 
 MANIFEST = Path(__file__).resolve().parents[2] / "shared/data/fundus/paper.csv"
 DRAWS_A_MASK = 26
@@ -38,7 +38,7 @@ def run():
     for case in read_manifest(MANIFEST, positive="toxoplasmosis").cases:
         if case.masks:
             image = geometry.image(load_image(case.image))
-            target = Target(geometry.mask(load_mask(case.masks[0])), find_field(image))
+            target = LesionScorer(geometry.mask(load_mask(case.masks[0])), find_field(image))
             for name, values in control_maps(image):
                 controls[f"Control: {name}"].append(target.score(values))
             for _ in range(DRAWS_A_MASK):

@@ -14,7 +14,7 @@ from pycocotools import mask as pycoco
 
 from clinaudit.errors import ClinauditWarning, InputError
 from clinaudit.imaging.annotations import read_annotations
-from clinaudit.imaging.annotations.runs import brush_alpha, coco_mask
+from clinaudit.imaging.annotations.run_lengths import brush_alpha, coco_mask
 
 SHAPE = (100, 200)
 ROWS, COLUMNS = np.mgrid[:100, :200] + 0.5

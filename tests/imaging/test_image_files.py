@@ -12,7 +12,7 @@ from scipy import ndimage
 from clinaudit.errors import InputError
 from clinaudit.imaging import Geometry, load_image
 from clinaudit.imaging.io.decoding import OversizedError
-from clinaudit.imaging.io.images import turned
+from clinaudit.imaging.io.images import apply_orientation
 from clinaudit.imaging.io.maps import load_map
 from clinaudit.imaging.io.masks import load_mask
 from clinaudit.imaging.pipeline.pictures import case_pictures
@@ -80,6 +80,14 @@ def test_every_class_of_a_label_map_is_lesion(tmp_path, disc, codes):
     assert (load_mask(saved(tmp_path / "m.png", labels)) == (labels > 0)).all()
 
 
+def test_jpeg_masks_united_and_reduced_match_the_small_lesion(tmp_path, disc):
+    lesions = [((10, 12), 6), ((30, 30), 9)]
+    large = [disc((8 * y + 3.5, 8 * x + 3.5), 8 * r + 1, 384) for (y, x), r in lesions]
+    masks = [load_mask(saved(tmp_path / "m.jpg", mask.astype(np.uint8) * 255)) for mask in large]
+    union, small = Geometry(48).mask(masks[0] | masks[1]), disc(*lesions[0]) | disc(*lesions[1])
+    assert (union & small).sum() / (union | small).sum() > 0.95
+
+
 def test_the_real_jpeg_masks_agree_with_their_reduced_unions(shared):
     folder = shared / "data/fundus"
     masks = [load_mask(path) for path in folder.glob("originals/masks/86*")]
@@ -112,7 +120,7 @@ def test_exif_rotation_is_applied_and_can_be_repeated_on_an_array(tmp_path, orie
     path = saved(tmp_path / "a.png", stored, exif=exif)
     upright = np.asarray(ImageOps.exif_transpose(Image.open(path)))
     assert (np.rint(load_image(path)[..., 0] * 255) == upright).all()
-    assert (turned(stored, orientation) == upright).all()
+    assert (apply_orientation(stored, orientation) == upright).all()
 
 
 @pytest.mark.parametrize("side", [8_000, 20_000])

@@ -111,6 +111,17 @@ def test_the_command_writes_paths_that_move_with_the_folder(tmp_path, cli):
     }
 
 
+def test_a_folder_of_jpeg_images_and_masks_pairs_and_loads(tmp_path, cli, disc):
+    for name in ("images/5", "images/86", "masks/86", "masks/86-a"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        Image.fromarray(disc((20, 20), 8).astype(np.uint8) * 255).save(tmp_path / f"{name}.jpg")
+    cli("manifest", tmp_path, "--out", tmp_path / "manifest.csv")
+    healthy, diseased = read_manifest(tmp_path / "manifest.csv", positive="diseased").cases
+    assert (healthy.masks, len(diseased.masks), diseased.positive) == ((), 2, True)
+    for mask in diseased.masks:
+        assert np.array_equal(load_mask(mask), disc((20, 20), 8))
+
+
 def test_the_fundus_originals_pair_and_load(shared, tmp_path, cli):
     cli("manifest", shared / "data/fundus/originals", "--out", tmp_path / "manifest.csv")
     cases = read_manifest(tmp_path / "manifest.csv", positive="diseased").cases

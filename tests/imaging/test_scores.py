@@ -10,7 +10,7 @@ from sklearn.metrics import jaccard_score, roc_auc_score
 from clinaudit.errors import InputError
 from clinaudit.imaging import score_map
 from clinaudit.imaging.metrics.field_of_view import find_field
-from clinaudit.imaging.metrics.map_scores import Target
+from clinaudit.imaging.metrics.map_scores import LesionScorer
 from clinaudit.imaging.metrics.rank_tests import ShiftTest, rank_test
 
 seeds = st.integers(0, 10_000)
@@ -161,7 +161,7 @@ def test_a_plateau_that_merely_touches_the_lesion_does_not_point_at_it(disc):
 @pytest.mark.parametrize("region", ["frame", "field"])
 def test_chance_levels_are_what_noise_scores(disc, region):
     field, rng = disc((24, 24), 18), np.random.default_rng(0)
-    target = Target(disc((20, 26), 8), field, 3)
+    target = LesionScorer(disc((20, 26), 8), field, 3)
     noise = rng.random((500, 48, 48)) * (field if region == "field" else 1)
     scores = [target.score(values)._asdict() for values in noise]
     for name, level in target.chance(0)[region].items():

@@ -152,7 +152,7 @@ def test_an_untestable_image_stays_in_the_papers_score(eyes, disc):
     assert model["excluded"] == {"untestable": 1}
     assert [score["n"] for score in model["trust"].values()] == [8, 7]
     assert model_of(eyes, field_of_view="whole")["excluded"] == {}
-    assert "give --field-of-view" in audit(eyes)["warnings"][0]
+    assert "give `field_of_view`" in audit(eyes)["warnings"][0]
 
 
 def test_nothing_to_score_is_undefined_not_zero(eyes):
@@ -185,7 +185,7 @@ def test_a_map_of_the_whole_image_is_stretched_with_it_but_never_taken_for_a_cro
     with pytest.raises(InputError, match="is 48 × 48, but the model's crop is 36 × 36"):
         audit(eyes, geometry=Geometry(36, resize=48))
     eyes.table = eyes.table[:1].assign(attribution=eyes.save("tall.npy", np.ones((48, 24))))
-    with pytest.raises(InputError, match="48 × 24, but its image and mask are 48 × 48, and --size"):
+    with pytest.raises(InputError, match="48 × 24, but its image and mask are 48 × 48, and `geo"):
         audit(eyes, geometry=Geometry((24, 48)))
 
 
@@ -269,6 +269,42 @@ def test_a_number_is_cut_into_bands(eyes):
         audit(eyes, groups=["age:65,40"])
 
 
+def test_every_group_is_kept_when_a_column_comes_twice(eyes, cli_json):
+    eyes.table["age"], eyes.table["site"] = [30, 50, 70] * 4, ["a", "b"] * 6
+    specs = ["age:40", "age:60", "site", "site*age:60"]
+    flags = [part for spec in specs for part in ("--group", spec)]
+    groups = cli_json("trust", eyes.path, "--positive", "ill", *flags)["models"]["precomputed"][
+        "groups"
+    ]
+    assert groups == model_of(eyes, groups=specs)["groups"]
+    assert {
+        name: [part["performance"]["accuracy"]["n"] for part in parts.values()]
+        for name, parts in groups.items()
+    } == {"age": [4, 8], "age:60": [8, 4], "site": [6, 6], "site × age": [4, 2, 4, 2]}
+
+
+def test_identifiers_are_names_not_numbers(eyes):
+    eyes.table["patient"] = ["1.1", "1.10", "7", "7.0", "007", None] * 2
+    result = audit(eyes)
+    assert result["cohort"]["units"] == 4 + 2
+    assert result["warnings"][0].startswith("'patient' is missing in 2 of 12 rows")
+
+
+@pytest.mark.parametrize(
+    ("parameter", "flag", "value"),
+    [("threshold", "--threshold", 2), ("tolerance", "--tolerance", -1), ("split", "--split", "x")],
+)
+def test_an_error_names_the_parameter_or_the_flag(eyes, cli, parameter, flag, value):
+    assert flag in cli("trust", eyes.path, "--positive", "ill", flag, value, code=2).stderr
+    with pytest.raises(InputError, match=f"`{parameter}`"):
+        audit(eyes, **{parameter: value})
+
+
+def test_a_bad_seed_is_refused(eyes):
+    with pytest.raises(InputError, match="`random_state`"):
+        audit(eyes, random_state=-1)
+
+
 @pytest.mark.parametrize("column", ["patient", "Patient ID", "duplicate_of"])
 def test_linked_images_are_resampled_together(eyes, column):
     spoil(eyes, range(4))
@@ -296,7 +332,7 @@ def test_models_are_compared_on_the_images_that_both_get_right(eyes):
 
 def test_only_one_split_can_be_audited(eyes):
     eyes.table["split"] = ["Train", "Test"] * 6
-    assert "--split test" in audit(eyes)["warnings"][0]
+    assert "split='test'" in audit(eyes)["warnings"][0]
     result = audit(eyes, split="test", groups="split")
     assert (result["cohort"]["images"], result["warnings"]) == (6, [])
     assert result["models"]["precomputed"]["groups"]["split"]["Test"]["n"] == 4
@@ -374,7 +410,7 @@ def test_the_model_meets_single_outlines_as_an_annotator_does(eyes):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ([], "Name the diseased one with --positive"),
+        ([], "the positive one with --positive"),
         (["--positive", "il"], "Did you mean 'ill'"),
         (["--positive", "ill", "--sign", "abs"], "Unknown sign"),
         (["--positive", "ill", "--group", "site"], "no column 'site'"),
@@ -406,7 +442,7 @@ def test_a_prediction_that_is_no_label_is_refused(eyes, rows, prediction, refuse
     eyes.table = eyes.table[:rows].copy()
     eyes.table.loc[0, "prediction"] = prediction
     if refused:
-        with pytest.raises(InputError, match=f"has '{prediction}', but 'label' has 'ill'"):
+        with pytest.raises(InputError, match=f"'prediction' (has|gives) '{prediction}', .*'ill'"):
             audit(eyes)
     else:
         assert model_of(eyes)["performance"]["specificity"]["value"] is None
@@ -417,7 +453,7 @@ def test_a_stray_label_is_never_taken_for_healthy_in_silence(eyes):
     with pytest.raises(InputError, match=r"has both 'ill' and 'Ill\.'"):
         audit(eyes)
     eyes.table.loc[0, "label"] = "iil"
-    assert audit(eyes)["warnings"] == ["Only 'ill' counts as diseased, and not 'iil', 'well'."]
+    assert audit(eyes)["warnings"][-1] == "Only 'ill' counts as diseased, and not 'iil', 'well'."
 
 
 def test_results_depend_on_neither_jobs_nor_the_order_of_rows(eyes):
@@ -453,6 +489,19 @@ def test_the_report_keeps_names_as_text_and_images_out_unless_asked(eyes, open_r
     assert page.locator(".gallery img").count() == 12
     assert page.locator(".gallery figcaption").first.inner_text().startswith("eye5.png")
     assert page.locator("th", has_text=".png").count() == 16
+
+
+def test_noise_kept_to_the_field_passes_only_the_papers_test(eyes, disc):
+    rng, field = np.random.default_rng(0), disc((24, 24), 16)
+    for i in range(8):
+        mask = disc(rng.integers(20, 29, size=2), 5)
+        eyes.save(f"mask{i}.png", mask)
+        eyes.save(f"eye{i}.png", (field * 100 + mask * 100).astype(np.uint8))
+        eyes.save(f"map{i}.npy", np.abs(rng.normal(size=field.shape)) * field)
+    model = model_of(eyes)
+    assert (model["trust"]["paper"]["k"], model["trust"]["calibrated"]["n"]) == (8, 8)
+    assert model["trust"]["calibrated"]["low"] < 0.05
+    assert (model["headline"]["control"], model["headline"]["verdict"]) == ("brightness", "worse")
 
 
 def test_noise_on_the_real_masks_passes_only_the_papers_test(shared, tmp_path):

@@ -1,4 +1,4 @@
-"""clinaudit trust"""
+"""`clinaudit trust`"""
 
 from __future__ import annotations
 
@@ -86,7 +86,8 @@ def trust(
         Option(metavar="PIXELS", help="Of the pointing game; by default 15 for every 224."),
     ] = None,
     group: Annotated[
-        list[str] | None, Option(metavar="COL", help="Break the results down: site, or age:40,65.")
+        list[str] | None,
+        Option(metavar="COL", help="Break the results down: site, age:40,65 or site*age:65."),
     ] = None,
     patient: Annotated[
         str | None,
@@ -143,7 +144,7 @@ def trust(
     result = imaging.trust(
         manifest,
         positive=positive,
-        models=[_named(text) for text in model] if model else None,
+        models=[_name_and_model(text) for text in model] if model else None,
         method=method,
         steps=steps,
         layer=layer,
@@ -177,7 +178,7 @@ def trust(
     emit(result, out, as_json)
 
 
-def _named(text: str) -> tuple[str | None, str]:
+def _name_and_model(text: str) -> tuple[str | None, str]:
     match = re.fullmatch(r"([^=/\\]+)=(.+)", text)
     return (match[1], match[2]) if match and not Path(text).exists() else (None, text)
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, runtime_checkable
+from typing import Protocol, runtime_checkable
 
-import numpy as np
-from numpy.typing import NDArray
-
+from clinaudit._typing import Floats
 from clinaudit.imaging.geometry import Geometry, Pixels
+from clinaudit.results.trust import ExplainerSettings
 
 
 @dataclass(frozen=True)
@@ -34,17 +33,19 @@ class Explainer(Protocol):
     """
 
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """What the results call the model."""
 
     @property
-    def geometry(self) -> Geometry: ...
+    def geometry(self) -> Geometry:
+        """How an image becomes the model's input."""
 
     @property
     def fingerprint(self) -> str:
         """Changes with the weights and with any setting that changes a map or a prediction."""
 
     @property
-    def settings(self) -> Mapping[str, Any]:
+    def settings(self) -> ExplainerSettings:
         """Recorded in the results: JSON types, ``method`` among them, and no paths."""
 
     @property
@@ -59,7 +60,7 @@ class Explainer(Protocol):
     def cautions(self) -> Sequence[str]:
         """What was assumed about the model, as sentences for the report."""
 
-    def predict(self, images: Sequence[Pixels]) -> NDArray[np.float64]:
+    def predict(self, images: Sequence[Pixels]) -> Floats:
         """The probability of the positive class for each image."""
 
     def attribute(self, images: Sequence[Pixels]) -> list[Attribution]:

@@ -5,19 +5,27 @@ from __future__ import annotations
 import pandas as pd
 
 from clinaudit.errors import InputError
-from clinaudit.imaging.pipeline.summary import MEASURES
-from clinaudit.results import Json, Result, estimates_table
+from clinaudit.imaging.metrics.map_scores import MEASURES
+from clinaudit.results import Result, estimates_table
+from clinaudit.results.trust import TrustData
+from clinaudit.stats import Estimate
 
 
-class TrustResult(Result):
-    """What :func:`clinaudit.imaging.trust` found. Index it like its JSON, or use the tables."""
+class TrustResult(Result[TrustData]):
+    """What `trust` found. Index it like its JSON, or use the tables.
+
+    Examples
+    --------
+    `result["models"]["resnet"]["headline"]["verdict"]` says whether that model's maps beat the
+    controls, and `result.save("out")` writes the report.
+    """
 
     KIND = "trust"
 
     @property
     def scores(self) -> pd.DataFrame:
         """Each model's accuracy, trust scores and localisation measures, with intervals."""
-        rows: dict[tuple[str, ...], Json] = {}
+        rows: dict[tuple[str, ...], Estimate] = {}
         for name, model in self["models"].items():
             figures = {**model, **model["trust"], **model["performance"]}
             rows |= {(name, key): figures[key] for key in (*model["performance"], *MEASURES)}

@@ -4,7 +4,7 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
-from clinaudit.results.base import Stamp
+from clinaudit.results.criteria import Judged
 from clinaudit.stats import Estimate
 
 Verdict = Literal["better", "no_better", "worse", "too_few", "undefined"]
@@ -27,8 +27,8 @@ class ExplainerSettings(TypedDict, total=False):
     target: str
     layer: str
     rule: str
-    window: int
-    stride: int
+    window: list[int]
+    stride: list[int]
     mean: list[float]
     std: list[float]
     channels: int
@@ -119,7 +119,7 @@ class PairedMeasures(TypedDict):
 class ControlFigures(PairedMeasures, SecondaryMeasures):
     """A control's measures on the model's images, and the model's lead over it."""
 
-    difference: dict[str, Estimate]
+    difference: PairedMeasures
 
 
 class Headline(TypedDict):
@@ -179,7 +179,7 @@ class ModelComparison(PairedMeasures):
     accuracy: Estimate
 
 
-class TrustData(Stamp):
+class TrustData(Judged):
     """Whether image models look at the lesion. `inputs` has the SHA-256 of each input file."""
 
     seed: int

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from functools import partial
 
 from clinaudit.errors import quoted
-from clinaudit.imaging.annotations import runs
-from clinaudit.imaging.annotations.nodes import Node
+from clinaudit.imaging.annotations import run_lengths
+from clinaudit.imaging.annotations.json_nodes import JsonNode
 from clinaudit.imaging.annotations.regions import (
     SQUARE,
     Drawing,
@@ -22,52 +22,53 @@ from clinaudit.imaging.geometry import Shape
 _ANNOTATOR_KEYS = ("annotator", "annotator_id", "creator")
 
 
-def read_coco(root: Node, notes: Counter[str]) -> Iterator[Drawing]:
+def read_coco(root: JsonNode, notes: Counter[str]) -> Iterator[Drawing]:
+    """A drawing for each annotation. `notes` counts what was left out or approximated."""
     images, categories = _by_id(root["images"]), _by_id(root["categories"])
-    bare = dict(images)
+    unannotated = dict(images)
     for annotation in root["annotations"]:
         if "segments_info" in annotation:
             raise annotation.fault(
                 "panoptic COCO keeps its shapes in PNG files. Use them as masks."
             )
         image = _referred(annotation["image_id"], images, "image")
-        bare.pop(annotation["image_id"].text(), None)
+        unannotated.pop(annotation["image_id"].text(), None)
         labels: tuple[str, ...] = ()
         if categories and "category_id" in annotation:
             labels = (_referred(annotation["category_id"], categories, "category")["name"].text(),)
         size = recorded_size(image["height"], image["width"])
-        drawn = list(_regions(annotation, labels, size, notes))
-        yield Drawing(image["file_name"].text(), _annotator(annotation), drawn)
+        regions = list(_regions(annotation, labels, size, notes))
+        yield Drawing(image["file_name"].text(), _annotator(annotation), regions)
     if not any(_annotator(annotation) for annotation in root["annotations"]):
-        yield from (Drawing(image["file_name"].text(), None) for image in bare.values())
+        yield from (Drawing(image["file_name"].text(), None) for image in unannotated.values())
 
 
-def _by_id(entries: Node) -> dict[str, Node]:
-    found: dict[str, Node] = {}
+def _by_id(entries: JsonNode) -> dict[str, JsonNode]:
+    by_id: dict[str, JsonNode] = {}
     for entry in entries:
-        if found.setdefault(entry["id"].text(), entry).value != entry.value:
+        if by_id.setdefault(entry["id"].text(), entry).value != entry.value:
             raise entry.fault(f"the id {quoted(entry['id'].text())} is used twice. Renumber it.")
-    return found
+    return by_id
 
 
-def _referred(reference: Node, entries: dict[str, Node], what: str) -> Node:
+def _referred(reference: JsonNode, entries: dict[str, JsonNode], what: str) -> JsonNode:
     if reference.text() not in entries:
         raise reference.fault(f"no {what} has the id {quoted(reference.text())}. Export it again.")
     return entries[reference.text()]
 
 
-def _attributes(annotation: Node) -> Node:
+def _attributes(annotation: JsonNode) -> JsonNode:
     attributes = annotation["attributes"]
     return attributes if isinstance(attributes.value, dict) else annotation
 
 
-def _annotator(annotation: Node) -> str | None:
+def _annotator(annotation: JsonNode) -> str | None:
     holders = (annotation, _attributes(annotation))
     return next((h[key].text() for h in holders for key in _ANNOTATOR_KEYS if key in h), None)
 
 
 def _regions(
-    annotation: Node, labels: tuple[str, ...], size: Shape | None, notes: Counter[str]
+    annotation: JsonNode, labels: tuple[str, ...], size: Shape | None, notes: Counter[str]
 ) -> Iterator[Region]:
     """Told by the segmentation's form, since ``iscrowd`` does not tell it reliably."""
     segmentation = annotation["segmentation"]
@@ -96,17 +97,17 @@ def _regions(
         notes["arealess"] += 1
 
 
-def _run_lengths(segmentation: Node, labels: tuple[str, ...], size: Shape | None) -> Region:
+def _run_lengths(segmentation: JsonNode, labels: tuple[str, ...], size: Shape | None) -> Region:
     sides = list(segmentation["size"])
-    own = recorded_size(*sides) if len(sides) == 2 else None
-    if own is None or size not in (None, own):
+    mask_size = recorded_size(*sides) if len(sides) == 2 else None
+    if mask_size is None or size not in (None, mask_size):
         raise segmentation["size"].expected("the image's [height, width]")
     counts = segmentation["counts"]
     lengths = counts.value if isinstance(counts.value, str) else tuple(map(int, counts.numbers()))
-    return Region(segmentation.place, labels, own, partial(runs.coco_mask, lengths))
+    return Region(segmentation.place, labels, mask_size, partial(run_lengths.coco_mask, lengths))
 
 
-def _box(annotation: Node, size: Shape | None) -> Outline:
+def _box(annotation: JsonNode, size: Shape | None) -> Outline:
     box = annotation["bbox"].numbers()
     if len(box) != 4:
         raise annotation["bbox"].expected("[x, y, width, height]")

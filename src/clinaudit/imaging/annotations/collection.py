@@ -8,17 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
+from clinaudit._typing import Mask
 from clinaudit.errors import InputError, quoted, suggestion
 from clinaudit.files import StrPath
-from clinaudit.imaging.annotations.names import NameIndex, differ
+from clinaudit.imaging.annotations.file_names import NameIndex, files_differ
 from clinaudit.imaging.annotations.regions import Region
-from clinaudit.imaging.geometry import Mask, Shape, shape_text
+from clinaudit.imaging.geometry import Shape, shape_text
 from clinaudit.imaging.io.decoding import check_size
 from clinaudit.tables import name_key
 
 MAX_REGIONS_ON_AN_IMAGE = 2_000
 
-ByAnnotator = dict[str, list[Region]]
+RegionsByAnnotator = dict[str, list[Region]]
 
 
 def _labels(regions: Iterable[Region]) -> list[str]:
@@ -29,14 +30,16 @@ def _labels(regions: Iterable[Region]) -> list[str]:
 class ImageAnnotations:
     """What was drawn on one image. An annotator who saw it and drew nothing is still listed."""
 
-    _regions: ByAnnotator = field(repr=False)
+    _regions: RegionsByAnnotator = field(repr=False)
 
     @property
     def annotators(self) -> list[str]:
+        """Everyone who saw the image."""
         return sorted(self._regions)
 
     @property
     def labels(self) -> list[str]:
+        """The lesion labels on the image."""
         return _labels(region for drawn in self._regions.values() for region in drawn)
 
     def mask(self, shape: Shape, *, annotator: str | None = None, label: str | None = None) -> Mask:
@@ -75,14 +78,17 @@ def _painted(regions: list[Region], shape: Shape, label: str | None) -> Mask:
 
 
 class Annotations:
-    """Lesions by image, label and annotator, from :func:`read_annotations`.
+    """Lesions by image, label and annotator, from `read_annotations`.
 
     ``labels`` and ``annotators`` list those that occur. ``sha256`` maps the base name of the
     file or folder to a hash of its annotation files.
     """
 
     def __init__(
-        self, source: str, exports: Sequence[Mapping[str, ByAnnotator]], sha256: dict[str, str]
+        self,
+        source: str,
+        exports: Sequence[Mapping[str, RegionsByAnnotator]],
+        sha256: dict[str, str],
     ) -> None:
         self._source = source
         self._exports = [(NameIndex(images, source), images) for images in exports]
@@ -102,20 +108,20 @@ class Annotations:
         return self.for_images([image])[0]
 
     def for_images(self, images: Iterable[StrPath]) -> list[ImageAnnotations | None]:
-        """As :meth:`for_image`; two different images that fit one entry are also an error."""
+        """As `for_image`; two different images that fit one entry are also an error."""
         claims: dict[tuple[NameIndex, str], Path] = {}
-        found: list[ImageAnnotations | None] = []
+        matches: list[ImageAnnotations | None] = []
         for image in (Path(image).absolute() for image in images):
-            merged: ByAnnotator = {}
+            merged: RegionsByAnnotator = {}
             for index, entries in self._exports:
                 if (name := index.find(image)) is None:
                     continue
-                if differ(other := claims.setdefault((index, name), image), image):
+                if files_differ(other := claims.setdefault((index, name), image), image):
                     raise InputError(
                         f"{self._source}: {quoted(name)} could be {other} or {image}. "
                         "Give each image a name of its own, in the export too."
                     )
                 for annotator, regions in entries[name].items():
                     merged[annotator] = merged.get(annotator, []) + regions
-            found.append(ImageAnnotations(merged) if merged else None)
-        return found
+            matches.append(ImageAnnotations(merged) if merged else None)
+        return matches

@@ -8,17 +8,18 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 
+from clinaudit._typing import Mask
 from clinaudit.errors import listing
 from clinaudit.imaging.annotations import regions
-from clinaudit.imaging.annotations.names import has_image_suffix
-from clinaudit.imaging.annotations.nodes import Node
+from clinaudit.imaging.annotations.file_names import has_image_suffix
+from clinaudit.imaging.annotations.json_nodes import JsonNode
 from clinaudit.imaging.annotations.regions import CIRCLE, SQUARE, Drawing, Outline, Region
-from clinaudit.imaging.geometry import Mask, Shape
+from clinaudit.imaging.geometry import Shape
 
 _PERCENT = (100.0, 100.0)
 
 
-def read_tasks(root: Node, notes: Counter[str]) -> Iterator[Drawing]:
+def read_tasks(root: JsonNode, notes: Counter[str]) -> Iterator[Drawing]:
     """Submitted annotations only: drafts, predictions and cancelled ones are not read."""
     single = isinstance(root.value, dict)
     for task in [root] if single else root:
@@ -38,20 +39,20 @@ def read_tasks(root: Node, notes: Counter[str]) -> Iterator[Drawing]:
             yield from drawings
 
 
-def _annotator(user: Node) -> str | None:
+def _annotator(user: JsonNode) -> str | None:
     """The user's number where there is one, which keeps e-mail addresses out of results."""
     if isinstance(user.value, dict):
         user = user["id" if "id" in user else "email"]
     return None if user.value is None else user.text()
 
 
-def _images(task: Node, fallback: str | None) -> list[str]:
+def _images(task: JsonNode, fallback: str | None) -> list[str]:
     """The task's image or images. Each project chooses its own key under ``data``."""
     texts = {}
     for key, entry in task["data"].entries().items():
         items = entry.value if isinstance(entry.value, list) else [entry.value]
         if items and all(isinstance(item, str) for item in items):
-            texts[key] = [_file_name(item) for item in items]
+            texts[key] = [_file_name(str(item)) for item in items]
     usual = [key for key in texts if key.casefold() in ("image", "images", "img")]
     pictures = [key for key in texts if has_image_suffix(texts[key][0])]
     keys = [key for key in usual if key in pictures] or pictures or usual or list(texts)
@@ -73,9 +74,9 @@ def _file_name(address: str) -> str:
     return unquote(path)
 
 
-def _regions(results: Node, notes: Counter[str]) -> Iterator[tuple[Node, Region]]:
+def _regions(results: JsonNode, notes: Counter[str]) -> Iterator[tuple[JsonNode, Region]]:
     # A shape and its labels can be separate results that share an id.
-    shapes: dict[object, list[Node]] = {}
+    shapes: dict[object, list[JsonNode]] = {}
     for position, result in enumerate(results):
         shapes.setdefault(result["id"].text() if result["id"] else position, []).append(result)
     for parts in shapes.values():
@@ -88,7 +89,7 @@ def _regions(results: Node, notes: Counter[str]) -> Iterator[tuple[Node, Region]
         yield result, Region(result.place, _labels(parts), size, draw)
 
 
-def _labels(parts: list[Node]) -> tuple[str, ...]:
+def _labels(parts: list[JsonNode]) -> tuple[str, ...]:
     """A region's labels, or failing those the choices made for it."""
     for ending in ("labels", "choices"):
         entries = (entry for part in parts for entry in part["value"].entries().items())
@@ -100,12 +101,12 @@ def _labels(parts: list[Node]) -> tuple[str, ...]:
     return ()
 
 
-def _shape(value: Node) -> Callable[[Shape], Mask] | None:
+def _shape(value: JsonNode) -> Callable[[Shape], Mask] | None:
     """Told by the keys, since a result's ``type`` may be just ``labels``."""
     if "rle" in value:
-        return partial(regions.brush, _packed(value["rle"]))
+        return partial(regions.brush_mask, _packed(value["rle"]))
     if "imageDataURL" in value:
-        return partial(regions.picture, value["imageDataURL"].text(), None)
+        return partial(regions.embedded_mask, value["imageDataURL"].text(), None)
     if "vertices" in value:
         raise value.fault("vector paths are not read. Outline the lesion with a polygon or brush.")
     if "points" in value:
@@ -122,7 +123,7 @@ def _shape(value: Node) -> Callable[[Shape], Mask] | None:
     return Outline(corners, _PERCENT, value["rotation"].number(0), anchor)
 
 
-def _packed(rle: Node) -> bytes:
+def _packed(rle: JsonNode) -> bytes:
     if not isinstance(rle.value, list):
         raise rle.expected("a list of bytes")
     try:

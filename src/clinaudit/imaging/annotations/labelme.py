@@ -9,17 +9,19 @@ from pathlib import Path
 
 import numpy as np
 
+from clinaudit._typing import Mask
 from clinaudit.errors import quoted
 from clinaudit.imaging.annotations import regions
-from clinaudit.imaging.annotations.nodes import Node
+from clinaudit.imaging.annotations.json_nodes import JsonNode
 from clinaudit.imaging.annotations.regions import CIRCLE, SQUARE, Drawing, Outline, Region
-from clinaudit.imaging.geometry import Mask, Shape
+from clinaudit.imaging.geometry import Shape
 
 _AREALESS = ("point", "points", "line", "linestrip")
 _POLYGONS = ("polygon", "oriented_rectangle", "rotation")
 
 
-def read_labelme(root: Node, notes: Counter[str]) -> Iterator[Drawing]:
+def read_labelme(root: JsonNode, notes: Counter[str]) -> Iterator[Drawing]:
+    """The file's one drawing. `notes` counts the shapes that have no area."""
     size = regions.recorded_size(root["imageHeight"], root["imageWidth"])
     image = root["imagePath"].text() if root["imagePath"] else Path(root.source).stem
     drawing = Drawing(image, None)
@@ -35,7 +37,7 @@ def read_labelme(root: Node, notes: Counter[str]) -> Iterator[Drawing]:
     yield drawing
 
 
-def _shape(shape: Node, size: Shape | None) -> Callable[[Shape], Mask] | None:
+def _shape(shape: JsonNode, size: Shape | None) -> Callable[[Shape], Mask] | None:
     kind = shape["shape_type"].text() if shape["shape_type"] else "polygon"
     if kind in _AREALESS:
         return None
@@ -52,4 +54,4 @@ def _shape(shape: Node, size: Shape | None) -> Callable[[Shape], Mask] | None:
     if kind == "circle":
         return Outline(CIRCLE * np.hypot(*across) + first, units)
     left, top = points.min(axis=0)
-    return partial(regions.picture, shape["mask"].text(), (int(left), int(top)))
+    return partial(regions.embedded_mask, shape["mask"].text(), (int(left), int(top)))

@@ -15,11 +15,11 @@ from clinaudit import files
 from clinaudit.errors import ClinauditWarning, InputError, listing, quoted, suggestion
 from clinaudit.files import StrPath
 from clinaudit.imaging.annotations.coco import read_coco
-from clinaudit.imaging.annotations.collection import Annotations, ByAnnotator
+from clinaudit.imaging.annotations.collection import Annotations, RegionsByAnnotator
+from clinaudit.imaging.annotations.file_names import files_differ, path_parts
+from clinaudit.imaging.annotations.json_nodes import JsonNode
 from clinaudit.imaging.annotations.label_studio import read_tasks
 from clinaudit.imaging.annotations.labelme import read_labelme
-from clinaudit.imaging.annotations.names import differ, path_parts
-from clinaudit.imaging.annotations.nodes import Node
 from clinaudit.imaging.annotations.regions import UNLABELLED, Drawing, Region
 from clinaudit.tables import name_key
 
@@ -34,7 +34,7 @@ _NOTES = {
 
 
 @dataclass(frozen=True)
-class _Export:
+class _ExportFile:
     """One file's drawings. ``local`` tells that its image paths start from the file's folder."""
 
     path: Path
@@ -43,11 +43,27 @@ class _Export:
 
 
 def read_annotations(path: StrPath, *, labels: Iterable[str] | None = None) -> Annotations:
-    """Read lesions from a Label Studio, COCO or LabelMe JSON file, or from a folder of them.
+    """Read the lesions that were outlined in Label Studio, COCO or LabelMe.
 
-    Where a folder's subfolders, or its COCO files, cover the same images, each is an annotator.
-    ``labels`` keeps only those lesion labels, in any letter case. Points and lines are left out
-    with a warning. Raises ``InputError`` for a malformed file or a label that does not occur.
+    Points and lines have no area, and are left out with a warning.
+
+    Parameters
+    ----------
+    path : path
+        A JSON export, or a folder of them. Where a folder's subfolders, or its COCO files, cover
+        the same images, each is an annotator.
+    labels : list of str, optional
+        Keep only these lesion labels, in any letter case.
+
+    Returns
+    -------
+    Annotations
+        Its `for_image(path).mask(shape)` gives one image's lesion.
+
+    Raises
+    ------
+    InputError
+        If a file is malformed, or one of `labels` does not occur.
     """
     root = Path(path)
     notes: Counter[str] = Counter()
@@ -73,22 +89,22 @@ def read_annotations(path: StrPath, *, labels: Iterable[str] | None = None) -> A
 
 def _json_files(folder: Path) -> list[Path]:
     with files.naming(folder):
-        found = (path for path in folder.rglob("*.[jJ][sS][oO][nN]") if path.is_file())
-        paths = sorted(islice(found, MAX_FILES + 1))
+        files_found = (path for path in folder.rglob("*.[jJ][sS][oO][nN]") if path.is_file())
+        paths = sorted(islice(files_found, MAX_FILES + 1))
     if len(paths) > MAX_FILES:
         raise InputError(f"{folder} is over the limit of {MAX_FILES:,} JSON files. Split it.")
     return [p for p in paths if not any(x.startswith(".") for x in p.relative_to(folder).parts)]
 
 
-def _read_file(path: Path, notes: Counter[str]) -> _Export | None:
-    root = Node.read(path)
+def _read_file(path: Path, notes: Counter[str]) -> _ExportFile | None:
+    root = JsonNode.read(path)
     if "shapes" in root:
-        return _Export(path, list(read_labelme(root, notes)), local=True)
+        return _ExportFile(path, list(read_labelme(root, notes)), local=True)
     if "images" in root and "annotations" in root:
-        return _Export(path, list(read_coco(root, notes)))
+        return _ExportFile(path, list(read_coco(root, notes)))
     tasks = root if isinstance(root.value, list) else [root]
     if any("annotations" in task or "completions" in task for task in tasks):
-        return _Export(path, list(read_tasks(root, notes)))
+        return _ExportFile(path, list(read_tasks(root, notes)))
     notes["foreign"] += 1
     return None
 
@@ -119,7 +135,7 @@ def _choose_labels(drawings: list[Drawing], wanted: Iterable[str] | None, root: 
         drawing.regions = [region for region in relabelled if region.labels or region.erases]
 
 
-def _owner(export: _Export, root: Path) -> str:
+def _owner(export: _ExportFile, root: Path) -> str:
     """The subfolder or file, directly inside ``root``, that an export belongs to."""
     parts = export.path.relative_to(root).parts
     if len(parts) > 1:
@@ -127,7 +143,7 @@ def _owner(export: _Export, root: Path) -> str:
     return SOLE_ANNOTATOR if export.local or not parts else export.path.stem
 
 
-def _has_several_annotators(exports: list[_Export], root: Path) -> bool:
+def _has_several_annotators(exports: list[_ExportFile], root: Path) -> bool:
     """Whether owners cover the same images, rather than holding namesakes such as 1.jpg."""
     first: dict[str, tuple[str, Path]] = {}
     overlap = False
@@ -135,15 +151,17 @@ def _has_several_annotators(exports: list[_Export], root: Path) -> bool:
         owner = _owner(export, root)
         for drawing in export.drawings:
             image = export.path.parent / drawing.image.replace("\\", "/")
-            other, twin = first.setdefault(path_parts(drawing.image)[-1], (owner, image))
-            overlap |= other != owner and drawing.annotator is None and not differ(image, twin)
+            other, namesake = first.setdefault(path_parts(drawing.image)[-1], (owner, image))
+            overlap |= (
+                other != owner and drawing.annotator is None and not files_differ(image, namesake)
+            )
     return overlap
 
 
-def _by_image(exports: list[_Export], root: Path) -> list[dict[str, ByAnnotator]]:
+def _by_image(exports: list[_ExportFile], root: Path) -> list[dict[str, RegionsByAnnotator]]:
     """Regions by image and annotator; apart for each owner, since each may name images its way."""
     several = _has_several_annotators(exports, root)
-    owners: dict[str, dict[str, ByAnnotator]] = {}
+    owners: dict[str, dict[str, RegionsByAnnotator]] = {}
     for export in exports:
         owner = _owner(export, root) if several else SOLE_ANNOTATOR
         images = owners.setdefault(owner, {})

@@ -9,17 +9,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 from pycocotools import mask as coco
 
+from clinaudit._typing import Floats, Mask
 from clinaudit.errors import InputError
-from clinaudit.imaging.annotations import runs
-from clinaudit.imaging.annotations.nodes import Node
-from clinaudit.imaging.geometry import Mask, Shape, resample_mask, shape_text
+from clinaudit.imaging.annotations import run_lengths
+from clinaudit.imaging.annotations.json_nodes import JsonNode
+from clinaudit.imaging.geometry import Shape, resample_mask, shape_text
 from clinaudit.imaging.io.decoding import check_size, decoding
-
-Points = NDArray[np.float64]
 
 UNLABELLED = "unlabelled"
 MAX_OUTLINE_PIXELS = 1_000_000
@@ -43,6 +41,7 @@ class Region:
     erases: bool = False
 
     def mask(self, shape: Shape) -> Mask:
+        """The region's pixels on an image of `shape`, which must have the recorded proportions."""
         size = self.size or shape
         if not _is_rescaled(size, shape):
             raise InputError(
@@ -75,7 +74,7 @@ def _is_rescaled(size: Shape, shape: Shape) -> bool:
     return abs(height * columns - width * rows) <= max(height, width)
 
 
-def recorded_size(height: Node, width: Node) -> Shape | None:
+def recorded_size(height: JsonNode, width: JsonNode) -> Shape | None:
     """The (height, width) that a file gives for an image; None if it is absent or zero."""
     if not height or not width:
         return None
@@ -94,7 +93,7 @@ class Outline:
     It is turned clockwise about ``pivot`` once it is in pixels, where circles are round.
     """
 
-    corners: Points
+    corners: Floats
     units: tuple[float, float] | None
     degrees: float = 0.0
     pivot: tuple[float, float] = (0.0, 0.0)
@@ -122,13 +121,13 @@ def in_pixels(size: Shape | None) -> tuple[float, float] | None:
     return (size[1], size[0]) if size else None
 
 
-def brush(packed: bytes, shape: Shape) -> Mask:
+def brush_mask(packed: bytes, shape: Shape) -> Mask:
     """The pixels that a brush covered at more than half of its full opacity."""
-    alpha = runs.brush_alpha(packed, shape)
+    alpha = run_lengths.brush_alpha(packed, shape)
     return alpha > alpha.max() // 2
 
 
-def picture(encoded: str, corner: tuple[int, int] | None, shape: Shape) -> Mask:
+def embedded_mask(encoded: str, corner: tuple[int, int] | None, shape: Shape) -> Mask:
     """A base64 PNG placed with its top left at ``corner``, or else covering the whole image."""
     name = "the embedded mask"
     with decoding(name):

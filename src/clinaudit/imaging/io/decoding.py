@@ -6,12 +6,11 @@ import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
+from clinaudit._typing import Array
 from clinaudit.errors import InputError
 from clinaudit.files import StrPath
 from clinaudit.imaging.geometry import Pixels, Shape, shape_text
@@ -25,6 +24,7 @@ class OversizedError(InputError):
 
 
 def check_size(shape: Shape, path: StrPath) -> None:
+    """Refuse a file whose pixels or voxels would take too much memory."""
     limit = MAX_PIXELS if len(shape) == 2 else MAX_VOXELS
     if math.prod(shape) > limit:
         raise OversizedError(
@@ -53,7 +53,7 @@ def decoding(path: StrPath, fault: str | None = None) -> Iterator[None]:
         raise InputError(f"Cannot read {path}: {reason.rstrip('.')}.") from None
 
 
-def stretched(values: NDArray[Any]) -> Pixels:
+def min_max_scaled(values: Array) -> Pixels:
     """The lowest value as 0 and the highest as 1. What is not a number becomes 0."""
     result = np.array(values, dtype=np.float32)
     finite = np.isfinite(result)

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import hashlib
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps
 
+from clinaudit._typing import Array
 from clinaudit.errors import InputError
 from clinaudit.files import StrPath
 from clinaudit.imaging.geometry import Pixels
-from clinaudit.imaging.io.decoding import check_size, decoding, stretched
+from clinaudit.imaging.io.decoding import check_size, decoding, min_max_scaled
 from clinaudit.imaging.io.scans import is_dicom, is_nifti, read_dicom, read_nifti
 
 UPRIGHT = 1
@@ -23,17 +22,29 @@ _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP", "PPM", "JPEG2000")
 def load_image(path: StrPath) -> Pixels:
     """Read an image as the audit and training see it.
 
-    Returns float32 values in 0..1, shaped (height, width, channels) with 1 or 3 channels, or
-    (x, y, z, 1) for a NIfTI volume. EXIF rotation is applied, and transparency becomes black.
-    8- and 16-bit pictures are divided by their full scale. DICOM gets its first window, with
-    MONOCHROME1 inverted. Volumes, DICOM without a window, and floats outside 0..1 are stretched
-    from their lowest value to their highest.
+    EXIF rotation is applied, and transparency becomes black. 8- and 16-bit pictures are divided
+    by their full scale. DICOM gets its first window, with MONOCHROME1 inverted. Volumes, DICOM
+    without a window, and floats outside 0..1 are stretched from their lowest value to their
+    highest.
 
-    Raises ``InputError`` for a file that is unreadable, or over 50 million pixels (150 million
-    voxels).
+    Parameters
+    ----------
+    path : path
+        A PNG, JPEG, TIFF, DICOM or NIfTI file.
+
+    Returns
+    -------
+    ndarray of float32
+        Values in 0..1, shaped (height, width, channels) with 1 or 3 channels, or (x, y, z, 1)
+        for a NIfTI volume.
+
+    Raises
+    ------
+    InputError
+        If the file is unreadable, or has over 50 million pixels (150 million voxels).
     """
     if is_nifti(path):
-        return stretched(read_nifti(path))[..., None]
+        return min_max_scaled(read_nifti(path))[..., None]
     pixels = read_dicom(path) if is_dicom(path) else _scaled(open_picture(path))
     return np.atleast_3d(pixels.astype(np.float32, copy=False))
 
@@ -52,12 +63,12 @@ def open_picture(path: StrPath) -> Image.Image:
         return upright
 
 
-def _scaled(picture: Image.Image) -> NDArray[Any]:
+def _scaled(picture: Image.Image) -> Array:
     if picture.mode.startswith("I;16"):
         return np.asarray(picture).astype(np.float32) / 65535
     if picture.mode in ("I", "F"):
         floats = np.array(picture, dtype=np.float32)
-        return floats if floats.min() >= 0 and floats.max() <= 1 else stretched(floats)
+        return floats if floats.min() >= 0 and floats.max() <= 1 else min_max_scaled(floats)
     mode = "L" if picture.mode in ("1", "L", "LA") else "RGB"
     if not picture.has_transparency_data:
         return np.asarray(picture.convert(mode), dtype=np.float32) / 255
@@ -74,7 +85,7 @@ def exif_orientation(path: StrPath) -> int:
     return int(code) if code in range(1, 9) else UPRIGHT
 
 
-def turned(array: NDArray[Any], orientation: int) -> NDArray[Any]:
+def apply_orientation(array: Array, orientation: int) -> Array:
     """An array that matches an image's stored pixels, turned upright as the image is."""
     if orientation > 4:
         array = array.swapaxes(0, 1)
@@ -82,8 +93,8 @@ def turned(array: NDArray[Any], orientation: int) -> NDArray[Any]:
     return np.flip(array, flips.get(orientation, ()))
 
 
-def image_hash(image: NDArray[Any]) -> str:
-    """Identifies what :func:`load_image` gave, whatever the file's name and metadata."""
+def image_hash(image: Pixels) -> str:
+    """Identifies what `load_image` gave, whatever the file's name and metadata."""
     digest = hashlib.sha256(repr(image.shape).encode())
     digest.update(np.ascontiguousarray(image).data)
     return digest.hexdigest()

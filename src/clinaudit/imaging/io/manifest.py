@@ -3,26 +3,28 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from clinaudit.errors import InputError, listing, quoted, suggestion
-from clinaudit.files import StrPath, sha256
+from clinaudit._typing import Codes
+from clinaudit.cohort.groups import split_groups
+from clinaudit.cohort.labels import Classes, match_labels
+from clinaudit.cohort.patients import blank_cautions
+from clinaudit.errors import InputError, option, quoted, suggestion
+from clinaudit.files import StrPath
 from clinaudit.tables import (
     find_column,
+    identifier_keys,
     label_key,
     label_text,
     match_column,
-    name_key,
     open_table,
     to_labels,
 )
@@ -32,7 +34,7 @@ from clinaudit.tables import (
 class Case:
     """One row. Paths are absolute; ``label`` is None where the cell is blank."""
 
-    row: Any
+    row: int
     image: Path
     label: str | None
     positive: bool
@@ -52,21 +54,45 @@ class Manifest:
     cases: tuple[Case, ...]
     table: pd.DataFrame
     labels: tuple[str, ...]
-    positive: str
+    classes: Classes
+    patient_column: str | None
     inputs: dict[str, str]
+
+    @property
+    def positive(self) -> str:
+        """The diseased label."""
+        return self.classes.names[1]
+
+    @property
+    def cautions(self) -> list[str]:
+        """The cohort's warnings: labels that may be typos, and images without a patient."""
+        blank = sum(case.patient is None for case in self.cases) if self.patient_column else 0
+        return [
+            *self.classes.cautions,
+            *blank_cautions(self.patient_column, blank, len(self.cases)),
+        ]
 
     @property
     def negative(self) -> str:
         """What a prediction other than ``positive`` is called."""
-        others = [label for label in self.labels if label != self.positive]
-        return others[0] if len(others) == 1 else f"not {self.positive}"
+        return self.classes.names[0]
 
     def column(self, name: str, role: str) -> pd.Series:
+        """The column of this name. If there is none, the error says what it is needed for."""
         return self.table[find_column(self.table.columns, name, role=role, source=self.name)]
+
+    def subgroups(self, specs: Sequence[str]) -> dict[str, pd.Series]:
+        """Each case's group under each grouping, keyed by the column as the caller spelt it."""
+        specs = [specs] if isinstance(specs, str) else specs
+        table = self.table.copy(deep=False)
+        for spelling in (name for spec in specs for name in (spec, spec.rpartition(":")[0])):
+            if spelling and (column := match_column(self.table.columns, spelling)):
+                table[spelling] = table[column]
+        return split_groups(table, specs, self.name)
 
     def in_split(self, split: str) -> Manifest:
         """The rows whose ``split`` is this one."""
-        names = to_labels(self.column("split", "--split")).categories
+        names = to_labels(self.column("split", option("split"))).categories
         keep = [case.split == label_key(split) for case in self.cases]
         if not any(keep):
             hint = suggestion(split, names)
@@ -75,7 +101,7 @@ class Manifest:
 
 
 def read_manifest(
-    source: Any,
+    source: object,
     *,
     positive: object = None,
     patient: str | None = None,
@@ -91,52 +117,54 @@ def read_manifest(
     """
     opened = open_table(source, sheet=sheet, as_text=True)
     table, name = opened.read(), opened.name
-    is_file = isinstance(source, str | os.PathLike)
-    folder = Path(root or (Path(source).parent if is_file else ".")).resolve()
+    folder = Path(root or (opened.paths[0].parent if opened.paths else ".")).resolve()
 
-    def cells(column: str, role: str | None = None) -> list[Any]:
-        if role:
-            return list(table[find_column(table.columns, column, role=role, source=name)])
-        match = match_column(table.columns, column)
-        return [None] * len(table) if match is None else list(table[match])
+    def cells(column: str, role: str | None = None) -> pd.Series:
+        """A column, which is required if it has a role. An absent one is blank."""
+        if role or match_column(table.columns, column):
+            return table[find_column(table.columns, column, role=role or "", source=name)]
+        return pd.Series([None] * len(table))
 
-    images = [path_in(folder, cell) for cell in cells("image", "the image files")]
-    labels = to_labels(pd.Series(cells("label", "the true classes"), dtype=object))
-    chosen = _positive_label(list(labels.categories), positive, name)
-    masks, fields = cells("mask"), cells("field_of_view")
+    images, labels = (
+        cells("image", "the image files"),
+        to_labels(cells("label", "the true classes")),
+    )
+    classes = match_labels(labels.categories, {}, positive, binary=True)
     usual = "patient" if match_column(table.columns, "patient") else "patient_id"
-    patients = cells(patient, "--patient") if patient else cells(usual)
-    splits, duplicates = cells("split"), cells("duplicate_of")
+    patients = cells(patient, option("patient")) if patient else cells(usual)
+    optional = map(cells, ("mask", "field_of_view", "split", "duplicate_of"))
+    columns = (table.index, images, labels, identifier_keys(patients), *optional)
 
     cases = []
-    for i, (row, image) in enumerate(zip(table.index, images, strict=True)):
-        if image is None:
+    for row, cell, label, person, masks, field, split, original in zip(*columns, strict=True):
+        if (image := path_in(folder, cell)) is None:
             raise InputError(f"{name}, row {row}: 'image' is blank. Name a file or remove the row.")
-        label = label_text(labels[i])
-        cases.append(
-            Case(
-                row,
-                image,
-                label,
-                label == chosen,
-                _paths_in(folder, masks[i]),
-                path_in(folder, fields[i]),
-                label_key(patients[i]),
-                label_key(splits[i]),
-                path_in(folder, duplicates[i]),
-            )
+        case = Case(
+            row=row,
+            image=image,
+            label=label_text(label),
+            positive=label_text(label) == classes.names[1],
+            masks=_paths_in(folder, masks),
+            field_of_view=path_in(folder, field),
+            patient=person,
+            split=label_key(split),
+            duplicate_of=path_in(folder, original),
         )
-    inputs = {Path(source).name: sha256(source)} if is_file else {}
-    return Manifest(name, folder, tuple(cases), table, tuple(labels.categories), chosen, inputs)
+        cases.append(case)
+    names = tuple(labels.categories)
+    return Manifest(name, folder, tuple(cases), table, names, classes, patients.name, opened.sha256)
 
 
-def linked_groups(cases: Sequence[Case]) -> NDArray[np.int32]:
-    """A number for each case, shared by the cases of one patient or of one photograph."""
-    nodes: dict[str | Path, int] = {}
+def linked_groups(cases: Sequence[Case], *more: Sequence[Hashable]) -> Codes:
+    """A number for each case, shared by the cases of one patient or of one photograph.
+
+    Each of `more` has a further key, or None, for each case, and links those that share one.
+    """
+    nodes: dict[Hashable, int] = {}
     links = [
         (index, len(cases) + nodes.setdefault(key, len(nodes)))
         for index, case in enumerate(cases)
-        for key in (case.image, case.duplicate_of, case.patient)
+        for key in (case.image, case.duplicate_of, case.patient, *(keys[index] for keys in more))
         if key is not None
     ]
     size = len(cases) + len(nodes)
@@ -154,31 +182,3 @@ def path_in(folder: Path, cell: object) -> Path | None:
 def _paths_in(folder: Path, cell: object) -> tuple[Path, ...]:
     paths = (path_in(folder, part) for part in str(cell).split(";")) if label_text(cell) else ()
     return tuple(path for path in paths if path)
-
-
-def _positive_label(labels: Sequence[str], positive: object, source: str) -> str:
-    by_key = {label_key(label): label for label in labels}
-    if not labels:
-        raise InputError(f"{source}: the column 'label' is empty.")
-    if positive is None:
-        if set(by_key) <= {"0", "1"}:
-            return by_key.get("1", "1")
-        raise InputError(
-            f"{source} has the labels {listing(labels)}. Name the diseased one with --positive."
-        )
-    if label_key(positive) not in by_key:
-        raise InputError(
-            f"{source}: no image has the label {quoted(positive)} (--positive). "
-            f"{suggestion(positive, labels)}"
-        )
-    chosen = by_key[label_key(positive)]
-    if slips := [label for label in labels if label != chosen and _bare(label) == _bare(chosen)]:
-        raise InputError(
-            f"{source}: the column 'label' has both {quoted(chosen)} and {listing(slips)}, which "
-            "would count as not diseased. Spell them alike."
-        )
-    return chosen
-
-
-def _bare(label: str) -> str:
-    return name_key(label).rstrip(".,;")

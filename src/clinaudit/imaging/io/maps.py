@@ -3,25 +3,23 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from clinaudit._typing import Array
 from clinaudit.errors import InputError
 from clinaudit.files import StrPath
-from clinaudit.imaging.geometry import Shape, resample, shape_text
+from clinaudit.imaging.geometry import Map, Shape, resample, shape_text
 from clinaudit.imaging.io.decoding import check_size, decoding
 from clinaudit.imaging.io.scans import is_nifti, read_nifti
 
-Map = NDArray[np.floating[Any]]
-
 
 def is_array_file(path: StrPath) -> bool:
+    """Whether the file's name is that of a `.npy` or NIfTI array."""
     return Path(path).suffix.lower() == ".npy" or is_nifti(path)
 
 
-def read_array(path: StrPath, *, like: StrPath | None = None) -> NDArray[Any]:
+def read_array(path: StrPath, *, like: StrPath | None = None) -> Array:
     """The numbers in a ``.npy`` or NIfTI file. Pickled objects are never loaded."""
     if is_nifti(path):
         return read_nifti(path, like=like)

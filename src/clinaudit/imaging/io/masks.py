@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 from scipy import ndimage
 
+from clinaudit._typing import Array, Mask
 from clinaudit.errors import InputError
 from clinaudit.files import StrPath
-from clinaudit.imaging.geometry import Mask
 from clinaudit.imaging.io.images import open_picture
 from clinaudit.imaging.io.maps import is_array_file, read_array
 from clinaudit.imaging.io.scans import is_dicom, read_dicom
@@ -30,10 +27,10 @@ def load_mask(path: StrPath, *, like: StrPath | None = None) -> Mask:
     if is_dicom(path):
         return binarised(np.atleast_3d(read_dicom(path, stored=True)).max(axis=2), path)
     picture = open_picture(path)
-    return binarised(_strength(picture), path, lossy=picture.format in ("JPEG", "MPO"))
+    return binarised(_ink_strength(picture), path, lossy=picture.format in ("JPEG", "MPO"))
 
 
-def _strength(picture: Image.Image) -> NDArray[Any]:
+def _ink_strength(picture: Image.Image) -> Array:
     """How strongly each pixel is marked, whatever the colour of the ink."""
     transparent = picture.has_transparency_data
     if len(picture.getbands()) == 1 and picture.mode != "P" and not transparent:
@@ -50,7 +47,7 @@ def _strength(picture: Image.Image) -> NDArray[Any]:
     return colour * (alpha > 0)
 
 
-def binarised(values: NDArray[Any], path: StrPath, *, lossy: bool = False) -> Mask:
+def binarised(values: Array, path: StrPath, *, lossy: bool = False) -> Mask:
     """Every class of a label map; otherwise what reaches half of the mask's own full scale."""
     if not np.isfinite(values).all():
         raise InputError(f"{path} holds values that are not numbers. Save it as 0 and 1.")

@@ -3,29 +3,33 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import expit
 
+from clinaudit._typing import Array
 from clinaudit.errors import InputError
 from clinaudit.files import StrPath, naming
-from clinaudit.imaging.geometry import shape_text
-from clinaudit.imaging.io.decoding import check_size, decoding, stretched
+from clinaudit.imaging.geometry import Pixels, shape_text
+from clinaudit.imaging.io.decoding import check_size, decoding, min_max_scaled
+
+if TYPE_CHECKING:
+    from pydicom import Dataset
 
 
 def is_nifti(path: StrPath) -> bool:
+    """Whether the file's name ends in `.nii` or `.nii.gz`."""
     return Path(path).name.lower().endswith((".nii", ".nii.gz"))
 
 
 def is_dicom(path: StrPath) -> bool:
-    """By its signature, since scanners often write no extension."""
+    """Whether a file is DICOM, by its signature, since scanners often write no extension."""
     with naming(path), Path(path).open("rb") as file:
         return file.read(132)[128:] == b"DICM" or Path(path).suffix.lower() == ".dcm"
 
 
-def read_nifti(path: StrPath, *, like: StrPath | None = None) -> NDArray[np.float32]:
+def read_nifti(path: StrPath, *, like: StrPath | None = None) -> Pixels:
     """The voxels in their stored order, or in that of the volume ``like``."""
     import nibabel
 
@@ -35,13 +39,13 @@ def read_nifti(path: StrPath, *, like: StrPath | None = None) -> NDArray[np.floa
         if np.prod(volume.shape[3:]) > 1:
             raise InputError(f"{path} is {shape_text(volume.shape)}. Save one 3-D volume a file.")
         # Scripts that know no position write the identity, and mean voxel for voxel.
-        if like is not None and is_nifti(like) and not _unplaced(volume):
+        if like is not None and is_nifti(like) and not _has_no_position(volume):
             volume = _aligned(volume, nibabel.load(like), path)
         voxels = volume.get_fdata(dtype=np.float32).reshape(volume.shape[:3])
     return voxels[..., 0] if voxels.shape[2:] == (1,) else voxels
 
 
-def _unplaced(volume: Any) -> bool:
+def _has_no_position(volume: Any) -> bool:
     coded = volume.header["sform_code"] or volume.header["qform_code"]
     return not coded or np.array_equal(volume.affine, np.eye(4))
 
@@ -60,7 +64,7 @@ def _aligned(volume: Any, image: Any, path: StrPath) -> Any:
     return volume
 
 
-def read_dicom(path: StrPath, *, stored: bool = False) -> NDArray[Any]:
+def read_dicom(path: StrPath, *, stored: bool = False) -> Array:
     """One frame as a viewer shows it, in 0..1; or, for a mask, its ``stored`` values."""
     import pydicom
 
@@ -71,12 +75,14 @@ def read_dicom(path: StrPath, *, stored: bool = False) -> NDArray[Any]:
         if int(dataset.get("NumberOfFrames") or 1) > 1:
             raise InputError(f"{path} has several frames. Save one a file, or a volume as NIfTI.")
         syntax = dataset.file_meta.TransferSyntaxUID
-        packed = syntax.is_compressed and f"to unpack {syntax.name}, run: pip install python-gdcm"
-    with decoding(path, packed or "its pixels are damaged"):
-        return dataset.pixel_array if stored else _as_shown(dataset)
+        codec_hint = (
+            syntax.is_compressed and f"to unpack {syntax.name}, run: pip install python-gdcm"
+        )
+    with decoding(path, codec_hint or "its pixels are damaged"):
+        return dataset.pixel_array if stored else _displayed(dataset)
 
 
-def _as_shown(dataset: Any) -> NDArray[Any]:
+def _displayed(dataset: Dataset) -> Array:
     from pydicom.pixels import apply_color_lut, apply_modality_lut
 
     if dataset.PhotometricInterpretation == "PALETTE COLOR":
@@ -88,7 +94,7 @@ def _as_shown(dataset: Any) -> NDArray[Any]:
     return 1 - grey if dataset.PhotometricInterpretation == "MONOCHROME1" else grey
 
 
-def _windowed(values: NDArray[Any], dataset: Any) -> NDArray[Any]:
+def _windowed(values: Array, dataset: Dataset) -> Array:
     """The file's first look-up table or window (DICOM PS3.3 C.11.2); else its whole range."""
     from pydicom.pixels import apply_voi_lut
 
@@ -97,7 +103,7 @@ def _windowed(values: NDArray[Any], dataset: Any) -> NDArray[Any]:
         return apply_voi_lut(np.rint(values).astype(np.int32), dataset) / (2**bits - 1)
     window = [dataset.get(tag) for tag in ("WindowCenter", "WindowWidth")]
     if None in window or np.ravel(window[1])[0] <= 0:
-        return stretched(values)
+        return min_max_scaled(values)
     centre, width = (float(np.ravel(value)[0]) for value in window)
     function = dataset.get("VOILUTFunction")
     if function == "SIGMOID":

@@ -7,12 +7,18 @@ from itertools import permutations
 
 import numpy as np
 
-from clinaudit.imaging.geometry import Mask
-from clinaudit.imaging.io.maps import Map
-from clinaudit.imaging.metrics.map_scores import among_highest
+from clinaudit._typing import Mask
+from clinaudit.imaging.geometry import Map
+from clinaudit.imaging.metrics.map_scores import rank_accuracy
 from clinaudit.imaging.metrics.rank_tests import rank_test
 
-COLUMNS = ("human_auc", "human_overlap", "human_dice", "human_model_auc", "human_model_overlap")
+AGREEMENT_SCORES = (
+    "human_auc",
+    "human_overlap",
+    "human_dice",
+    "human_model_auc",
+    "human_model_overlap",
+)
 
 
 def agreement(outlines: list[Mask], values: Map, field: Mask) -> dict[str, float]:
@@ -25,12 +31,13 @@ def agreement(outlines: list[Mask], values: Map, field: Mask) -> dict[str, float
         if not truth.any():
             continue
         both, either = np.count_nonzero(truth & other), np.count_nonzero(truth | other)
-        found = among_highest(np.sort(values, axis=None), np.sort(values[truth]))
+        hit_share = rank_accuracy(np.sort(values, axis=None), np.sort(values[truth]))
         scores["human_overlap"].append(both / either)
         scores["human_dice"].append(2 * both / (either + both))
-        scores["human_model_overlap"].append(found / (2 - found))
+        scores["human_model_overlap"].append(hit_share / (2 - hit_share))
         on, off = other[truth & field], other[~truth & field]
         if on.size and off.size:
+            # An outline has two levels, so its AUC is the mean of sensitivity and specificity.
             scores["human_auc"].append((1 + on.mean() - off.mean()) / 2)
             scores["human_model_auc"].append(rank_test(values[field], truth[field]).auc)
     return {name: float(np.mean(pairs)) for name, pairs in scores.items()}

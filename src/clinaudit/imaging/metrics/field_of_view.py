@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 from scipy import ndimage
 
-from clinaudit.imaging.geometry import Mask, Pixels
+from clinaudit._typing import Mask
+from clinaudit.imaging.geometry import Pixels
 
 # Of the image's bright end (its 99th percentile).
 _DARK = 0.08

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import fft
 
-from clinaudit.imaging.geometry import Mask
-from clinaudit.imaging.io.maps import Map
+from clinaudit._typing import Floats, Mask
+from clinaudit.imaging.geometry import Map
 
 ALPHA = 0.05
 MIN_POSITIONS = 100
@@ -20,6 +19,8 @@ _EXACT_UP_TO = 8
 
 
 class RankTest(NamedTuple):
+    """A test's one-sided p-value, with the AUC as its effect size."""
+
     auc: float
     p: float
 
@@ -29,19 +30,20 @@ def rank_test(values: Map, lesion: Mask) -> RankTest:
     return rank_test_sorted(np.sort(values, axis=None), np.sort(values[lesion]))
 
 
-def rank_test_sorted(everything: Map, inside: Map) -> RankTest:
+def rank_test_sorted(all_values: Map, lesion_values: Map) -> RankTest:
     """The same from all the values and the lesion's, both sorted. It ranks only the latter."""
-    n, k = len(everything), len(inside)
-    below = int(np.searchsorted(everything, inside, "left").sum())
-    up_to = int(np.searchsorted(everything, inside, "right").sum())
+    n, k = len(all_values), len(lesion_values)
+    below = int(np.searchsorted(all_values, lesion_values, "left").sum())
+    up_to = int(np.searchsorted(all_values, lesion_values, "right").sum())
     u, pairs = (below + up_to - k * k) / 2, k * (n - k)
-    if everything[0] == everything[-1]:
+    if all_values[0] == all_values[-1]:
         return RankTest(0.5, 1.0)
-    ties = _tie_term(everything)
+    ties = _tie_term(all_values)
     if ties == 0 and min(k, n - k) <= _EXACT_UP_TO:
         return RankTest(u / pairs, _exact_p(int(u), min(k, n - k), max(k, n - k)))
-    spread = math.sqrt(pairs / 12 * (n + 1 - ties / (n * (n - 1))))
-    z = (u - pairs / 2 - 0.5) / spread
+    # The normal approximation, with the corrections for ties and continuity that SciPy makes.
+    deviation = math.sqrt(pairs / 12 * (n + 1 - ties / (n * (n - 1))))
+    z = (u - pairs / 2 - 0.5) / deviation
     return RankTest(u / pairs, math.erfc(z / math.sqrt(2)) / 2)
 
 
@@ -56,17 +58,17 @@ def _tie_term(ordered: Map) -> float:
 def _exact_p(u: int, few: int, many: int) -> float:
     """P(U ≥ u), from the coefficients of the Gaussian binomial polynomial."""
     upper = 2 * u > few * many
-    ways = np.zeros(few * many - u + 1 if upper else u)
-    ways[:1] = 1
+    counts = np.zeros(few * many - u + 1 if upper else u)
+    counts[:1] = 1
     for i in range(1, few + 1):
-        ways[many + i :] -= ways[: -(many + i)]
+        counts[many + i :] -= counts[: -(many + i)]
         for start in range(i):
-            ways[start::i] = np.cumsum(ways[start::i])
-    tail = float(ways.sum()) / math.comb(few + many, few)
+            counts[start::i] = np.cumsum(counts[start::i])
+    tail = float(counts.sum()) / math.comb(few + many, few)
     return tail if upper else 1 - tail
 
 
-def centred_ranks(values: Map) -> NDArray[np.float64]:
+def centred_ranks(values: Map) -> Floats:
     """Twice each mid-rank's distance from the mean rank: whole numbers that add up to 0."""
     n, order = len(values), np.argsort(values)
     ordered = values[order]
@@ -84,16 +86,16 @@ class ShiftTest:
     """
 
     def __init__(self, lesion: Mask, field: Mask) -> None:
-        seen = lesion & field
-        self._field, self._seen = field, seen[field]
-        self._k, self._n = int(seen.sum()), int(field.sum())
+        visible = lesion & field
+        self._field, self._visible = field, visible[field]
+        self._k, self._n = int(visible.sum()), int(field.sum())
         self.positions = 0
         self.has_auc = self._k < self._n and 2 * self._k >= lesion.sum()
         if self.has_auc:
-            stamp = np.flip(seen[bounding_box(seen)]).astype(float)
-            reach = np.add(field.shape, stamp.shape) - 1
-            self._padded = [fft.next_fast_len(int(side), real=True) for side in reach]
-            self._stamp = fft.rfftn(stamp, self._padded)
+            kernel = np.flip(visible[bounding_box(visible)]).astype(float)
+            extent = np.add(field.shape, kernel.shape) - 1
+            self._padded = [fft.next_fast_len(int(side), real=True) for side in extent]
+            self._kernel = fft.rfftn(kernel, self._padded)
             covered = self._sums(field.astype(float))
             self._allowed = covered > self._k / 2 - 0.25
             self._covered = np.rint(covered[self._allowed])
@@ -101,6 +103,7 @@ class ShiftTest:
 
     @property
     def testable(self) -> bool:
+        """Whether the mask has enough positions for a p-value."""
         return self.positions >= MIN_POSITIONS
 
     def __call__(self, values: Map) -> RankTest:
@@ -108,24 +111,26 @@ class ShiftTest:
         if not self.has_auc:
             return RankTest(math.nan, math.nan)
         ranks = centred_ranks(values[self._field])
-        observed = float(ranks[self._seen].sum()) / self._k
+        observed = float(ranks[self._visible].sum()) / self._k
+        # The AUC is the Mann–Whitney U over the number of pairs, and so linear in the mean rank.
         auc = 0.5 + observed / (2 * (self._n - self._k))
         if not self.testable:
             return RankTest(auc, math.nan)
-        sheet = np.zeros(self._field.shape)
-        sheet[self._field] = ranks
+        image = np.zeros(self._field.shape)
+        image[self._field] = ranks
         # The sums are whole numbers, so rounding makes ties exact. The true position is
         # among those counted, so p is never 0.
-        means = np.rint(self._sums(sheet)[self._allowed]) / self._covered
+        means = np.rint(self._sums(image)[self._allowed]) / self._covered
         return RankTest(auc, max(int(np.count_nonzero(means >= observed)), 1) / self.positions)
 
-    def _sums(self, sheet: NDArray[np.float64]) -> NDArray[np.float64]:
-        spectrum = fft.rfftn(sheet, self._padded)
-        spectrum *= self._stamp
+    def _sums(self, image: Floats) -> Floats:
+        """The sum under the mask at every position at once: a convolution, by the FFT."""
+        spectrum = fft.rfftn(image, self._padded)
+        spectrum *= self._kernel
         return fft.irfftn(spectrum, self._padded, overwrite_x=True)
 
 
-def bounding_box(mask: Mask, margin: int = 0) -> tuple[Any, ...]:
+def bounding_box(mask: Mask, margin: int = 0) -> tuple[slice, ...]:
     """The slices that hold a mask that is not empty."""
     axes = set(range(mask.ndim))
     spans = (np.flatnonzero(mask.any(axis=tuple(axes - {axis}))) for axis in sorted(axes))

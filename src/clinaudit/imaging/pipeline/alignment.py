@@ -5,26 +5,26 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from clinaudit.errors import InputError
+from clinaudit._typing import Array, Mask
+from clinaudit.errors import InputError, option
 from clinaudit.imaging.annotations import ImageAnnotations
-from clinaudit.imaging.geometry import Geometry, Mask, Pixels, Shape, shape_text
+from clinaudit.imaging.geometry import Geometry, Map, Pixels, Shape, shape_text
 from clinaudit.imaging.io.decoding import OversizedError
-from clinaudit.imaging.io.images import UPRIGHT, exif_orientation, load_image, turned
+from clinaudit.imaging.io.images import UPRIGHT, apply_orientation, exif_orientation, load_image
 from clinaudit.imaging.io.manifest import Case
-from clinaudit.imaging.io.maps import Map, is_array_file, load_map, resized_map, same_proportions
+from clinaudit.imaging.io.maps import is_array_file, load_map, resized_map, same_proportions
 from clinaudit.imaging.io.masks import load_mask
 from clinaudit.imaging.metrics.field_of_view import find_field
 
 MAX_SCORED = 20_000_000
-FIELDS = ("auto", "whole")
+FIELD_CHOICES = ("auto", "whole")
 
 
 class Excluded(Exception):
@@ -37,6 +37,7 @@ class Excluded(Exception):
 
 @contextmanager
 def excluding(reason: str) -> Iterator[None]:
+    """Turn bad input inside the block into this one image's exclusion."""
     try:
         yield
     except InputError as error:
@@ -44,7 +45,7 @@ def excluding(reason: str) -> Iterator[None]:
         raise Excluded("oversized" if oversized else reason, str(error)) from None
 
 
-class Supplied(NamedTuple):
+class PrecomputedOutput(NamedTuple):
     """A precomputed model's cells in one row of the manifest."""
 
     prediction: str | None
@@ -53,36 +54,36 @@ class Supplied(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Task:
-    """A case with whatever else concerns it alone. ``drawn`` is its entry in the annotations."""
+    """What a worker needs to know of one case: its files, its outlines and its given maps."""
 
     case: Case
-    drawn: ImageAnnotations | None = None
-    supplied: Mapping[str, Supplied] = field(default_factory=dict)
+    annotations: ImageAnnotations | None
+    precomputed: Mapping[str, PrecomputedOutput]
 
 
 @dataclass(frozen=True)
-class Reading:
+class MaskOptions:
     """The options that say what the lesion and the field of view are."""
 
-    field_of_view: str = "auto"
-    stored_frame: bool = False
-    annotator: str | None = None
+    field_of_view: str
+    stored_frame: bool
+    annotator: str | None
 
 
-class Scene:
-    """An image at its own size, with the means to read what lies over it."""
+class CaseImage:
+    """One case's image at its own size. It reads the masks and maps that lie over it."""
 
-    def __init__(self, task: Task, reading: Reading) -> None:
-        self._task, self._reading, self.path = task, reading, task.case.image
+    def __init__(self, task: Task, options: MaskOptions) -> None:
+        self._task, self._options, self.path = task, options, task.case.image
         with excluding("unreadable_image"):
             self.image = load_image(self.path)
             self._orientation = exif_orientation(self.path)
         self.shape: Shape = self.image.shape[:-1]
-        self._stored = self._frame_known = reading.stored_frame
+        self._stored_frame = self._frame_known = options.stored_frame
         self.rotation_assumed = False
         self._lesion: Mask | None = None
 
-    def picture(self, geometry: Geometry | None) -> Pixels:
+    def model_input(self, geometry: Geometry | None) -> Pixels:
         """The image as a model with this geometry sees it."""
         frame = geometry.size if geometry else self.shape
         if len(frame) != len(self.shape):
@@ -94,7 +95,7 @@ class Scene:
             raise Excluded(
                 "oversized",
                 f"{self.path} would be scored at {shape_text(frame)}, over the limit of "
-                f"{MAX_SCORED:,} pixels. Give a smaller --size.",
+                f"{MAX_SCORED:,} pixels. Give a smaller {_size_option()}.",
             )
         with excluding("unreadable_image"):
             return geometry.image(self.image) if geometry else self.image
@@ -105,38 +106,44 @@ class Scene:
             self._lesion = self._read_lesion()
         if not self._lesion.any():
             raise Excluded("empty_mask", f"The mask of {self.path} marks nothing.")
-        lesion = _fitted(self._lesion, geometry)
+        lesion = _in_frame(self._lesion, geometry)
         if lesion.all():
             raise Excluded("full_mask", f"The mask of {self.path} marks every pixel.")
         if not lesion.any():
             raise Excluded("lesion_lost", f"Resizing or cropping {self.path} leaves no lesion.")
         return lesion
 
-    def field(self, geometry: Geometry | None, picture: Pixels) -> Mask:
-        choice = self._reading.field_of_view
-        path = self._task.case.field_of_view or (None if choice in FIELDS else Path(choice))
+    def field_of_view(self, geometry: Geometry | None, model_input: Pixels) -> Mask:
+        """The field of view: from a mask file, found in the model's input, or the whole frame."""
+        choice = self._options.field_of_view
+        path = self._task.case.field_of_view or (None if choice in FIELD_CHOICES else Path(choice))
         if path:
-            return _fitted(self._mask(path), geometry)
-        return find_field(picture) if choice == "auto" else np.ones(picture.shape[:-1], bool)
+            return _in_frame(self._mask(path), geometry)
+        return (
+            find_field(model_input) if choice == "auto" else np.ones(model_input.shape[:-1], bool)
+        )
 
     def outlines(self, geometry: Geometry | None) -> list[Mask]:
         """Each annotator's mask, where there are several annotators."""
-        drawn = self._task.drawn
-        if drawn is None or len(drawn.annotators) < 2:
+        annotations = self._task.annotations
+        if annotations is None or len(annotations.annotators) < 2:
             return []
-        return [_fitted(self._drawn(drawn, annotator), geometry) for annotator in drawn.annotators]
+        return [
+            _in_frame(self._outlined(annotations, annotator), geometry)
+            for annotator in annotations.annotators
+        ]
 
     def _read_lesion(self) -> Mask:
-        drawn, annotator = self._task.drawn, self._reading.annotator
-        if drawn is not None and annotator in (None, *drawn.annotators):
-            return self._drawn(drawn, annotator)
+        annotations, annotator = self._task.annotations, self._options.annotator
+        if annotations is not None and annotator in (None, *annotations.annotators):
+            return self._outlined(annotations, annotator)
         if not self._task.case.masks:
             raise Excluded("no_mask")
         return reduce(np.logical_or, map(self._mask, self._task.case.masks))
 
-    def _drawn(self, drawn: ImageAnnotations, annotator: str | None) -> Mask:
+    def _outlined(self, annotations: ImageAnnotations, annotator: str | None) -> Mask:
         with excluding("unreadable_mask"):
-            return drawn.mask(self.shape, annotator=annotator)
+            return annotations.mask(self.shape, annotator=annotator)
 
     def _mask(self, path: Path) -> Mask:
         with excluding("unreadable_mask"):
@@ -153,19 +160,19 @@ class Scene:
             )
         return mask
 
-    def _upright(self, array: NDArray[Any], fits: Callable[[Shape], bool]) -> NDArray[Any]:
+    def _upright(self, array: Array, fits: Callable[[Shape], bool]) -> Array:
         """Turn an array with the image if it belongs to the stored pixels.
 
         Its shape can show that. If not, it is taken to be like the last one that did, or else
         as the user said.
         """
-        other = turned(array, self._orientation)
+        other = apply_orientation(array, self._orientation)
         if fits(array.shape) != fits(other.shape):
-            self._stored, self._frame_known = fits(other.shape), True
+            self._stored_frame, self._frame_known = fits(other.shape), True
         self.rotation_assumed |= not self._frame_known
-        return other if self._stored else array
+        return other if self._stored_frame else array
 
-    def supplied_map(self, path: Path, geometry: Geometry | None) -> tuple[Map, dict[str, bool]]:
+    def precomputed_map(self, path: Path, geometry: Geometry | None) -> tuple[Map, dict[str, bool]]:
         """A precomputed map in the frame, and what was done to it on the way."""
         frame = geometry.size if geometry else self.shape
         with excluding("unreadable_map"):
@@ -186,32 +193,35 @@ class Scene:
                 "map_shape", f"{path} is {shape_text(stored_shape)}, {self._misfit(geometry)}"
             )
         check_finite(values, path)
-        done = {
+        flags = {
             "map_resized": values.shape != frame,
-            "map_turned": rotated and self._stored,
+            "map_turned": rotated and self._stored_frame,
             "rotation_assumed": self.rotation_assumed,
         }
-        return resized_map(values, frame), done
+        return resized_map(values, frame), flags
 
     def _misfit(self, geometry: Geometry | None) -> str:
         own = f"its image and mask are {shape_text(self.shape)}"
         if geometry is None:
-            return (
-                f"but {own}. Say how the model resized the image, with --size (and --resize if "
-                "it cropped)."
-            )
+            return f"but {own}. Say how the model resized or cropped it, with {_size_option()}."
+        size = shape_text(geometry.size)
         if geometry.resize is None:
-            return f"but {own}, and --size is {shape_text(geometry.size)}. Give the model's size."
+            return f"but {own}, and {_size_option()} is {size}. Give the model's size."
         return (
-            f"but the model's crop is {shape_text(geometry.size)} and {own}. Save the map at the "
-            "crop's size, or leave out --resize if it covers the whole image."
+            f"but the model's crop is {size} and {own}. Save the map at the crop's size, or "
+            f"leave out {option('resize')} if it covers the whole image."
         )
 
 
-def _fitted(mask: Mask, geometry: Geometry | None) -> Mask:
+def _size_option() -> str:
+    return option("geometry", flag="--size")
+
+
+def _in_frame(mask: Mask, geometry: Geometry | None) -> Mask:
     return geometry.mask(mask) if geometry else mask
 
 
 def check_finite(values: Map, source: object) -> None:
+    """Exclude a map that holds NaN or infinite values."""
     if not np.isfinite(values).all():
         raise Excluded("non_finite_map", f"{source} holds NaN or infinite values.")

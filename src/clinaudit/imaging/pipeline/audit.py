@@ -3,37 +3,39 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from itertools import chain
-from typing import Any
+from functools import partial
+from itertools import chain, combinations
 
-import pandas as pd
-
-from clinaudit.errors import InputError
+from clinaudit.errors import InputError, option
 from clinaudit.files import StrPath
 from clinaudit.imaging.geometry import Geometry
-from clinaudit.imaging.io.manifest import Manifest, linked_groups, read_manifest
+from clinaudit.imaging.io.manifest import linked_groups, read_manifest
 from clinaudit.imaging.metrics.map_scores import check_scoring
 from clinaudit.imaging.metrics.rank_tests import ALPHA, MIN_POSITIONS
 from clinaudit.imaging.pipeline import cautions
-from clinaudit.imaging.pipeline.alignment import Task
+from clinaudit.imaging.pipeline.alignment import FIELD_CHOICES, Task
 from clinaudit.imaging.pipeline.cache import open_cache
-from clinaudit.imaging.pipeline.case_table import batches, cases_table
+from clinaudit.imaging.pipeline.case_table import Row, batches, cases_table
 from clinaudit.imaging.pipeline.gallery import MAX_GALLERY, worst_first
-from clinaudit.imaging.pipeline.groups import grouping
-from clinaudit.imaging.pipeline.scoring import Scorer
-from clinaudit.imaging.pipeline.summary import MIN_UNITS, SIZES, Summariser
-from clinaudit.imaging.pipeline.tasks import Lesions, Plan, explainers_for
+from clinaudit.imaging.pipeline.lesions import checked_field_of_view, make_tasks, read_outlines
+from clinaudit.imaging.pipeline.models import ModelScorer, make_explainers
+from clinaudit.imaging.pipeline.precomputed import precomputed_outputs, score_precomputed
+from clinaudit.imaging.pipeline.scoring import ScoringOptions
+from clinaudit.imaging.pipeline.summary import MIN_UNITS, SIZES, FigureEstimator
 from clinaudit.imaging.result import TrustResult
 from clinaudit.parallel import map_tasks, progress
-from clinaudit.results import Json
+from clinaudit.results.trust import ExplainerSettings, TrustData
+from clinaudit.stats.seeds import check_seed
+
+_MAPS_A_BATCH = 8
 
 
 def trust(
-    manifest: Any,
+    manifest: object,
     *,
     positive: object = None,
-    models: Any = None,
-    method: str | Callable[..., Any] | None = None,
+    models: object = None,
+    method: str | Callable[..., object] | None = None,
     steps: int | str = 50,
     layer: str | None = None,
     sign: str = "signed",
@@ -63,141 +65,173 @@ def trust(
 ) -> TrustResult:
     """Score whether image models look at the lesion, beside controls that use no model.
 
-    Each diseased image that a model gets right has its map scored as by :func:`score_map`. The
-    paper's score and the calibrated score are the shares of images with ``p_paper`` and
-    ``p_shift`` under 0.05. An image that cannot be scored is counted by reason, and named in
-    a warning.
+    Each diseased image that a model gets right has its map scored as by `score_map`. The
+    paper's score and the calibrated score are the shares of images with `p_paper` and `p_shift`
+    under 0.05. An image that cannot be scored is counted by reason, and named in a warning.
 
     Parameters
     ----------
     manifest : path or table
-        Has ``image``, ``label`` and ``mask``, with paths relative to the file (for a table in
-        memory, to the working directory). Without ``models`` it also has ``prediction`` and
-        ``attribution``, or ``prediction_NAME`` and ``attribution_NAME`` for each model.
-    positive
-        The diseased label; optional for 0/1 and true/false. Every other label is negative.
-    models
-        One model, a list, or a mapping from names. Each is a ``torch.nn.Module``, an
-        ``ImageModel``, a callable (for occlusion) or what ``--model`` takes.
-    method, steps, layer
-        The attribution method, Integrated Gradients by default, or your own function; its steps,
-        or ``"adaptive"``; and Grad-CAM's layer. For precomputed maps, ``method`` is only recorded.
-    sign : "signed" or "absolute"
+        Has `image`, `label` and `mask`, with paths relative to the file (for a table in memory,
+        to the working directory). Without `models` it also has `prediction` and `attribution`,
+        or `prediction_NAME` and `attribution_NAME` for each model.
+    positive : label, optional
+        The diseased label; not needed for 0/1 and true/false. Every other label is negative.
+    models : model, list or mapping, optional
+        One model, several, or a mapping from their names. Each is a `torch.nn.Module`, an
+        `ImageModel`, a callable (for occlusion) or the path of a model file.
+    method : str or callable, optional
+        The attribution method, Integrated Gradients by default, or your own function. For
+        precomputed maps it is only recorded.
+    steps : int or "adaptive"
+        The steps of Integrated Gradients.
+    layer : str, optional
+        Grad-CAM's layer; by default the last that has a grid.
+    sign : {"signed", "absolute"}
         Whether evidence against the disease ranks lowest, as in the paper, or counts by size.
-    threshold
+    threshold : float
         A model says positive at or above this probability.
-    geometry
+    geometry : Geometry, optional
         How the models resize and crop an image. By default a model's own is used, and
         precomputed maps are scored at their image's size.
-    annotations, lesions, annotator
-        A Label Studio, COCO or LabelMe export to use in place of ``mask``, the labels in it that
-        are lesions (all by default), and whose outlines to use (everyone's, united, by default).
-    field_of_view : "auto", "whole" or a mask file
-        A ``field_of_view`` column overrides it for single images.
-    stored_frame
+    annotations : path, optional
+        A Label Studio, COCO or LabelMe export to use in place of the column `mask`.
+    lesions : list of str
+        The labels in `annotations` that are lesions; all by default.
+    annotator : str, optional
+        Whose outlines to use; by default everyone's, united.
+    field_of_view : "auto", "whole" or path
+        The picture without its black surround: found in each image, the whole frame, or a mask
+        file. A column `field_of_view` overrides it for single images.
+    stored_frame : bool
         Masks and maps match an EXIF-rotated image's stored pixels, not the upright picture.
         It matters only where their shape does not show which.
-    tolerance
+    tolerance : float, optional
         Of the pointing game, in pixels; by default 15 for every 224 of the shorter side.
-    groups, patient, split, sheet
-        Columns to break the results down by (``"site"``, or ``"age:40,65"`` for bands); the
-        column of patients (``patient`` or ``patient_id`` by default), who are resampled whole;
-        the only ``split`` to audit; and a workbook's sheet.
-    randomised
+    groups : list of str
+        Columns to break the results down by: `"site"`, `"age:40,65"` for bands, or
+        `"site*age:65"` for their intersection.
+    patient : str, optional
+        The column of patients, who are resampled whole; `patient` or `patient_id` by default.
+    split : str, optional
+        Audit only the rows with this value in the column `split`.
+    sheet : str, optional
+        The sheet, if the manifest is a workbook.
+    randomised : bool
         Add each model with random weights as a control. It doubles the work.
-    all_maps
+    all_maps : bool
         Also make maps for the images that are not scored, for a clinician's review.
-    gallery, per_image
-        Put the worst ``gallery`` images of each model, or a table of all the scored ones, into
-        the report. It then holds patients' images or file names.
-    cache
+    gallery : int
+        Put this many of each model's worst images into the report, which then shows patients.
+    per_image : bool
+        Put a table of the scored images into the report, which then holds their file names.
+    cache : path or bool
         The folder that keeps models' maps, so that a stopped run resumes. True is
-        ``~/.cache/clinaudit/maps``, and False keeps nothing.
-    allow_code, device, half
-        Load model formats that run code; ``"cpu"`` or ``"cuda"`` (CUDA if present); half
-        precision on a GPU.
-    random_state, jobs, scheduler
-        The seed, the number of local processes, and a Dask scheduler whose workers see the
-        same files. The last two never change the results.
+        `~/.cache/clinaudit/maps`, and False keeps nothing.
+    allow_code : bool
+        Load model formats that run code.
+    device : {"cpu", "cuda"}, optional
+        By default CUDA, if it is present.
+    half : bool
+        Use half precision on a GPU.
+    random_state : int
+        The seed of the resampling, the noise and the random weights.
+    jobs : int
+        The number of local processes, or -1 for one a core. It never changes the results.
+    scheduler : str, optional
+        The address of a Dask scheduler whose workers see the same files.
+
+    Returns
+    -------
+    TrustResult
+        Each model's accuracy, its scores, and its lead over each control.
     """
     check_scoring(sign, tolerance)
     _check_options(threshold, gallery)
-    listed = read_manifest(manifest, positive=positive, patient=patient, sheet=sheet)
-    listed = listed.in_split(split) if split else listed
-    parts = dict(grouping(listed, spec) for spec in _as_list(groups))
-    truth = Lesions.of(
-        listed, annotations, _as_list(lesions), annotator, field_of_view, stored_frame
+    seed = check_seed(random_state)
+    cohort = read_manifest(manifest, positive=positive, patient=patient, sheet=sheet)
+    cohort = cohort.in_split(split) if split else cohort
+    subgroups = cohort.subgroups(groups)
+    outlines, annotator = read_outlines(cohort, annotations, lesions, annotator)
+    field = checked_field_of_view(field_of_view)
+    options = ScoringOptions(
+        field, stored_frame, annotator, cohort.positive, cohort.negative, sign, tolerance, seed
     )
-    scorer = Scorer(listed.positive, listed.negative, truth.reading, sign, tolerance, random_state)
+    precomputed = precomputed_outputs(cohort) if models is None else {}
+    tasks, units = make_tasks(cohort, outlines, precomputed), linked_groups(cohort.cases)
 
+    settings: dict[str, ExplainerSettings]
+    score: Callable[[Sequence[Task]], list[list[Row]]]
     with open_cache(models is not None and cache) as store:
         if models is None:
-            plan = Plan.for_maps(listed, scorer, geometry, method)
+            score, batch = partial(score_precomputed, options, geometry), _MAPS_A_BATCH
+            stated = method if isinstance(method, str) else "precomputed"
+            frame = geometry.to_dict() if geometry else None
+            settings = {name: {"method": stated, "geometry": frame} for name in precomputed}
+            explainers = {}
         else:
-            options = {"steps": steps, "layer": layer, "device": device, "half": half}
-            options |= {"positive": listed.positive, "allow_code": allow_code}
-            explainers = explainers_for(models, method, geometry, options)
-            plan = Plan.for_models(explainers, scorer, store, threshold, all_maps, randomised)
-        tasks = plan.tasks(truth)
-        cases = _run(plan, tasks, jobs, scheduler)
-        cautions.name_problems(cases, listed.name)
-        tables = _by_model(cases, listed)
-        pictures = {n: worst_first(t, tasks, truth.reading, gallery) for n, t in tables.items()}
+            loading = {"steps": steps, "layer": layer, "device": device, "half": half}
+            loading |= {"positive": cohort.positive, "allow_code": allow_code}
+            explainers = make_explainers(models, method, geometry, loading)
+            controls = {name: e.randomised(seed) for name, e in explainers.items() if randomised}
+            score = ModelScorer(options, explainers, controls, store, threshold, all_maps)
+            batch = max(explainer.batch_images for explainer in explainers.values())
+            settings = {
+                n: {**e.settings, "geometry": e.geometry.to_dict()} for n, e in explainers.items()
+            }
+        done = map_tasks(score, batches(tasks, batch), jobs=jobs, scheduler=scheduler)
+        images = progress(chain.from_iterable(done), "Scoring images", len(tasks))
+        cases = cases_table(chain.from_iterable(images))
+        cautions.name_problems(cases, cohort.name)
+        # Each model's rows, indexed by their position in the manifest.
+        tables = {
+            str(name): rows.reset_index(drop=True).assign(unit=units)
+            for name, rows in cases.groupby("model", sort=False)
+        }
+        pictures = {name: worst_first(t, tasks, options, gallery) for name, t in tables.items()}
     if models is not None and cache is False:
         cases["attribution"] = None
 
-    settings = {"sign": sign, "tolerance": tolerance, "split": split, **truth.settings}
-    fixed = {"alpha": ALPHA, "sizes": SIZES, "min_positions": MIN_POSITIONS, "min_units": MIN_UNITS}
-    summariser = Summariser(random_state)
-    figures = {
-        "seed": random_state,
-        "inputs": listed.inputs | truth.inputs,
-        "positive": listed.positive,
+    has_field_masks = field not in FIELD_CHOICES or any(c.field_of_view for c in cohort.cases)
+    estimator = FigureEstimator(seed)
+    figures: TrustData = {
+        "seed": seed,
+        "inputs": cohort.inputs | (outlines.sha256 if outlines else {}),
+        "positive": cohort.positive,
         "threshold": None if models is None else threshold,
-        "settings": settings | fixed,
-        "cohort": _cohort(listed),
-        "models": {
-            name: {"settings": plan.settings[name], **summariser.model(table, parts)}
-            for name, table in tables.items()
+        "settings": {
+            "sign": sign,
+            "tolerance": tolerance,
+            "split": split,
+            "field_of_view": "supplied" if has_field_masks else field,
+            "stored_frame": stored_frame,
+            "lesions": outlines.labels if outlines else None,
+            "one_annotator": bool(annotator),
+            "alpha": ALPHA,
+            "sizes": SIZES,
+            "min_positions": MIN_POSITIONS,
+            "min_units": MIN_UNITS,
         },
-        "comparisons": summariser.comparisons(tables),
+        "cohort": {
+            "images": len(cohort.cases),
+            "diseased": sum(case.positive for case in cohort.cases),
+            "units": len(set(units)),
+            "has_patients": any(case.patient for case in cohort.cases),
+        },
+        "models": {
+            name: estimator.model(t, settings[name], subgroups) for name, t in tables.items()
+        },
+        "comparisons": [estimator.comparison(a, b, tables) for a, b in combinations(tables, 2)],
     }
-    notes = [*cautions.about_models(tables), *plan.cautions, *truth.cautions]
-    notes += cautions.about_manifest(listed)
+    notes = [note for name, table in tables.items() for note in cautions.about_model(name, table)]
+    notes += [note for explainer in explainers.values() for note in explainer.cautions]
+    notes += cautions.about_manifest(cohort, has_annotations=outlines is not None)
     attachments = {"cases": cases, "gallery": pictures, "per_image": per_image}
     return TrustResult._build(figures, cautions=notes, attachments=attachments)
 
 
 def _check_options(threshold: float, gallery: int) -> None:
     if not 0 <= threshold <= 1:
-        raise InputError(f"--threshold must lie between 0 and 1; got {threshold}.")
+        raise InputError(f"{option('threshold')} must lie between 0 and 1; got {threshold}.")
     if not 0 <= gallery <= MAX_GALLERY:
-        raise InputError(f"--gallery takes 0 to {MAX_GALLERY} images a model; got {gallery}.")
-
-
-def _as_list(names: Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
-
-
-def _run(plan: Plan, tasks: Sequence[Task], jobs: int, scheduler: str | None) -> pd.DataFrame:
-    done = map_tasks(plan.work, batches(tasks, plan.batch), jobs=jobs, scheduler=scheduler)
-    images = progress(chain.from_iterable(done), "Scoring images", len(tasks))
-    return cases_table(chain.from_iterable(images))
-
-
-def _by_model(cases: pd.DataFrame, manifest: Manifest) -> dict[str, pd.DataFrame]:
-    """Each model's rows, indexed by position in the manifest."""
-    units = linked_groups(manifest.cases)
-    return {
-        str(name): rows.reset_index(drop=True).assign(unit=units)
-        for name, rows in cases.groupby("model", sort=False)
-    }
-
-
-def _cohort(manifest: Manifest) -> Json:
-    return {
-        "images": len(manifest.cases),
-        "diseased": sum(case.positive for case in manifest.cases),
-        "units": len(set(linked_groups(manifest.cases))),
-        "has_patients": any(case.patient for case in manifest.cases),
-    }
+        raise InputError(f"{option('gallery')} takes 0 to {MAX_GALLERY} images; got {gallery}.")

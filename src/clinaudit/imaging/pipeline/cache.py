@@ -30,6 +30,7 @@ class MapCache:
     folder: Path
 
     def path(self, explainer: Explainer, image: Pixels) -> Path:
+        """Where the map of this image by this model is kept."""
         model = hashlib.sha256(explainer.fingerprint.encode()).hexdigest()
         return self.folder / model[:32] / f"{image_hash(image)[:32]}.npy"
 
@@ -42,6 +43,7 @@ class MapCache:
             return None
 
     def put(self, path: Path, attribution: Attribution) -> None:
+        """Store a map and its details, whole or not at all."""
         values = io.BytesIO()
         np.save(values, attribution.map)
         details = {"completeness_error": attribution.completeness_error, "steps": attribution.steps}
@@ -51,10 +53,10 @@ class MapCache:
 
 @contextmanager
 def open_cache(where: StrPath | bool) -> Iterator[MapCache]:
-    """The cache in a folder, in the user's own (True), or in a passing one (False)."""
+    """The cache in a folder, in the user's own (True), or in a temporary one (False)."""
     if where is False:
-        with tempfile.TemporaryDirectory(prefix="clinaudit-") as passing:
-            yield MapCache(Path(passing))
+        with tempfile.TemporaryDirectory(prefix="clinaudit-") as temporary:
+            yield MapCache(Path(temporary))
         return
     if where is True:
         where = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "clinaudit/maps")

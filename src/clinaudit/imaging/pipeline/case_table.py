@@ -8,12 +8,12 @@ from typing import TypeVar
 
 import pandas as pd
 
-from clinaudit.imaging.metrics import annotator_agreement as ceiling
+from clinaudit.imaging.metrics.annotator_agreement import AGREEMENT_SCORES
 from clinaudit.imaging.metrics.controls import CONTROLS
-from clinaudit.imaging.metrics.map_scores import CHANCE_SCORES, MapScores
-from clinaudit.imaging.pipeline.case_scores import CONTROL_SCORES, Row
+from clinaudit.imaging.metrics.map_scores import CHANCE_SCORES, MEASURES, MapScores
 
 Item = TypeVar("Item")
+Row = dict[str, object]
 
 _FLAGS = (
     "diseased",
@@ -30,15 +30,16 @@ _NUMBERS = (
     "lesion_share",
     "completeness_error",
     "steps",
-    *(f"{control}_{score}" for control in CONTROLS for score in CONTROL_SCORES),
+    *(f"{control}_{score}" for control in CONTROLS for score in MEASURES.values()),
     *(f"chance_{region}_{score}" for region in ("frame", "field") for score in CHANCE_SCORES),
-    *ceiling.COLUMNS,
+    *AGREEMENT_SCORES,
 )
 _LEADING = ("row", "image", "model", "label", "prediction", "correct", "excluded")
 _TRAILING = ("problem", "attribution", "geometry", "sign")
 
 
 def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    """The items in lists of `size`; the last may be shorter."""
     remaining = iter(items)
     return iter(lambda: list(islice(remaining, size)), [])
 

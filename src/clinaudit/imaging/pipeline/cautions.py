@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import pandas as pd
 
-from clinaudit.errors import ClinauditWarning, InputError, listing, quoted
+from clinaudit.errors import ClinauditWarning, InputError, listing, option, quoted
 from clinaudit.imaging.io.manifest import Manifest
 from clinaudit.imaging.pipeline.summary import scored
 
@@ -29,7 +29,7 @@ _FLAGS = {
     "trained_on": "it was trained or tuned, so its figures flatter it. Audit it on images "
     "that it has never seen.",
     "rotation_assumed": "there is an EXIF rotation. Masks and maps were taken to match the "
-    "upright picture; if they match the stored pixels, use --stored-frame.",
+    "upright picture; if they match the stored pixels, use {stored_frame}.",
     "mask_surrounds": "the mask covers the corners and most of the picture. Check that "
     "lesions are white on black, not the reverse.",
     "map_constant": "the map is the same everywhere, which counts as not passing.",
@@ -47,39 +47,41 @@ def name_problems(cases: pd.DataFrame, source: str) -> None:
     warnings.warn(f"{source}: these are left out and counted.{lines}", ClinauditWarning, 3)
 
 
-def about_models(tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
-    for name, cases in tables.items():
-        yield from _about_model(name, cases)
-
-
-def _about_model(name: str, cases: pd.DataFrame) -> Iterator[str]:
-    lead = f"Model {quoted(name)}:"
+def about_model(name: str, cases: pd.DataFrame) -> Iterator[str]:
+    """Cautions about one model, from its table of cases."""
+    subject = f"Model {quoted(name)}:"
     for flag, rest in _FLAGS.items():
         if count := cases[flag].sum():
-            yield f"{lead} on {count:,} of the {len(cases):,} images, {rest}"
+            rest = rest.format(stored_frame=option("stored_frame", True))
+            yield f"{subject} on {count:,} of the {len(cases):,} images, {rest}"
     if count := (cases["completeness_error"] > _INCOMPLETE).sum():
         yield (
-            f"{lead} {count:,} of its maps miss the change in its probability by more than "
-            f"{_INCOMPLETE}, so they are rough. With Integrated Gradients, raise --steps."
+            f"{subject} {count:,} of its maps miss the change in its probability by more than "
+            f"{_INCOMPLETE}, so they are rough. With Integrated Gradients, raise {option('steps')}."
         )
-    right = scored(cases)
-    if (count := right["auc"].isna().sum()) > _MANY_OUTSIDE * len(right):
+    correct = scored(cases)
+    if (count := correct["auc"].isna().sum()) > _MANY_OUTSIDE * len(correct):
         yield (
-            f"{lead} on {count:,} of its images, the lesion fills the field of view or lies "
-            "outside it. If dark tissue was taken for the black surround, give --field-of-view."
+            f"{subject} on {count:,} of its images, the lesion fills the field of view or lies "
+            "outside it. If dark tissue was taken for the black surround, give "
+            f"{option('field_of_view')}."
         )
     # Reversing a map turns its AUC into the complement.
-    darkness, auc = 1 - right["brightness_auc"].mean(), right["auc"].mean()
+    darkness, auc = 1 - correct["brightness_auc"].mean(), correct["auc"].mean()
     if darkness > max(auc, _CLEARLY_DARK):
         yield (
-            f"{lead} the lesions are darker than their surroundings. Plain darkness finds them "
+            f"{subject} the lesions are darker than their surroundings. Plain darkness finds them "
             f"with an AUC of {darkness:.2f}, against {auc:.2f} for its maps."
         )
 
 
-def about_manifest(manifest: Manifest) -> Iterator[str]:
+def about_manifest(manifest: Manifest, *, has_annotations: bool) -> Iterator[str]:
+    """Cautions about the manifest's labels, repeated images and splits."""
     cases = manifest.cases
-    if len(others := [label for label in manifest.labels if label != manifest.positive]) > 1:
+    if has_annotations and any(case.masks for case in cases):
+        yield "The lesions come from the annotations, not the column 'mask'."
+    yield from manifest.cautions
+    if others := manifest.classes.merged:
         yield f"Only {quoted(manifest.positive)} counts as diseased, and not {listing(others)}."
     if repeats := len(cases) - len({case.image for case in cases}):
         yield (
@@ -89,5 +91,5 @@ def about_manifest(manifest: Manifest) -> Iterator[str]:
     if training := sum((case.split or "").startswith(("train", "val")) for case in cases):
         yield (
             f"The column 'split' marks {training:,} of the images as training or validation. "
-            "Use --split test to leave them out."
+            f"Use {option('split', 'test')} to leave them out."
         )

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-from clinaudit.imaging.pipeline.alignment import Reading, Scene, Task
+from clinaudit.imaging.pipeline.alignment import CaseImage, MaskOptions, Task
 from clinaudit.imaging.pipeline.pictures import case_pictures, row_geometry
 from clinaudit.imaging.pipeline.summary import scored
 
@@ -18,16 +17,14 @@ _SIDE = 256
 
 
 def worst_first(
-    cases: pd.DataFrame, tasks: Sequence[Task], reading: Reading, count: int
-) -> list[dict[str, Any]]:
-    """``cases`` is one model's table, indexed by position in ``tasks``."""
+    cases: pd.DataFrame, tasks: Sequence[Task], options: MaskOptions, count: int
+) -> list[dict[str, object]]:
+    """Pictures of one model's `count` worst images. `cases` is indexed by position in `tasks`."""
     worst = scored(cases).sort_values(["auc", "auc_frame"], kind="stable").head(count)
     entries = []
     for position, row in worst.to_dict("index").items():
-        lesion = Scene(tasks[position], reading).lesion(row_geometry(row))
+        lesion = CaseImage(tasks[position], options).lesion(row_geometry(row))
         image, heat_map = case_pictures(row, side=_SIDE, lesion=lesion)
-        figures = {key: row[key] for key in ("auc", "p_shift")}
-        entries.append(
-            {"name": Path(row["image"]).name, "image": image, "heat_map": heat_map, **figures}
-        )
+        caption = {"name": Path(row["image"]).name, "auc": row["auc"], "p_shift": row["p_shift"]}
+        entries.append({**caption, "image": image, "heat_map": heat_map})
     return entries

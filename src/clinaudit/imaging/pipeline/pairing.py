@@ -7,14 +7,14 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-from clinaudit.errors import InputError, listing
+from clinaudit.errors import InputError, listing, option
 from clinaudit.files import StrPath, naming
-from clinaudit.imaging.annotations.names import (
+from clinaudit.imaging.annotations.file_names import (
     NameIndex,
     has_image_suffix,
     path_parts,
@@ -28,6 +28,7 @@ from clinaudit.tables import find_column, match_column, read_table, write_table
 _MASK_WORDS = frozenset({"mask", "masks", "seg", "segmentation", "gt", "label", "roi"})
 _IMAGE_WORDS = frozenset({"image", "img"})
 _SPLITS = frozenset({"train", "training", "val", "valid", "validation", "test", "testing"})
+_PATH_COLUMNS = ("mask", "field_of_view", "attribution", "duplicate_of")
 
 Words = tuple[str, ...]
 
@@ -74,32 +75,49 @@ class Pairing:
 
 
 def build_manifest(
-    images: StrPath, masks: StrPath | None = None, *, labels: Any = None, sheet: str | None = None
+    images: StrPath,
+    masks: StrPath | None = None,
+    *,
+    labels: object = None,
+    sheet: str | None = None,
 ) -> Pairing:
     """Pair the images in one folder with the masks in another, subfolders included.
 
     A mask belongs to the image whose whole name it has, alone or followed by a separator and an
-    ending: ``86.png`` and ``86-a.png`` belong to ``86.jpg``, and never to ``8.jpg``. Without
-    ``masks``, a folder that holds ``images`` and ``masks`` is understood; otherwise the masks are
-    the files with a word such as ``mask`` or ``seg`` in their names.
+    ending: `86.png` and `86-a.png` belong to `86.jpg`, and never to `8.jpg`.
 
-    ``labels`` is ``"folders"`` (each image's subfolder), ``"masks"`` (``diseased`` where a mask
-    marks something, else ``healthy``), or a table with ``image`` and ``label``, whose other
-    columns are kept. By default it is folders where there are several, and otherwise masks.
+    Parameters
+    ----------
+    images : path
+        The folder of images.
+    masks : path, optional
+        The folder of masks. Without it, a folder that holds `images` and `masks` is understood;
+        otherwise the masks are the files with a word such as `mask` or `seg` in their names.
+    labels : "folders", "masks", path or table, optional
+        Where labels come from: each image's subfolder; the masks (`diseased` where one marks
+        something, else `healthy`); or a table with `image` and `label`, whose other columns are
+        kept. By default it is folders where there are several, and otherwise masks.
+    sheet : str, optional
+        The sheet, if `labels` is a workbook.
+
+    Returns
+    -------
+    Pairing
+        The manifest as `table`, with `save(path)`, and a `summary()` of what has no partner.
     """
     image_root, mask_root = _roots(Path(images), None if masks is None else Path(masks))
     unpaired: dict[str, list[str]] = {}
     image_files, mask_files = _find_files(image_root, mask_root, unpaired)
-    matcher = _Matcher(image_files)
+    matcher = _MaskMatcher(image_files)
     paired: dict[Path, list[Path]] = {image: [] for image in image_files}
     endings: Counter[str] = Counter()
     for mask in mask_files:
-        owners, ending = matcher.owners(mask)
-        if len(owners) == 1:
-            paired[owners[0]].append(mask_root / mask)
+        candidates, ending = matcher.images_of(mask)
+        if len(candidates) == 1:
+            paired[candidates[0]].append(mask_root / mask)
             endings[ending] += 1
         else:
-            reason = "Masks that fit several images" if owners else "Masks without an image"
+            reason = "Masks that fit several images" if candidates else "Masks without an image"
             unpaired.setdefault(reason, []).append(mask.as_posix())
     if mask_files and not endings:
         raise InputError(
@@ -110,7 +128,7 @@ def build_manifest(
         unpaired["Images without a mask"] = [i.as_posix() for i in image_files if not paired[i]]
     table, labelling = _labelled(paired, image_root, labels, sheet, unpaired)
     table.insert(0, "image", [str(image_root / image) for image in image_files])
-    table.insert(2, "mask", [";".join(map(str, found)) or None for found in paired.values()])
+    table.insert(2, "mask", [";".join(map(str, own)) or None for own in paired.values()])
     return Pairing(table, labelling, {k: v for k, v in unpaired.items() if v}, dict(endings))
 
 
@@ -130,16 +148,16 @@ def _words(path: Path) -> Words:
     return tuple(word for word in re.split(r"[-_. ]+", stem) if word)
 
 
-def _natural(path: Path) -> list[tuple[int, str]]:
+def _natural_order(path: Path) -> list[tuple[int, str]]:
     pieces = re.findall(r"(\d*)(\D*)", path.as_posix())
     return [(int(digits or -1), text + digits) for digits, text in pieces]
 
 
 def _files(root: Path) -> Iterable[Path]:
     with naming(root):
-        found = [path.relative_to(root) for path in root.rglob("*") if path.is_file()]
-    visible = (path for path in found if not any(part.startswith(".") for part in path.parts))
-    return sorted(visible, key=_natural)
+        paths = [path.relative_to(root) for path in root.rglob("*") if path.is_file()]
+    visible = (path for path in paths if not any(part.startswith(".") for part in path.parts))
+    return sorted(visible, key=_natural_order)
 
 
 def _find_files(
@@ -167,7 +185,7 @@ def _find_files(
     return images, masks
 
 
-def _telling(words: Words) -> Words:
+def _distinctive(words: Words) -> Words:
     return tuple(word for word in words if word not in _IMAGE_WORDS) or words
 
 
@@ -175,24 +193,24 @@ def _pattern(words: Words) -> Words:
     return tuple(re.sub(r"\d+", "0", word) for word in words)
 
 
-class _Matcher:
+class _MaskMatcher:
     """Finds a mask's image by whole words of their names."""
 
     def __init__(self, images: list[Path]) -> None:
         self.images: dict[Words, list[Path]] = {}
         for image in images:
-            self.images.setdefault(_telling(_words(image)), []).append(image)
+            self.images.setdefault(_distinctive(_words(image)), []).append(image)
         self.patterns = {_pattern(words) for words in self.images}
         self.folders = {folder for image in images for folder in path_parts(image)[:-1]}
 
-    def owners(self, mask: Path) -> tuple[list[Path], str]:
+    def images_of(self, mask: Path) -> tuple[list[Path], str]:
         """The images that fit best, and the words of the mask's name that follow theirs."""
-        words = _telling(_words(mask))
+        words = _distinctive(_words(mask))
         folders = self.folders.intersection(path_parts(mask)[:-1])
-        found = self._longest(words, folders)
-        if not found[0] and _MASK_WORDS.intersection(words[:1]):
+        images, ending = self._longest(words, folders)
+        if not images and _MASK_WORDS.intersection(words[:1]):
             return self._longest(words[1:], folders)
-        return found
+        return images, ending
 
     def _longest(self, words: Words, folders: set[str]) -> tuple[list[Path], str]:
         for length in range(len(words), 0, -1):
@@ -209,37 +227,33 @@ class _Matcher:
 def _labelled(
     paired: dict[Path, list[Path]],
     root: Path,
-    labels: Any,
+    labels: object,
     sheet: str | None,
     unpaired: dict[str, list[str]],
 ) -> tuple[pd.DataFrame, str]:
     """A row for each image, beginning with ``label``, and where the labels came from."""
     if labels is not None and not (isinstance(labels, str) and labels in ("folders", "masks")):
-        table, labelling = (
-            _from_table(list(paired), root, labels, sheet, unpaired),
-            "from the table",
-        )
+        table = _from_table(list(paired), root, labels, sheet, unpaired)
+        labelling = "from the table"
     else:
         classes, splits = zip(*map(_class_and_split, paired), strict=True)
         if labels == "folders" or (labels is None and len(set(classes) - {None}) > 1):
             table, labelling = pd.DataFrame({"label": classes}), "from the subfolders"
         elif any(paired.values()):
-            marked = (any(load_mask(mask).any() for mask in found) for found in paired.values())
+            marked = (any(load_mask(mask).any() for mask in own) for own in paired.values())
             table = pd.DataFrame({"label": ["diseased" if m else "healthy" for m in marked]})
             labelling = "from the masks, so an image that nobody outlined counts as healthy"
         else:
             raise InputError(
                 f"Nothing in {root} tells the labels. Give a folder of masks, sort the images "
-                "into a subfolder for each class, or give a table with --labels."
+                f"into a subfolder for each class, or give a table with {option('labels')}."
             )
         if any(splits):
             table["split"] = splits
     blank = table["label"].isna()
     if blank.all():
         raise InputError(f"No image in {root} ({listing(paired, 3)}) gets a label {labelling}.")
-    unpaired["Images without a label"] = [
-        i.as_posix() for i, b in zip(paired, blank, strict=True) if b
-    ]
+    unpaired["Images without a label"] = [image.as_posix() for image in compress(paired, blank)]
     return table, labelling
 
 
@@ -251,7 +265,11 @@ def _class_and_split(image: Path) -> tuple[str | None, str | None]:
 
 
 def _from_table(
-    images: list[Path], root: Path, source: Any, sheet: str | None, unpaired: dict[str, list[str]]
+    images: list[Path],
+    root: Path,
+    source: object,
+    sheet: str | None,
+    unpaired: dict[str, list[str]],
 ) -> pd.DataFrame:
     table = read_table(source, sheet=sheet, as_text=True)
     name = str(source) if isinstance(source, str | os.PathLike) else "The table of labels"
@@ -263,17 +281,14 @@ def _from_table(
         repeated = listing(names[names.duplicated()].unique(), 5)
         raise InputError(f"{name} has rows that disagree for {repeated}. Keep one row an image.")
     index = NameIndex(names, name)
-    found = [index.find(root / image) for image in images]
-    for entry, count in Counter(filter(None, found)).items():
+    entries = [index.find(root / image) for image in images]
+    for entry, count in Counter(filter(None, entries)).items():
         if count > 1:
-            namesakes = listing((i for i, f in zip(images, found, strict=True) if f == entry), 4)
+            namesakes = listing((i for i, f in zip(images, entries, strict=True) if f == entry), 4)
             raise InputError(f"{name}: {entry!r} could be any of {namesakes}. Give its whole path.")
-    unpaired["Rows of the table without an image"] = list(names[~names.isin(found)])
+    unpaired["Rows of the table without an image"] = list(names[~names.isin(entries)])
     # Its own paths would no longer start from the right folder.
-    paths = [
-        match_column(table.columns, c)
-        for c in ("mask", "field_of_view", "attribution", "duplicate_of")
-    ]
+    paths = [match_column(table.columns, column) for column in _PATH_COLUMNS]
     others = [column for column in table if column not in (key, label, *paths)]
     rows = table.set_axis(names)[[label, *others]].rename(columns={label: "label"})
-    return rows.reindex(found).reset_index(drop=True)
+    return rows.reindex(entries).reset_index(drop=True)

@@ -5,18 +5,17 @@ from __future__ import annotations
 import io
 import json
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 from scipy import ndimage
 
-from clinaudit.errors import InputError
-from clinaudit.imaging.geometry import Geometry, Mask, Pixels, resample, resample_mask
-from clinaudit.imaging.io.images import exif_orientation, load_image, turned
-from clinaudit.imaging.io.maps import Map, load_map, resized_map
-from clinaudit.imaging.metrics.map_scores import with_sign
+from clinaudit._typing import Mask
+from clinaudit.errors import InputError, option
+from clinaudit.imaging.geometry import Geometry, Map, Pixels, resample, resample_mask
+from clinaudit.imaging.io.images import apply_orientation, exif_orientation, load_image
+from clinaudit.imaging.io.maps import load_map, resized_map
+from clinaudit.imaging.metrics.map_scores import apply_sign
 from clinaudit.tables import label_key, label_text
 
 _FOR = np.array([1.0, 0.69, 0.0])
@@ -26,7 +25,7 @@ _DIM = 0.26
 
 
 def case_pictures(
-    row: Mapping[str, Any], *, side: int = 512, lesion: Mask | None = None
+    row: Mapping[str, object], *, side: int = 512, lesion: Mask | None = None
 ) -> tuple[bytes, bytes]:
     """The image and its heat map as PNGs, from a row of the table of cases.
 
@@ -51,7 +50,8 @@ def case_pictures(
     return _png(drawings[0]), _png(drawings[1])
 
 
-def row_geometry(row: Mapping[str, Any]) -> Geometry | None:
+def row_geometry(row: Mapping[str, object]) -> Geometry | None:
+    """The geometry that a row of the table of cases was scored in; None is the image's own size."""
     text = label_text(row.get("geometry"))
     try:
         return Geometry.from_dict(json.loads(text)) if text else None
@@ -59,20 +59,20 @@ def row_geometry(row: Mapping[str, Any]) -> Geometry | None:
         raise InputError(f"The geometry of {row['image']} is not as clinaudit wrote it.") from error
 
 
-def _image_and_map(row: Mapping[str, Any]) -> tuple[Pixels, Map]:
-    path, geometry = row["image"], row_geometry(row)
+def _image_and_map(row: Mapping[str, object]) -> tuple[Pixels, Map]:
+    path, geometry = str(row["image"]), row_geometry(row)
     if label_text(row.get("attribution")) is None:
-        raise InputError(f"{path} has no map. Run clinaudit trust with --all-maps and a cache.")
+        raise InputError(f"{path} has no map. Audit with {option('all_maps', True)} and a cache.")
     image = geometry.image(load_image(path)) if geometry else load_image(path)
-    values = load_map(row["attribution"], dimensions=image.ndim - 1, like=path)
+    values = load_map(str(row["attribution"]), dimensions=image.ndim - 1, like=path)
     if not np.isfinite(values).all():
         raise InputError(f"{row['attribution']} holds NaN or infinite values.")
     if label_key(row.get("map_turned")) == "1":
-        values = turned(values, exif_orientation(path))
-    return image, with_sign(resized_map(values, image.shape[:-1]), str(row.get("sign")))
+        values = apply_orientation(values, exif_orientation(path))
+    return image, apply_sign(resized_map(values, image.shape[:-1]), str(row.get("sign")))
 
 
-def _heat_map(image: Pixels, values: Map) -> NDArray[Any]:
+def _heat_map(image: Pixels, values: Map) -> Map:
     """Amber for the disease and blue against it, over a dim grey copy of the image."""
     size = np.abs(values)
     # A few extreme pixels would otherwise leave the rest invisible.
@@ -82,13 +82,13 @@ def _heat_map(image: Pixels, values: Map) -> NDArray[Any]:
     return 0.55 * image.mean(axis=-1, keepdims=True) * (1 - opacity) + ink * opacity
 
 
-def _outlined(drawing: NDArray[Any], lesion: Mask) -> NDArray[Any]:
+def _outlined(drawing: Map, lesion: Mask) -> Map:
     line = ndimage.binary_dilation(lesion) & ~lesion
     shadow = ndimage.binary_dilation(line | lesion) & ~lesion
     return np.where(line[..., None], _OUTLINE, drawing * ~shadow[..., None])
 
 
-def _png(drawing: NDArray[Any]) -> bytes:
+def _png(drawing: Map) -> bytes:
     buffer = io.BytesIO()
     Image.fromarray(np.rint(np.clip(drawing, 0, 1) * 255).astype(np.uint8)).save(buffer, "PNG")
     return buffer.getvalue()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -11,31 +10,28 @@ from matplotlib.ticker import PercentFormatter
 
 from clinaudit.report import charts
 from clinaudit.report.trust.wording import CONTROLS, MEASURES
-
-Json = Mapping[str, Any]
+from clinaudit.results.trust import ModelFigures
+from clinaudit.stats import Estimate
 
 _MARKERS = "osD^vPX*"
 
 
 @charts.chart
-def against_controls(models: Mapping[str, Json]) -> Figure:
+def against_controls(models: Mapping[str, ModelFigures]) -> Figure:
     """For each model, its AUC beside the controls', and its lead over each of them."""
     heights = [len(model["controls"]) + 1 for model in models.values()]
-    figure = Figure(figsize=(charts.WIDTH, 0.5 + sum(0.26 * rows + 0.4 for rows in heights)))
+    figure = charts.canvas(0.5 + sum(0.26 * rows + 0.4 for rows in heights))
     grid = figure.subplots(len(models), 2, squeeze=False, sharex="col", height_ratios=heights)
     for index, (name, model) in enumerate(models.items()):
         levels, leads = grid[index]
-        controls = [(CONTROLS[key].label, control) for key, control in model["controls"].items()]
-        rows = [("Model", model["auc"]), *((label, c["auc"]) for label, c in controls)]
-        charts.forest(levels, rows[:1], charts.colour(index))
-        for y, (_, control) in enumerate(controls, start=1):
-            _point(levels, control["auc"], y, charts.GREY)
-            _point(leads, control["difference"]["auc"], y, charts.colour(index))
-        levels.set_yticks(range(len(rows)), [label for label, _ in rows])
+        controls, colour = model["controls"].values(), charts.colour(index)
+        labels = ["Model", *(CONTROLS[key].label for key in model["controls"])]
+        _points(levels, [model["auc"]], 0, colour)
+        _points(levels, [control["auc"] for control in controls], 1, charts.GREY)
+        _points(leads, [control["difference"]["auc"] for control in controls], 1, colour)
         levels.set(xlim=(0, 1), title=charts.short(name))
-        leads.set_yticks(range(len(rows)), [""] * len(rows))
-        for axes, neutral in ((levels, 0.5), (leads, 0)):
-            axes.set_ylim(len(rows) - 0.5, -0.5)
+        for axes, rows, neutral in ((levels, labels, 0.5), (leads, [""] * len(labels), 0)):
+            charts.label_rows(axes, rows)
             axes.axvline(neutral, color=charts.INK, linewidth=0.8, linestyle="--")
             axes.grid(axis="x", alpha=0.3)
     reach = max(*(abs(limit) for limit in leads.get_xlim()), 0.1)
@@ -45,27 +41,25 @@ def against_controls(models: Mapping[str, Json]) -> Figure:
     return figure
 
 
-def _point(axes: Axes, estimate: Json, y: int, color: str) -> None:
-    if estimate["low"] is not None:
-        axes.plot([estimate["low"], estimate["high"]], [y, y], color=color, linewidth=1.6)
-        axes.plot(estimate["value"], y, "o", color=color, markersize=5, clip_on=False)
+def _points(axes: Axes, estimates: list[Estimate], first_row: int, color: str) -> None:
+    values, lows, highs = charts.arrays(estimates)
+    rows = range(first_row, first_row + len(estimates))
+    axes.hlines(rows, lows, highs, color=color, linewidth=1.6)
+    axes.plot(values, rows, "o", color=color, markersize=5, clip_on=False)
 
 
 @charts.chart
-def accuracy_against_trust(models: Mapping[str, Json]) -> Figure:
-    figure = Figure(figsize=(charts.WIDTH, 3.2 + 0.2 * (len(models) // 3)))
-    for axes, score in zip(
-        figure.subplots(1, 2, sharey=True), ("calibrated", "paper"), strict=True
-    ):
+def accuracy_against_trust(models: Mapping[str, ModelFigures]) -> Figure:
+    """Each model's accuracy against its calibrated score, and against the paper's."""
+    figure = charts.canvas(3.2 + 0.2 * (len(models) // 3))
+    panels = figure.subplots(1, 2, sharey=True)
+    for axes, score in zip(panels, ("calibrated", "paper"), strict=True):
         marks = []
         for index, model in enumerate(models.values()):
-            x, y = model["performance"]["accuracy"], model["trust"][score]
+            x, y = charts.arrays([model["performance"]["accuracy"], model["trust"][score]]).T
             color, marker = charts.colour(index), _MARKERS[index % len(_MARKERS)]
-            if y["value"] is not None:
-                axes.plot([x["low"], x["high"]], [y["value"]] * 2, color=color, clip_on=False)
-                axes.plot([x["value"]] * 2, [y["low"], y["high"]], color=color, clip_on=False)
-            point = ([], []) if y["value"] is None else (x["value"], y["value"])
-            marks += axes.plot(*point, marker, color=color, markersize=7)
+            axes.plot(x[1:], [y[0]] * 2, [x[0]] * 2, y[1:], color=color, clip_on=False)
+            marks += axes.plot(x[0], y[0], marker, color=color, markersize=7)
         axes.set(xlim=(0, 1.03), ylim=(-0.03, 1.03), xlabel="Accuracy", title=MEASURES[score].label)
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         axes.yaxis.set_major_formatter(PercentFormatter(1))

@@ -7,39 +7,41 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from markupsafe import Markup
 
+from clinaudit.metrics import get_metric
 from clinaudit.report.html import render
 from clinaudit.report.text import count, interval, joined, number, phrase
 from clinaudit.report.trust import charts as trust_charts
 from clinaudit.report.trust.wording import CONTROLS, MEASURES, METHODS, REASONS, VERDICTS
 from clinaudit.results import plain
-
-Json = Mapping[str, Any]
+from clinaudit.results.trust import ModelComparison, ModelFigures, TrustData
 
 PAGE = "trust_page.html"
 
 
-def title(data: Json) -> str:
-    return (
-        f"{'Does the model' if len(data['models']) == 1 else 'Do the models'} look at the lesion?"
-    )
+def title(data: TrustData) -> str:
+    """The report's heading."""
+    subject = "Does the model" if len(data["models"]) == 1 else "Do the models"
+    return f"{subject} look at the lesion?"
 
 
-def findings(data: Json) -> list[str]:
-    models = {_called(name): model for name, model in data["models"].items()}
-    found = [_against_controls(name, model, data) for name, model in models.items()]
-    found += [_comparison(pair) for pair in data["comparisons"] if pair["auc"]["n"]]
+def findings(data: TrustData) -> list[str]:
+    """Each model against the controls, then against each other, then each one's scores."""
+    models = {_display_name(name): model for name, model in data["models"].items()}
+    sentences = [_against_controls(name, model, data) for name, model in models.items()]
+    sentences += [_comparison(pair) for pair in data["comparisons"] if pair["auc"]["n"]]
     for name, model in models.items():
-        found += _scores(name, model)
-    return found
+        sentences += _scores(name, model)
+    return sentences
 
 
-def _called(name: str) -> str:
+def _display_name(name: str) -> str:
     return "The model" if name == "precomputed" else f"Model “{name}”"
 
 
-def _against_controls(name: str, model: Json, data: Json) -> str:
+def _against_controls(name: str, model: ModelFigures, data: TrustData) -> str:
     headline = model["headline"]
     if headline["control"] is None:
         return f"{name} has no image on which its map could be compared with the controls."
@@ -62,7 +64,7 @@ def _against_controls(name: str, model: Json, data: Json) -> str:
     )
 
 
-def _comparison(pair: Json) -> str:
+def _comparison(pair: ModelComparison) -> str:
     first, second, lead = f"“{pair['first']}”", f"“{pair['second']}”", pair["auc"]
     verdict = {
         "better": f"{first} finds the lesion better than {second}",
@@ -74,7 +76,7 @@ def _comparison(pair: Json) -> str:
     )
 
 
-def _scores(name: str, model: Json) -> Iterator[str]:
+def _scores(name: str, model: ModelFigures) -> Iterator[str]:
     scores, counts = model["trust"], model["counts"]
     others = counts["tn"] + counts["fp"]
     flags = f", and wrongly flags {counts['fp']:,} of {count(others, 'other')}" if others else ""
@@ -103,14 +105,17 @@ def _scores(name: str, model: Json) -> Iterator[str]:
         yield f"{name} could not be scored on {total}, which may differ from the rest: {reasons}."
 
 
-def body(data: Json, attachments: Json) -> Markup:
+def body(data: TrustData, attachments: Mapping[str, Any]) -> Markup:
+    """The sections after the findings."""
     models = data["models"]
+    first = next(iter(models.values()))
     comparable = {name: model for name, model in models.items() if model["headline"]["control"]}
     cases = attachments.get("cases") if attachments.get("per_image") else None
     return render(
         "trust.html",
         data=data,
         models=models,
+        metrics=[get_metric("performance", key) for key in first["performance"]],
         measures=MEASURES,
         controls=CONTROLS,
         reasons=REASONS,
@@ -119,27 +124,15 @@ def body(data: Json, attachments: Json) -> Markup:
         excluded=[r for r in REASONS if any(r in model["excluded"] for model in models.values())],
         controls_chart=trust_charts.against_controls(comparable) if comparable else None,
         accuracy_chart=trust_charts.accuracy_against_trust(comparable) if comparable else None,
-        gallery={
-            name: [_with_addresses(entry) for entry in entries]
-            for name, entries in attachments.get("gallery", {}).items()
-        },
+        gallery=plain(attachments.get("gallery", {})),
+        png=lambda picture: "data:image/png;base64," + base64.b64encode(picture).decode(),
         per_image=None if cases is None else _per_image(cases),
     )
 
 
-def _with_addresses(entry: Json) -> Json:
-    pictures = {
-        key: "data:image/png;base64," + base64.b64encode(entry[key]).decode()
-        for key in ("image", "heat_map")
-    }
-    return plain({**entry, **pictures})
-
-
-def _per_image(cases: Any) -> list[Json]:
+def _per_image(cases: pd.DataFrame) -> object:
     """The diseased images, in the manifest's order."""
     shown = ["model", "excluded", "mean_lesion", "mean_rest", "p_paper", "p_shift", "auc"]
     diseased = cases[cases["diseased"]]
-    return [
-        {"name": Path(image).name, **plain(row)}
-        for image, row in zip(diseased["image"], diseased[shown].to_dict("records"), strict=True)
-    ]
+    names = [Path(image).name for image in diseased["image"]]
+    return plain(diseased[shown].assign(name=names).to_dict("records"))

@@ -6,12 +6,16 @@ from typing import NamedTuple
 
 
 class Measure(NamedTuple):
+    """A measure's heading, the style of its figures, and its definition."""
+
     label: str
     style: str
     meaning: str
 
 
 class Control(NamedTuple):
+    """A control's heading, and its name inside a sentence."""
+
     label: str
     phrase: str
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from clinaudit._typing import Mask
 from clinaudit.errors import InputError
-from clinaudit.imaging.geometry import Mask, Shape, shape_text
+from clinaudit.imaging.geometry import Shape, shape_text
 
 MAX_PACKED = 4_000_000
 
@@ -30,6 +31,7 @@ class _Bits:
         self.packed, self.position = packed, 0
 
     def take(self, width: int) -> int:
+        """The next `width` bits as a number."""
         start, end = self.position, self.position + width
         if end > 8 * len(self.packed):
             raise _damaged("ends before the image does")

@@ -6,12 +6,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic_core import from_json
 
+from clinaudit._typing import Floats
 from clinaudit.errors import InputError, quoted
 from clinaudit.files import read_text
 
@@ -24,15 +23,16 @@ _NUMBER_IN_QUOTES = re.compile(r"-?\d{1,9}(?:\.\d+)?")
 
 
 @dataclass(frozen=True, slots=True)
-class Node:
+class JsonNode:
     """A JSON value and where it stands. A key that is absent gives a node holding None."""
 
-    value: Any
+    value: object
     source: str
     path: str = ""
 
     @classmethod
-    def read(cls, path: Path) -> Node:
+    def read(cls, path: Path) -> JsonNode:
+        """The root of a JSON file, within the limits on size."""
         text = read_text(path, max_bytes=MAX_BYTES)
         if text.count("[") + text.count("{") > MAX_CONTAINERS or text.count(",") > MAX_VALUES:
             raise InputError(
@@ -47,15 +47,18 @@ class Node:
 
     @property
     def place(self) -> str:
+        """The file, and the path to this value inside it."""
         return f"{self.source}, at {self.path}" if self.path else self.source
 
     def fault(self, problem: str) -> InputError:
+        """An error about this value."""
         return InputError(f"{self.place}: {problem}")
 
     def expected(self, what: str) -> InputError:
+        """An error that this value is not `what` it should be."""
         kinds = {type(None): "nothing", list: "a list of other things", dict: "an object"}
-        found = kinds.get(type(self.value)) or quoted(self.value)
-        return self.fault(f"expected {what}, but found {found}. Export the annotations again.")
+        actual = kinds.get(type(self.value)) or quoted(self.value)
+        return self.fault(f"expected {what}, but found {actual}. Export the annotations again.")
 
     def __bool__(self) -> bool:
         return bool(self.value)
@@ -63,21 +66,22 @@ class Node:
     def __contains__(self, key: str) -> bool:
         return isinstance(self.value, dict) and self.value.get(key) is not None
 
-    def __getitem__(self, key: str) -> Node:
-        return Node(self._object().get(key), self.source, f"{self.path}.{key}".lstrip("."))
+    def __getitem__(self, key: str) -> JsonNode:
+        return JsonNode(self._object().get(key), self.source, f"{self.path}.{key}".lstrip("."))
 
-    def __iter__(self) -> Iterator[Node]:
+    def __iter__(self) -> Iterator[JsonNode]:
         if not isinstance(self.value, list | None):
             raise self.expected("a list")
         for position, item in enumerate(self.value or ()):
-            yield Node(item, self.source, f"{self.path}[{position}]")
+            yield JsonNode(item, self.source, f"{self.path}[{position}]")
 
-    def _object(self) -> dict[str, Any]:
+    def _object(self) -> dict[str, object]:
         if not isinstance(self.value, dict | None):
             raise self.expected("an object")
         return self.value or {}
 
-    def entries(self) -> dict[str, Node]:
+    def entries(self) -> dict[str, JsonNode]:
+        """An object's values by key."""
         return {key: self[key] for key in self._object()}
 
     def text(self) -> str:
@@ -87,15 +91,16 @@ class Node:
         return str(self.value).removesuffix(".0") if type(self.value) is float else str(self.value)
 
     def number(self, default: float | None = None) -> float:
+        """A number, also when written in quotes; `default` if it is absent."""
         if self.value is None and default is not None:
             return default
         if isinstance(self.value, str) and _NUMBER_IN_QUOTES.fullmatch(self.value):
             return float(self.value)
-        if type(self.value) not in (int, float) or not abs(self.value) <= MAX_NUMBER:
-            raise self.expected("a number")
-        return float(self.value)
+        if (type(self.value) is int or type(self.value) is float) and abs(self.value) <= MAX_NUMBER:
+            return float(self.value)
+        raise self.expected("a number")
 
-    def numbers(self) -> NDArray[np.float64]:
+    def numbers(self) -> Floats:
         """A flat list of numbers."""
         values = self.value
         if not isinstance(values, list) or not set(map(type, values)) <= {int, float}:
@@ -107,10 +112,10 @@ class Node:
             raise self.expected("a list of numbers")
         return array
 
-    def points(self) -> NDArray[np.float64]:
+    def points(self) -> Floats:
         """A list of [x, y] pairs."""
         pairs = self.value
         if not isinstance(pairs, list) or any(type(p) is not list or len(p) != 2 for p in pairs):
             raise self.expected("a list of [x, y] points")
         flat = [coordinate for pair in pairs for coordinate in pair]
-        return Node(flat, self.source, self.path).numbers().reshape(-1, 2)
+        return JsonNode(flat, self.source, self.path).numbers().reshape(-1, 2)

@@ -15,6 +15,7 @@ _UPLOAD_PREFIX = re.compile(r"[0-9a-f]{8}(?:(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})?(?
 
 
 def has_image_suffix(name: str) -> bool:
+    """Whether a file's name ends in an image format's extension."""
     return bool(_SUFFIX.search(name))
 
 
@@ -91,10 +92,10 @@ def _is_neighbour(name: str, image: Path) -> bool:
     folder, file = (["", *name.replace("\\", "/").split("/")])[-2:]
     if folder in ("", ".", "..") or folder.casefold() == image.parent.name.casefold():
         return False
-    return file == image.name and differ(image.parent.parent / folder / file, image)
+    return file == image.name and files_differ(image.parent.parent / folder / file, image)
 
 
-def differ(first: Path, second: Path) -> bool:
+def files_differ(first: Path, second: Path) -> bool:
     """Whether both files exist and hold different bytes."""
     try:
         return first.is_file() and second.is_file() and not filecmp.cmp(first, second, False)
