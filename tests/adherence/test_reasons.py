@@ -15,12 +15,31 @@ def test_the_worked_example_with_supplied_rules(shared):
     folder = shared / "cases/similarity"
     (table,) = folder.glob("*.csv")
     protocol, tree = sorted(folder.glob("*.yaml"))
-    said = load_protocol(tree).apply(table)["outcome"].to_numpy()
-    options = {"truth": said, "predictions": said, "explanations": {"model": tree}}
-    found = explanation(audit(table, protocol=protocol, positive=said[0], **options))
+    predicted = load_protocol(tree).apply(table)["outcome"].to_numpy()
+    options = {"truth": predicted, "predictions": predicted, "explanations": {"model": tree}}
+    found = explanation(audit(table, protocol=protocol, positive=predicted[0], **options))
     scores = [x["value"] for x in found["similarity"].values()]
     assert scores == pytest.approx([0.55556, 0.46429, 0.63333, 0.65355], abs=1e-5)
     assert found["fidelity"]["value"] == 1 and found["supplied"]
+
+
+def test_supplied_rules_score_as_worked_out_by_hand():
+    """The cells are 0 to 5, 5 to 7 and 7 to 10. The protocol's reason and the model's are
+    100 and 110 for the first two patients, 011 and 110 for the third, 011 and 001 for the rest."""
+    protocol, supplied = (
+        parse_protocol(f"format: 1\nrules: [{{if: x > {cut}, then: 1}}]\notherwise: 0")
+        for cut in (5, 7)
+    )
+    table = {"x": [0, 2, 6, 8, 10], "ill": [0, 0, 1, 1, 1], "m": [0, 0, 0, 1, 0]}
+    options = {"truth": "ill", "predictions": "m", "explanations": {"m": supplied}}
+    figures = explanation(audit(table, protocol=protocol, **options))
+    scores = {name: x["value"] for name, x in figures["similarity"].items()}
+    cosine = (4 / 2**0.5 + 1 / 2) / 5
+    expected = {"xnor": 3 / 5, "jaccard": 7 / 15, "dice": 19 / 30, "cosine": cosine}
+    assert scores == pytest.approx(expected)
+    assert (figures["fidelity"]["k"], figures["fidelity"]["n"]) == (4, 5) and figures["supplied"]
+    assert figures["fidelity_f1"]["value"] == pytest.approx(2 / 3)
+    assert figures["outcome_agreement"]["k"] == 3
 
 
 def test_the_audit_agrees_with_similarity_on_its_own_rules(run, pima, examples):

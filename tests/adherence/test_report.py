@@ -43,6 +43,21 @@ def test_the_reference_cohort_and_protocol(shared, pima, cli_json, tmp_path):
     assert result["models"]["model"]["relative"]["accuracy"]["n"] == 200
 
 
+def test_the_command_counts_whom_the_protocol_gets_right(command, cli_json, pima):
+    high = (pima.Glucose >= 126) & (pima.BMI >= 30)
+    low = pima.Glucose.between(1, 100) & pima.BMI.between(1, 25)
+    right = (high & (pima.Outcome == 1)) | (low & (pima.Outcome == 0))
+    kept = cli_json(*command, "--prediction", "forest")["models"]["forest"]["relative"]["accuracy"]
+    assert (kept["k"], kept["n"]) == ((right & (pima.forest == pima.Outcome)).sum(), right.sum())
+
+
+def test_a_bad_plot_is_named_as_its_caller_spells_it(run, command, cli):
+    with pytest.raises(InputError, match="`plot` takes two numeric features"):
+        run(plot=["Age", "Age"])
+    refused = cli(*command, "--prediction", "forest", "--plot", "Age,Age", code=2)
+    assert "--plot takes two numeric features" in refused.stderr
+
+
 def test_a_stored_result_opens_whole(run, tmp_path):
     result = run(risks=["logistic_risk", "forest_risk"], groups=["Age:40"])
     result.save(tmp_path)

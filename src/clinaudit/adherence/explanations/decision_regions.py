@@ -117,7 +117,8 @@ class FeatureSpace:
             for atom in protocol.atoms()
             if isinstance(atom, Compare) and atom.feature == self.features[axis]
         ]
-        steps = self._in_units(np.linspace(*self.limits.T, 2 * _STEPS + 1).T)[axis]
+        lows, highs = self.limits.T
+        steps = self._in_units(np.linspace(lows, highs, 2 * _STEPS + 1).T)[axis]
         return np.unique(np.clip([*steps, *cuts], steps[0], steps[-1]))
 
 
