@@ -7,7 +7,7 @@ import pandas as pd
 
 from clinaudit._typing import Codes, Mask
 from clinaudit.cohort.checks import refuse_truth_as, refuse_truth_leak
-from clinaudit.cohort.features import Features, choose_features, giveaways
+from clinaudit.cohort.features import Features, choose_features, leakage_cautions
 from clinaudit.cohort.labels import Classes, match_labels
 from clinaudit.cohort.patients import ROLE, identify_patients, repeat_cautions
 from clinaudit.errors import InputError, listing, option, quoted
@@ -72,7 +72,7 @@ class Cohort:
         self.columns, self.features = columns, chosen
         self.clean = pd.DataFrame({name: columns.series(name) for name in _inputs(chosen, rules)})
         self.cautions += [*chosen.cautions, *table.faults.values()]
-        self.cautions += giveaways(columns, chosen.used, self.truth)
+        self.cautions += leakage_cautions(columns, chosen.used, self.truth)
 
         patients = None if patient is None else identify_patients(frame[patient])
         self.patients = patients.codes if patients else None
