@@ -453,7 +453,9 @@ def test_a_stray_label_is_never_taken_for_healthy_in_silence(eyes):
     with pytest.raises(InputError, match=r"has both 'ill' and 'Ill\.'"):
         audit(eyes)
     eyes.table.loc[0, "label"] = "iil"
-    assert audit(eyes)["warnings"][-1] == "Only 'ill' counts as diseased, and not 'iil', 'well'."
+    typo, merged = audit(eyes)["warnings"]
+    assert "both 'ill' and 'iil'" in typo
+    assert merged == "Only 'ill' counts as diseased, and not 'iil', 'well'."
 
 
 def test_results_depend_on_neither_jobs_nor_the_order_of_rows(eyes):

@@ -81,7 +81,8 @@ def _predictions(manifest: Manifest, column: str, role: str) -> list[str | None]
     unknown = [label for label in predicted.categories if label_key(label) not in known]
     if unknown and not _is_another_class(unknown, list(known.values())):
         # A typo gets the message that every command gives. An image audit refuses the rest too,
-        # since it would count any other label as a negative prediction.
+        # since it would count any other label as a negative prediction. It takes no risks, and
+        # the blank `parameter` keeps the message from suggesting them.
         side = {f"The column {quoted(column)}": predicted.categories}
         match_labels(manifest.labels, side, manifest.positive, binary=True, parameter="")
         raise InputError(
