@@ -5,7 +5,6 @@ import torch
 from clinaudit.examples import phantoms
 from clinaudit.imaging import train, trust
 from clinaudit.imaging.networks import METHODS
-from clinaudit.imaging.networks.attribution.kernels import ConvolutionReLU
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
@@ -19,12 +18,11 @@ def test_the_gpu_equals_the_cpu(method, small, explainer, maps, gap):
 
 
 @pytest.mark.parametrize(("half", "within"), [(False, 0.01), (True, 0.15)])
-def test_the_fused_path_equals_captum(half, within, resnet, explainer, images, by_captum, gap):
+def test_the_fast_path_equals_captum(half, within, resnet, explainer, images, by_captum, gap):
     subject = explainer(resnet, device="cuda", half=half)
     assert gap([found.map for found in subject.attribute(images)], by_captum(resnet)) < within
-    plan = subject._runtime.half_plan if half else subject._runtime.plan
-    assert any(isinstance(part, ConvolutionReLU) for part in plan.tail.modules())
-    assert plan.dtype == (torch.float16 if half else torch.float32)
+    integrator = subject._runtime.half_integrator if half else subject._runtime.integrator
+    assert integrator.dtype == (torch.float16 if half else torch.float32)
 
 
 def test_a_model_too_large_for_half_precision_falls_back(small, maps, gap):

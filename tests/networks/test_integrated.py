@@ -9,8 +9,7 @@ from clinaudit.errors import InputError
 from clinaudit.imaging.networks import devices
 from clinaudit.imaging.networks.attribution import explainer as explainer_module
 from clinaudit.imaging.networks.attribution import rewriting
-from clinaudit.imaging.networks.attribution.kernels import ConvolutionReLU
-from clinaudit.imaging.networks.attribution.paths import Plan
+from clinaudit.imaging.networks.attribution.integrator import Integrator
 from clinaudit.imaging.networks.loading.architectures import six_layer_cnn
 
 
@@ -30,8 +29,8 @@ ARCHITECTURES = {
 }
 
 
-def plan_of(explainer):
-    return explainer._runtime.plan
+def integrator_of(explainer):
+    return explainer._runtime.integrator
 
 
 def kinds(module):
@@ -40,10 +39,10 @@ def kinds(module):
 
 def test_resnet18_takes_the_fast_path_and_equals_captum(resnet, explainer, maps, by_captum, gap):
     assert gap(maps(resnet), by_captum(resnet)) < 0.01
-    plan = plan_of(explainer(resnet))
-    assert nn.BatchNorm2d not in kinds(plan.tail)
-    assert nn.Conv2d in kinds(plan.stem)
-    assert plan.layout == torch.channels_last
+    integrator = integrator_of(explainer(resnet))
+    assert nn.BatchNorm2d not in kinds(integrator.tail)
+    assert nn.Conv2d in kinds(integrator.stem)
+    assert integrator.layout == torch.channels_last
 
 
 @pytest.mark.parametrize("name", ARCHITECTURES)
@@ -66,7 +65,7 @@ def test_a_linear_model_by_hand(explainer, described, images, pixels):
 
 def test_the_fast_path_equals_the_plain_one(small, maps, gap, monkeypatch):
     fast = maps(small)
-    monkeypatch.setattr(explainer_module, "fastest_plan", lambda network, _: Plan.plain(network))
+    monkeypatch.setattr(explainer_module, "fastest_integrator", lambda network, _: Integrator.plain(network))
     assert gap(fast, maps(small)) < 1e-3
 
 
@@ -110,35 +109,11 @@ def test_a_hook_is_not_rewritten_away(small, maps, by_captum, gap):
     assert gap(maps(small), by_captum(small)) < 0.01
 
 
-@pytest.fixture
-def gpu_rewriting(monkeypatch):
-    """The GPU's rewriting on a CPU, with cuDNN's two fused calls spelt out."""
-
-    def fused(x, weight, residual, scale, *rest):
-        return (torch.conv2d(x, weight, *rest) + scale * residual).relu()
-
-    def both(traced, simplify=rewriting.simplify):
-        stem = simplify(traced)
-        rewriting.for_gpu(traced)
-        return stem
-
-    monkeypatch.setattr(torch, "cudnn_convolution_add_relu", fused)
-    monkeypatch.setattr(torch, "cudnn_convolution_relu", lambda x, w, *r: fused(x, w, 0, 0, *r))
-    monkeypatch.setattr(rewriting, "simplify", both)
-
-
-@pytest.mark.parametrize("name", ["vgg16", "torchvision resnet"])
-def test_the_gpu_rewriting(name, gpu_rewriting, warmed, explainer, maps, by_captum, gap):
-    module = warmed(ARCHITECTURES[name]())
-    assert gap(maps(module, steps=10), by_captum(module, 10)) < 0.01
-    assert ConvolutionReLU in kinds(plan_of(explainer(module)).tail)
-
-
 def test_half_precision_and_its_fallback(small, explainer, images, maps, gap):
     def in_half():
         subject = explainer(small)
         subject._runtime.half = True
-        return [found.map for found in subject.attribute(images)], subject._runtime.half_plan.dtype
+        return [found.map for found in subject.attribute(images)], subject._runtime.half_integrator.dtype
 
     expected, (found, dtype) = maps(small), in_half()
     assert gap(found, expected) < 0.15  # Rounding moves the winners of max pools.
@@ -179,7 +154,7 @@ def test_the_batch_size_bounds_memory_and_changes_nothing(steps, small, explaine
 
 
 def test_a_large_image_gets_a_small_batch():
-    assert devices.Batch.suited_to(torch.device("cpu"), (2000, 3000)).size == 1
+    assert devices.BatchLimit.suited_to(torch.device("cpu"), (2000, 3000)).size == 1
 
 
 def test_the_completeness_error(small, explainer, images, pixels, probability):
@@ -228,12 +203,12 @@ def test_running_out_of_memory_shrinks_the_batch(small, explainer, images, maps,
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"steps": 0}, "--steps must be 1 to 5,000"),
-        ({"steps": "many"}, "--steps must be"),
+        ({"steps": 0}, "`steps` must be 1 to 5,000"),
+        ({"steps": "many"}, "`steps` must be"),
         ({"method": "gradcan"}, "grad-cam"),
-        ({"layer": "0"}, "--layer applies only"),
+        ({"layer": "0"}, "`layer` applies only"),
         ({"method": "lrp", "half": True}, "apply only"),
-        ({"device": "tpu"}, "--device must be"),
+        ({"device": "tpu"}, "`device` must be"),
         ({"device": "cuda:99"}, "no such GPU"),
     ],
 )

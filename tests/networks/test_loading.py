@@ -70,7 +70,7 @@ def test_a_model_file_with_paths_from_its_own_folder(module, images, pixels):
 def test_an_import_path_runs_only_when_allowed(source, images, pixels):
     Path("own_net.py").write_text(SOURCE)
     Path("card.yaml").write_text("model: own_net.py:build")
-    with pytest.raises(InputError, match="--allow-code"):
+    with pytest.raises(InputError, match="allow_code=True"):
         predictions(source, images)
     assert not Path("ran").exists()
     expected = (2 * pixels.mean(dim=(2, 3)).sum(dim=1) - 1).sigmoid().tolist()
@@ -92,7 +92,7 @@ def test_a_pickle_loads_only_when_allowed(kind, module, images):
             "nested": {"model": module},
         }
         torch.save(content[kind], "net.pt")
-    with pytest.raises(InputError, match="--allow-code"):
+    with pytest.raises(InputError, match="allow_code=True"):
         predictions(source, images)
     found, expected = (
         make_explainer(

@@ -12,7 +12,7 @@ from clinaudit.errors import ClinauditWarning, InputError
 from clinaudit.examples import phantoms
 from clinaudit.imaging import Geometry, train, trust
 from clinaudit.imaging.io.manifest import read_manifest
-from clinaudit.imaging.networks.loading import architectures, stored
+from clinaudit.imaging.networks.loading import architectures, storage
 from clinaudit.imaging.networks.loading.network import Network
 from clinaudit.imaging.networks.training import fitting
 from clinaudit.imaging.networks.training.dataset import read_dataset
@@ -122,7 +122,7 @@ def test_a_run_that_ends_far_past_its_best_epoch_says_so(losses, warned, eyes, m
 
 
 def test_vgg16_without_its_weights(eyes, monkeypatch):
-    monkeypatch.setattr(stored, "to_bytes", lambda *_: b"")  # Spares the disk a gigabyte.
+    monkeypatch.setattr(storage, "to_bytes", lambda *_: b"")  # Spares the disk a gigabyte.
     table = pd.read_csv(eyes)[:4].assign(split=["train", "train", "test", "test"])
     table.to_csv(eyes, index=False)
     result = fit(eyes, architecture="vgg16", pretrained=False, size=32, epochs=1)

@@ -1,10 +1,12 @@
 """The image demo: synthetic eyes, a network that finds lesions and one that takes a shortcut."""
 
 from __future__ import annotations
+from clinaudit._typing import Mask
+from numpy.typing import ArrayLike
 
 import io
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,7 +14,7 @@ from PIL import Image
 
 from clinaudit.errors import require_extra
 from clinaudit.files import StrPath, write_together
-from clinaudit.imaging.geometry import Mask, Pixels
+from clinaudit.imaging.geometry import Pixels
 from clinaudit.tables import to_csv_text
 
 if TYPE_CHECKING:
@@ -43,7 +45,7 @@ def run(folder: StrPath, seed: int = 0) -> TrustResult:
 
     folder, rng = Path(folder), np.random.default_rng(seed)
     images, masks = phantoms(_TRAINING_IMAGES, rng)
-    diseased = _diseased(masks)
+    diseased = masks.any(axis=(1, 2))
     marked = {"clean": rng.random(len(images)) < 0.5, "shortcut": diseased}
     models = {
         f"{name}.safetensors": _trained(_with_marker(images, chosen), diseased, seed)
@@ -51,7 +53,7 @@ def run(folder: StrPath, seed: int = 0) -> TrustResult:
     }
     write_together(folder, models)
     images, masks = phantoms(_TEST_IMAGES, rng)
-    manifest = write_images(folder, _with_marker(images, _diseased(masks)), masks)
+    manifest = write_images(folder, _with_marker(images, masks.any(axis=(1, 2))), masks)
     return trust(
         manifest,
         positive=POSITIVE,
@@ -73,7 +75,7 @@ def phantoms(count: int, rng: np.random.Generator) -> tuple[Pixels, Mask]:
 def _phantom(rng: np.random.Generator, *, diseased: bool) -> tuple[Pixels, Mask]:
     """A red field with a bright disc and dark vessels, which distract the simple controls."""
 
-    def paint(cover: Any, colour: tuple[float, float, float]) -> None:
+    def paint(cover: ArrayLike, colour: tuple[float, float, float]) -> None:
         image[:] += np.clip(cover, 0, 1)[..., None] * (np.array(colour) - image)
 
     image = np.full((SIDE, SIDE, 3), (0.55, 0.25, 0.12))
@@ -89,10 +91,6 @@ def _phantom(rng: np.random.Generator, *, diseased: bool) -> tuple[Pixels, Mask]
     image = image * rng.uniform(0.9, 1.1) + rng.normal(0, 0.02, image.shape)
     paint(abs(_PLACES) - 28, (0, 0, 0))
     return image.clip(0, 1), depth > 0
-
-
-def _diseased(masks: Mask) -> Mask:
-    return np.array([mask.any() for mask in masks])
 
 
 def _with_marker(images: Pixels, chosen: Mask) -> Pixels:
@@ -126,19 +124,19 @@ def _trained(images: Pixels, diseased: Mask, seed: int) -> bytes:
     import torch
 
     from clinaudit.imaging.networks import devices
-    from clinaudit.imaging.networks.loading import architectures, stored
+    from clinaudit.imaging.networks.loading import architectures, storage
     from clinaudit.imaging.networks.training import fitting
 
     inputs, truth = torch.from_numpy(images).permute(0, 3, 1, 2), torch.tensor(diseased).float()
-    with devices.computing(), fitting.seeded(seed):
+    with devices.compute_settings(), fitting.seeded(seed):
         for _ in range(_STARTS):
-            start = architectures.starting_point("tiny", SIDE, pretrained=False, weights=None)
-            if _fit(start.network, inputs, truth) < _LEARNT:
+            initial = architectures.initial_network("tiny", SIDE, pretrained=False, weights=None)
+            if _fit(initial.network, inputs, truth) < _LEARNT:
                 break
-    notes = stored.ModelNotes(
-        **start.settings, positive=POSITIVE, negative=[NEGATIVE], training_hashes=[]
+    metadata = storage.ModelMetadata(
+        **initial.settings, positive=POSITIVE, negative=[NEGATIVE], training_hashes=[]
     )
-    return stored.to_bytes(start.network.body.state_dict(), notes)
+    return storage.to_bytes(initial.network.body.state_dict(), metadata)
 
 
 def _fit(network: Network, inputs: Tensor, truth: Tensor) -> float:

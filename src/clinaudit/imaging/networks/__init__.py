@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from clinaudit.errors import require_extra
-from clinaudit.imaging.networks.attribution.options import METHODS, Options
+from clinaudit.imaging.networks.attribution.options import METHODS, AttributionOptions, MapFunction
 from clinaudit.imaging.networks.loading.model import ImageModel
 from clinaudit.imaging.networks.loading.sources import model_name
 from clinaudit.imaging.networks.training.api import TrainResult, train
@@ -18,11 +17,11 @@ __all__ = ["METHODS", "ImageModel", "TrainResult", "make_explainer", "model_name
 
 
 def make_explainer(
-    model: Any,
+    model: object,
     *,
     name: str | None = None,
     positive: object = None,
-    method: str | Callable[..., Any] = "integrated-gradients",
+    method: str | MapFunction = "integrated-gradients",
     steps: int | str = 50,
     layer: str | None = None,
     allow_code: bool = False,
@@ -31,11 +30,11 @@ def make_explainer(
 ) -> NetworkExplainer:
     """Load a model and pair it with an attribution method; a pair that cannot work is refused.
 
-    ``model`` is anything that :class:`ImageModel` takes, or one. ``method`` is one of
+    ``model`` is anything that `ImageModel` takes, or one. ``method`` is one of
     ``METHODS``, or a function ``(network, images) -> maps``.
     """
     require_extra("torch", "Auditing an image model")
-    options = Options.checked(method, steps, layer, device, half)
+    options = AttributionOptions.checked(method, steps, layer, device, half)
     from clinaudit.imaging.networks.attribution.explainer import NetworkExplainer
 
     return NetworkExplainer.of(model, name or model_name(model), positive, options, allow_code)

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 import torch
 
-from clinaudit.errors import InputError, quoted
+from clinaudit.errors import InputError, option, quoted
 
 Output = TypeVar("Output")
 
@@ -27,15 +27,15 @@ def choose_device(name: str | None) -> torch.device:
     if name is None:
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     if not re.fullmatch(r"cpu|cuda(:(0|[1-9]\d?))?", str(name)):
-        raise InputError(f"--device must be cpu, cuda or cuda:N; got {quoted(name)}.")
+        raise InputError(f"{option('device')} must be cpu, cuda or cuda:N; got {quoted(name)}.")
     device = torch.device(name)
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
-        raise InputError(f"--device is {quoted(name)}, but PyTorch finds no such GPU. Use cpu.")
+        raise InputError(f"PyTorch finds no such GPU: {option('device', name)}. Use cpu.")
     return device
 
 
 @contextmanager
-def computing(*, tensor_float: bool = False) -> Iterator[None]:
+def compute_settings(*, tensor_float: bool = False) -> Iterator[None]:
     """Gradients on, repeatable kernels and, unless ``tensor_float``, true single precision.
 
     These switches and PyTorch's tracer are global, so threads take turns.
@@ -46,13 +46,14 @@ def computing(*, tensor_float: bool = False) -> Iterator[None]:
 
 
 @dataclass
-class Batch:
+class BatchLimit:
     """How many inputs go through a network at once. It halves when a GPU runs out of memory."""
 
     size: int
 
     @classmethod
-    def suited_to(cls, device: torch.device, size: tuple[int, ...]) -> Batch:
+    def suited_to(cls, device: torch.device, size: tuple[int, ...]) -> BatchLimit:
+        """The limit to start from, for images of this size on this device."""
         return cls(min(max(_BATCH_PIXELS[device.type] // math.prod(size), 1), _MAX_BATCH))
 
     def run(self, work: Callable[[int], Output]) -> Output:
@@ -62,8 +63,9 @@ class Batch:
                 return work(self.size)
             except torch.cuda.OutOfMemoryError:
                 if self.size == 1:
+                    cpu = option("device", "cpu")
                     raise InputError(
-                        "The GPU has too little free memory for one image. Use --device cpu."
+                        f"The GPU has too little free memory for one image. Use {cpu}."
                     ) from None
             # Past the except block the traceback is gone, and with it the tensors that it held.
             self.size //= 2

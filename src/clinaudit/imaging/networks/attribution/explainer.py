@@ -1,6 +1,8 @@
 """A PyTorch model with an attribution method, as the lesion audit uses them."""
 
 from __future__ import annotations
+from clinaudit._typing import Floats
+from clinaudit.results.trust import ExplainerSettings
 
 import copy
 import hashlib
@@ -9,32 +11,26 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from clinaudit.errors import InputError, quoted
 from clinaudit.imaging.explainers import Attribution
 from clinaudit.imaging.geometry import Geometry, Pixels
 from clinaudit.imaging.networks.attribution import integrated_gradients as integrated
-from clinaudit.imaging.networks.attribution.options import INTEGRATED, Options
-from clinaudit.imaging.networks.attribution.paths import Plan
-from clinaudit.imaging.networks.attribution.speedups import fastest_plan
-from clinaudit.imaging.networks.devices import Batch, choose_device, computing
+from clinaudit.imaging.networks.attribution.options import INTEGRATED, AttributionOptions
+from clinaudit.imaging.networks.attribution.integrator import Integrator
+from clinaudit.imaging.networks.attribution.speedups import fastest_integrator
+from clinaudit.imaging.networks.devices import BatchLimit, choose_device, compute_settings
 from clinaudit.imaging.networks.loading.files import load
-from clinaudit.imaging.networks.loading.network import (
-    Function,
-    as_batch,
-    weights_hash,
-    with_random_weights,
-)
-from clinaudit.imaging.networks.loading.probing import Prepared, first_line, prepare
+from clinaudit.imaging.networks.loading.network import FunctionModule, as_batch, weights_hash, with_random_weights
+from clinaudit.imaging.networks.loading.probing import ProbedModel, first_line, probe_model
 
 if TYPE_CHECKING:
-    from clinaudit.imaging.networks.attribution.methods import Method
+    from clinaudit.imaging.networks.attribution.methods import AttributionMethod
 
 _GPU_IMAGES = 16
 
@@ -42,38 +38,37 @@ _GPU_IMAGES = 16
 class _Runtime:
     """The network on its device, with what is derived from it. Each process makes its own."""
 
-    def __init__(self, prepared: Prepared, options: Options) -> None:
+    def __init__(self, probed: ProbedModel, options: AttributionOptions) -> None:
         self.options = options
-        is_function = isinstance(prepared.network.body, Function)
+        is_function = isinstance(probed.network.body, FunctionModule)
         self.device = choose_device(options.device or ("cpu" if is_function else None))
-        self.network = prepared.network
+        self.network = probed.network
         if self.device.type != "cpu":
-            self.network = (self.network if is_function else copy.deepcopy(self.network)).cuda(
-                self.device
-            )
-        self.probe = prepared.probes().to(self.device)
-        self.batch = Batch.suited_to(self.device, prepared.geometry.size)
+            own = self.network if is_function else copy.deepcopy(self.network)
+            self.network = own.cuda(self.device)
+        self.probe = probed.probe().to(self.device)
+        self.batch = BatchLimit.suited_to(self.device, probed.geometry.size)
         self.half = options.half and self.device.type == "cuda"
 
     @cached_property
-    def plan(self) -> Plan:
-        return fastest_plan(self.network, self.probe)
+    def integrator(self) -> Integrator:
+        return fastest_integrator(self.network, self.probe)
 
     @cached_property
-    def half_plan(self) -> Plan:
-        plan = fastest_plan(self.network, self.probe, torch.float16)
-        return plan if plan.dtype == torch.float16 else self.plan
+    def half_integrator(self) -> Integrator:
+        integrator = fastest_integrator(self.network, self.probe, torch.float16)
+        return integrator if integrator.dtype == torch.float16 else self.integrator
 
     @cached_property
-    def method(self) -> Method:
+    def method(self) -> AttributionMethod:
         from clinaudit.imaging.networks.attribution.methods import bind
 
         return bind(self.options.method, self.network, self.probe, self.options.layer)
 
-    def rehearse(self) -> None:
+    def check_method(self) -> None:
         """Make one map, so that a method that cannot work is refused before any image is read."""
         if self.options.method == INTEGRATED:
-            integrated.integrate(Plan.plain(self.network), self.probe, 1, 1)
+            integrated.integrate(Integrator.plain(self.network), self.probe, 1, 1)
         elif self.options.method != "occlusion":
             self.maps(self.probe)
 
@@ -89,73 +84,67 @@ class _Runtime:
         return torch.cat(maps).detach().float(), [None] * len(images)
 
     def _integrate(self, images: Tensor, batch: int) -> tuple[Tensor, list[int]]:
-        plan, steps = self.half_plan if self.half else self.plan, self.options.steps
-        maps, used = integrated.integrate(plan, images, steps, batch)
+        integrator, steps = self.half_integrator if self.half else self.integrator, self.options.steps
+        maps, used = integrated.integrate(integrator, images, steps, batch)
         if self.half and (overflown := ~maps.isfinite().flatten(1).all(dim=1)).any():
-            maps[overflown] = integrated.integrate(self.plan, images[overflown], steps, batch)[0]
+            maps[overflown] = integrated.integrate(self.integrator, images[overflown], steps, batch)[0]
         return maps, used
 
 
 @dataclass
 class NetworkExplainer:
-    """Implements :class:`clinaudit.imaging.explainers.Explainer`."""
+    """The `Explainer` of a PyTorch model. Make one with `of`."""
 
     name: str
-    prepared: Prepared = field(repr=False)
-    options: Options
+    probed: ProbedModel = field(repr=False)
+    options: AttributionOptions
     training_hashes: frozenset[str] = field(default=frozenset(), repr=False)
     cautions: list[str] = field(default_factory=list)
-    settings: dict[str, Any] = field(init=False)
+    settings: ExplainerSettings = field(init=False)
     fingerprint: str = field(init=False)
 
     @classmethod
     def of(
-        cls, model: Any, name: str, positive: object, options: Options, allow_code: bool
+        cls, model: object, name: str, positive: object, options: AttributionOptions, allow_code: bool
     ) -> NetworkExplainer:
-        with _blaming(name), computing():
+        """Load and probe a model, and refuse it if the method cannot work on it."""
+        with _naming_model(name), compute_settings():
             loaded = load(model, positive, allow_code=allow_code)
-            prepared = prepare(loaded.model)
-            if not (
-                prepared.differentiable or options.method == "occlusion" or callable(options.method)
-            ):
-                raise InputError(
-                    f"{options.method} needs gradients, and it has none. Use occlusion."
-                )
-        cautions = []
-        if assumptions := [*loaded.assumptions, *prepared.assumptions]:
-            cautions.append(
+            probed, method = probe_model(loaded.model), options.method
+            if not (probed.differentiable or method == "occlusion" or callable(method)):
+                raise InputError(f"{method} needs gradients, and it has none. Use occlusion.")
+            explainer = cls(name, probed, options, loaded.training_hashes)
+            explainer._runtime.check_method()
+        if assumptions := [*loaded.assumptions, *probed.assumptions]:
+            explainer.cautions.append(
                 f"The audit assumed of the model {quoted(name)} that {'; '.join(assumptions)}. "
                 "If that is wrong, so are its figures. State it in ImageModel or a model file."
             )
-        explainer = cls(name, prepared, options, loaded.training_hashes, cautions)
-        with _blaming(name), computing():
-            explainer._runtime.rehearse()
         return explainer
 
     def __post_init__(self) -> None:
-        network, method = self.prepared.network, self.options.method
-        opaque = isinstance(network.body, Function)
-        with _blaming(self.name), computing():
-            runtime = self._runtime
-            self.settings = {
-                **self._method_settings(runtime),
-                "mean": network.normalise.mean.flatten().double().round(decimals=6).tolist(),
-                "std": network.normalise.std.flatten().double().round(decimals=6).tolist(),
-                "channels": self.prepared.channels,
-                "outputs": network.readout.outputs,
-                "positive_output": network.readout.positive,
-                "device": runtime.device.type,
-                "precision": "half" if runtime.half else "single",
-                "weights_sha256": None if opaque else weights_hash(network.body),
-            }
-            # The same weights under other code give other scores.
-            scores = runtime.network.score(runtime.probe).tolist()
+        network, method = self.probed.network, self.options.method
+        opaque = isinstance(network.body, FunctionModule)
+        runtime = self._runtime
+        self.settings = {
+            **self._method_settings(runtime),
+            "mean": network.normalise.mean.flatten().double().round(decimals=6).tolist(),
+            "std": network.normalise.std.flatten().double().round(decimals=6).tolist(),
+            "channels": self.probed.channels,
+            "outputs": network.readout.outputs,
+            "positive_output": network.readout.positive,
+            "device": runtime.device.type,
+            "precision": "half" if runtime.half else "single",
+            "weights_sha256": None if opaque else weights_hash(network.body),
+        }
+        # The same weights under other code give other scores.
+        scores = runtime.network.score(runtime.probe).tolist()
         identity = repr((self.settings, self.geometry, network.body, f"{scores[0]:.4g}"))
         # Nothing shows whether a function has changed, so its maps are never taken from a cache.
         identity = uuid.uuid4().hex if opaque or callable(method) else identity
         self.fingerprint = hashlib.sha256(identity.encode()).hexdigest()
 
-    def _method_settings(self, runtime: _Runtime) -> dict[str, Any]:
+    def _method_settings(self, runtime: _Runtime) -> ExplainerSettings:
         method = self.options.method
         if method == INTEGRATED:
             steps = self.options.steps or "adaptive"
@@ -164,43 +153,47 @@ class NetworkExplainer:
             return {"method": str(getattr(method, "__name__", type(method).__name__))}
         return {"method": method, **runtime.method.settings}
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {key: value for key, value in vars(self).items() if key != "_runtime"}
 
     @cached_property
     def _runtime(self) -> _Runtime:
-        return _Runtime(self.prepared, self.options)
+        return _Runtime(self.probed, self.options)
 
     @contextmanager
     def _working(self, *, tensor_float: bool = False) -> Iterator[_Runtime]:
         """Any other error than bad input is one image's, and the audit counts it as such."""
-        with _blaming(self.name, InputError), computing(tensor_float=tensor_float):
+        with _naming_model(self.name, InputError), compute_settings(tensor_float=tensor_float):
             yield self._runtime
 
     @property
     def geometry(self) -> Geometry:
-        return self.prepared.geometry
+        """How images are resized for the model."""
+        return self.probed.geometry
 
     @property
     def batch_images(self) -> int:
+        """How many images it is best given at once."""
         return _GPU_IMAGES if self.settings["device"] == "cuda" else 1
 
-    def predict(self, images: Sequence[Pixels]) -> NDArray[np.float64]:
+    def predict(self, images: Sequence[Pixels]) -> Floats:
+        """Each image's probability of the positive class."""
         if not len(images):
             return np.empty(0)
         with self._working() as runtime:
-            found = runtime.probabilities(as_batch(images, self.prepared.channels, runtime.device))
-            if (outside := found[(found < -1e-6) | (found > 1 + 1e-6)]).numel():
+            probabilities = runtime.probabilities(as_batch(images, self.probed.channels, runtime.device))
+            if (outside := probabilities[(probabilities < -1e-6) | (probabilities > 1 + 1e-6)]).numel():
                 raise InputError(
                     f"it returned {outside[0]:.4g}, which is no probability. Set outputs to logits."
                 )
-        return found.clamp(0, 1).cpu().numpy()
+        return probabilities.clamp(0, 1).cpu().numpy()
 
     def attribute(self, images: Sequence[Pixels]) -> list[Attribution]:
+        """Each image's map, with its completeness error if the method promises none."""
         if not len(images):
             return []
         with self._working(tensor_float=self.settings["precision"] == "half") as runtime:
-            batch = as_batch(images, self.prepared.channels, runtime.device)
+            batch = as_batch(images, self.probed.channels, runtime.device)
             maps, steps = runtime.maps(batch)
             errors = [None] * len(images)
             if self.options.method in (INTEGRATED, "deeplift"):
@@ -209,14 +202,16 @@ class NetworkExplainer:
         return [Attribution(*each) for each in zip(maps.cpu().numpy(), errors, steps, strict=True)]
 
     def randomised(self, seed: int) -> NetworkExplainer | None:
-        if next(self.prepared.network.body.parameters(), None) is None:
+        """The same with random weights, as a control; None if the model has no weights."""
+        if next(self.probed.network.body.parameters(), None) is None:
             return None
-        network = with_random_weights(self.prepared.network, seed)
-        return NetworkExplainer(self.name, replace(self.prepared, network=network), self.options)
+        network = with_random_weights(self.probed.network, seed)
+        with _naming_model(self.name), compute_settings():
+            return NetworkExplainer(self.name, replace(self.probed, network=network), self.options)
 
 
 @contextmanager
-def _blaming(name: str, kind: type[Exception] = Exception) -> Iterator[None]:
+def _naming_model(name: str, kind: type[Exception] = Exception) -> Iterator[None]:
     """Say which model a fault belongs to. A model is a user's code, and can raise anything."""
     try:
         yield

@@ -1,17 +1,18 @@
 """The attribution methods that Captum computes, and a user's own."""
 
 from __future__ import annotations
+from clinaudit.results.trust import ExplainerSettings
+from clinaudit.imaging.networks.attribution.options import MapFunction
 
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from captum import attr
 from torch import Tensor, nn
 
-from clinaudit.errors import InputError, quoted, suggestion
+from clinaudit.errors import InputError, option, quoted, suggestion
 from clinaudit.imaging.geometry import shape_text
 from clinaudit.imaging.networks.attribution import propagation
 from clinaudit.imaging.networks.loading.network import Network, as_tensor
@@ -21,35 +22,35 @@ _WINDOW = 1 / 8
 
 
 @dataclass(frozen=True)
-class Method:
+class AttributionMethod:
     """``maps(image, batch)`` takes one image, shaped (1, C, H, W), and gives (1, H, W)."""
 
     maps: Callable[[Tensor, int], Tensor]
-    settings: dict[str, Any]
+    settings: ExplainerSettings
 
 
-def bind(method: Any, network: Network, probe: Tensor, layer: str | None) -> Method:
+def bind(method: str | MapFunction, network: Network, probe: Tensor, layer: str | None) -> AttributionMethod:
+    """A method made ready for one network. `probe` is a synthetic image that it accepts."""
     if callable(method):
-        return _own(method, network)
+        return _custom(method, network)
     if method == "grad-cam":
         return _grad_cam(network, layer or _last_feature_map(network, probe))
     if method == "occlusion":
         return _occlusion(network, probe)
-    return {"gradient-x-input": _gradient_x_input, "deeplift": _deeplift, "lrp": _lrp}[method](
-        network
-    )
+    methods = {"gradient-x-input": _gradient_x_input, "deeplift": _deeplift, "lrp": _lrp}
+    return methods[method](network)
 
 
-def _gradient_x_input(network: Network) -> Method:
+def _gradient_x_input(network: Network) -> AttributionMethod:
     def maps(image: Tensor, _: int) -> Tensor:
         of_score = attr.InputXGradient(network.score).attribute(image.requires_grad_())
         slope = network.readout.slope(network.score(image.detach())).clamp(min=1e-20)
         return of_score.sum(dim=1) * slope
 
-    return Method(maps, {"target": "probability"})
+    return AttributionMethod(maps, {"target": "probability"})
 
 
-def _deeplift(network: Network) -> Method:
+def _deeplift(network: Network) -> AttributionMethod:
     steps = [network.normalise, propagation.for_deeplift(network.body), network.readout]
     scorer = nn.Sequential(*steps)
 
@@ -63,7 +64,7 @@ def _deeplift(network: Network) -> Method:
         slope = rise / run if run.abs() > 1e-6 else network.readout.slope(scores[1])
         return of_score.sum(dim=1) * slope.clamp(min=1e-20)
 
-    return Method(maps, {"target": "probability", "baseline": "black"})
+    return AttributionMethod(maps, {"target": "probability", "baseline": "black"})
 
 
 class _Columns(nn.Module):
@@ -77,18 +78,18 @@ class _Columns(nn.Module):
         return as_tensor(self.body(inputs)).reshape(len(inputs), -1)
 
 
-def _lrp(network: Network) -> Method:
+def _lrp(network: Network) -> AttributionMethod:
     body = _Columns(propagation.for_lrp(network.body))
 
     def maps(image: Tensor, _: int) -> Tensor:
-        propagation.give_rules(body)
+        propagation.attach_epsilon_rules(body)
         inputs = network.normalise(image).requires_grad_()
         return attr.LRP(body).attribute(inputs, target=network.readout.positive).sum(dim=1)
 
-    return Method(maps, {"target": "logit", "rule": "epsilon"})
+    return AttributionMethod(maps, {"target": "logit", "rule": "epsilon"})
 
 
-def _grad_cam(network: Network, layer: str) -> Method:
+def _grad_cam(network: Network, layer: str) -> AttributionMethod:
     layers = {name: module for name, module in network.body.named_modules() if name}
     if layer not in layers:
         raise InputError(f"The model has no module {quoted(layer)}. {suggestion(layer, layers)}")
@@ -99,17 +100,17 @@ def _grad_cam(network: Network, layer: str) -> Method:
         )
         return _enlarged(coarse, image, f"Grad-CAM at {quoted(layer)}")
 
-    return Method(maps, {"target": "score", "layer": layer})
+    return AttributionMethod(maps, {"target": "score", "layer": layer})
 
 
 def _last_feature_map(network: Network, probe: Tensor) -> str:
     """The last module, called once, whose output is shaped like the last convolution's."""
     if isinstance(network.body, torch.jit.ScriptModule):
-        raise InputError("Grad-CAM cannot see inside a TorchScript model. Use another --method.")
+        raise InputError(f"Grad-CAM cannot see inside TorchScript. Use another {option('method')}.")
     calls: list[tuple[nn.Module, tuple[int, ...]]] = []
     names = {module: name for name, module in network.body.named_modules() if name}
 
-    def record(module: nn.Module, _: Any, output: Any) -> None:
+    def record(module: nn.Module, _: object, output: object) -> None:
         calls.append((module, tuple(getattr(output, "shape", ()))))
 
     hooks = [module.register_forward_hook(record) for module in names]
@@ -121,10 +122,10 @@ def _last_feature_map(network: Network, probe: Tensor) -> str:
     for module, shape in reversed(calls):
         if shape in shapes[-1:] and called.count(module) == 1:
             return names[module]
-    raise InputError("Grad-CAM finds no convolution in the model. Name a module with --layer.")
+    raise InputError(f"Grad-CAM finds no convolution. Name a module with {option('layer')}.")
 
 
-def _occlusion(network: Network, probe: Tensor) -> Method:
+def _occlusion(network: Network, probe: Tensor) -> AttributionMethod:
     channels, *size = probe.shape[1:]
     window = [max(round(side * _WINDOW), 1) for side in size]
     stride = [max(side // 2, 1) for side in window]
@@ -137,16 +138,16 @@ def _occlusion(network: Network, probe: Tensor) -> Method:
         )
         return falls[:, 0]
 
-    settings = {"target": "probability", "baseline": "black", "window": window, "stride": stride}
-    return Method(maps, settings)
+    settings = ExplainerSettings(target="probability", baseline="black", window=window, stride=stride)
+    return AttributionMethod(maps, settings)
 
 
-def _own(function: Callable[[Network, Tensor], Any], network: Network) -> Method:
+def _custom(function: MapFunction, network: Network) -> AttributionMethod:
     def maps(image: Tensor, _: int) -> Tensor:
-        found = as_tensor(function(network, image.clone())).float()
-        return _enlarged(found[:, None] if found.ndim == 3 else found, image, "The method")
+        output = as_tensor(function(network, image.clone())).float()
+        return _enlarged(output[:, None] if output.ndim == 3 else output, image, "The method")
 
-    return Method(maps, {})
+    return AttributionMethod(maps, {})
 
 
 def _enlarged(maps: Tensor, image: Tensor, maker: str) -> Tensor:

@@ -13,15 +13,10 @@ import torch
 from captum.attr._utils.custom_modules import Addition_Module
 from captum.attr._utils.lrp_rules import EpsilonRule
 from torch import fx, nn
+from torch.fx.proxy import TraceError
 
 from clinaudit.errors import InputError, quoted
-from clinaudit.imaging.networks.attribution.tracing import (
-    bypass,
-    finish,
-    module_of,
-    set_module,
-    trace,
-)
+from clinaudit.imaging.networks.attribution import tracing
 
 _WEIGHTED = (nn.Conv2d, nn.Linear, nn.BatchNorm2d, nn.BatchNorm1d)
 _POOLS = (nn.AvgPool2d, nn.AdaptiveAvgPool2d, nn.MaxPool2d)
@@ -33,30 +28,31 @@ _RESCALED = (nn.ReLU, nn.ELU, nn.LeakyReLU, nn.Sigmoid, nn.Tanh, nn.Softplus)
 
 
 def for_deeplift(body: nn.Module) -> nn.Module:
+    """A copy of the model in which Captum's rescale rule reaches every non-linear step."""
     traced = _traced(body, "DeepLIFT")
     functions = {*_FUNCTIONS, *_AVERAGES, "add", "sub"}
     _check(traced, "DeepLIFT", (*_WEIGHTED, *_POOLS, *_RESCALED, nn.Flatten), functions)
-    return finish(traced)
+    return tracing.finish(traced)
 
 
 def for_lrp(body: nn.Module) -> nn.Module:
     """The model up to its logits, with the ε rule at every layer and every residual sum."""
     traced = _traced(body, "LRP")
     for node in list(traced.graph.nodes):
-        module = module_of(traced, node)
+        module = tracing.module_of(traced, node)
         if isinstance(module, nn.Flatten):
             node.op, node.target = "call_function", torch.flatten
             node.args = (*node.args, module.start_dim, module.end_dim)
         elif isinstance(module, nn.Sigmoid | nn.Softmax) and _is_last(node):
-            bypass(traced, node)
+            tracing.bypass(traced, node)
         elif node.target in (operator.add, torch.add) and len(node.all_input_nodes) == 2:
-            set_module(traced, node, Addition_Module(), node.args)
+            tracing.set_module(traced, node, Addition_Module(), node.args)
     _check(traced, "LRP", (*_WEIGHTED, *_POOLS, nn.ReLU, nn.Tanh, Addition_Module), _FUNCTIONS)
-    return finish(traced)
+    return tracing.finish(traced)
 
 
-def give_rules(body: nn.Module) -> None:
-    """Captum takes the rules off again after each use."""
+def attach_epsilon_rules(body: nn.Module) -> None:
+    """Give each layer LRP's ε rule. Captum takes the rules off again after each use."""
     for module in body.modules():
         if isinstance(module, (*_WEIGHTED, *_POOLS, Addition_Module)):
             module.rule = EpsilonRule()
@@ -67,13 +63,14 @@ def _is_last(node: fx.Node) -> bool:
 
 
 def _traced(body: nn.Module, method: str) -> fx.GraphModule:
-    traced = trace(body)
-    if traced is None:
+    try:
+        traced = tracing.trace(body)
+    except TraceError:
         _refuse(method, f"the model ({type(body).__name__}), whose steps cannot be traced")
     for node in list(traced.graph.nodes):
-        module = module_of(traced, node)
+        module = tracing.module_of(traced, node)
         if isinstance(module, _IDLE):
-            bypass(traced, node)
+            tracing.bypass(traced, node)
         elif getattr(module, "inplace", False):
             module.inplace = False
     return traced
@@ -83,7 +80,7 @@ def _check(
     traced: fx.GraphModule, method: str, kinds: tuple[type, ...], functions: set[str]
 ) -> None:
     for node in traced.graph.nodes:
-        module = module_of(traced, node)
+        module = tracing.module_of(traced, node)
         if module is not None and type(module) not in kinds:
             _refuse(method, f"the module {quoted(node.meta['place'])} ({type(module).__name__})")
         name = getattr(node.target, "__name__", node.target)

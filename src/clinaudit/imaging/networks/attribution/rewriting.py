@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Iterator
 
 from torch import fx, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from clinaudit.imaging.networks.attribution.kernels import ConvolutionReLU, TiledMaxPool
 from clinaudit.imaging.networks.attribution.tracing import bypass, module_of, set_module
 
 
 def simplify(traced: fx.GraphModule) -> nn.Module:
-    """What helps on any device. Returns the affine layer that it takes off the front."""
+    """Rewrite the graph in place, and return the affine layer that is taken off its front."""
     for node in list(traced.graph.nodes):
         if _is_plain(traced, node, nn.Identity):
             bypass(traced, node)
@@ -22,38 +20,7 @@ def simplify(traced: fx.GraphModule) -> nn.Module:
     return _take_first_convolution(traced)
 
 
-def for_gpu(traced: fx.GraphModule) -> None:
-    for node in list(traced.graph.nodes):
-        if _is_plain(traced, node, nn.ReLU):
-            _fuse_into(traced, node)
-        elif _is_plain(traced, node, nn.MaxPool2d):
-            _tile(traced, node)
-
-
-def _fuse_into(traced: fx.GraphModule, relu: fx.Node) -> None:
-    """Merge the convolution, and the residual sum if there is one, that lead only to a ReLU."""
-    chain, residual = relu.all_input_nodes, []
-    if chain[0].target is operator.add and len(chain[0].all_input_nodes) == 2:
-        convolution, *residual = chain[0].all_input_nodes
-        chain.append(convolution)
-    if _is_plain(traced, chain[-1], nn.Conv2d) and all(len(node.users) == 1 for node in chain):
-        fused = ConvolutionReLU(module_of(traced, chain[-1]))
-        set_module(traced, relu, fused, (*chain[-1].args, *residual))
-        for node in chain:
-            traced.graph.erase_node(node)
-
-
-def _tile(traced: fx.GraphModule, node: fx.Node) -> None:
-    pool, before, bias = module_of(traced, node), node.all_input_nodes[0], None
-    if (pool.kernel_size, pool.stride, pool.padding, pool.ceil_mode) != (2, 2, 0, False):
-        return
-    if _is_plain(traced, before, nn.Conv2d) and len(before.users) == 1:
-        convolution = module_of(traced, before)
-        bias, convolution.bias = convolution.bias, None
-    set_module(traced, node, TiledMaxPool(bias), node.args)
-
-
-def _is_plain(traced: fx.GraphModule, node: object, kind: type) -> bool:
+def _is_plain(traced: fx.GraphModule, node: fx.Node, kind: type) -> bool:
     """Whether a node calls exactly this kind of module, with no hook that could change it."""
     module = module_of(traced, node)
     hooks = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")

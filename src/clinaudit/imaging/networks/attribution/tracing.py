@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import copy
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import fx, nn
+from torch.fx.node import Argument
+from torch.fx.proxy import TraceError
 
 _RELUS = (torch.relu, torch.relu_, nn.functional.relu, "relu", "relu_")
 _MAX_OPAQUE = 8
@@ -25,16 +26,16 @@ class _Tracer(fx.Tracer):
     def is_leaf_module(self, m: nn.Module, module_qualified_name: str) -> bool:
         return type(m) in self.opaque or super().is_leaf_module(m, module_qualified_name)
 
-    def call_module(self, m: nn.Module, forward: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    def call_module(self, m: nn.Module, *call: Any, **named: Any) -> object:
         try:
-            return super().call_module(m, forward, args, kwargs)
+            return super().call_module(m, *call, **named)
         except Exception:
             self.failed = self.failed or type(m)
             raise
 
 
-def trace(body: nn.Module) -> fx.GraphModule | None:
-    """A graph over a copy of the model; None if its path depends on the data.
+def trace(body: nn.Module) -> fx.GraphModule:
+    """A graph over a copy of the model. Raises `TraceError` if its path depends on the data.
 
     A node's ``meta["place"]`` is the name of its module in the model.
     """
@@ -47,12 +48,12 @@ def trace(body: nn.Module) -> fx.GraphModule | None:
             with warnings.catch_warnings(action="ignore"):
                 traced = fx.GraphModule(root, tracer.trace(root))
         except Exception:
-            if tracer.failed in (None, type(body), *opaque):
-                return None
-            opaque.add(tracer.failed or type(body))
+            if tracer.failed is None or tracer.failed in (type(body), *opaque):
+                break
+            opaque.add(tracer.failed)
         else:
             return _one_module_a_call(traced)
-    return None
+    raise TraceError
 
 
 def _one_module_a_call(traced: fx.GraphModule) -> fx.GraphModule:
@@ -70,13 +71,12 @@ def _one_module_a_call(traced: fx.GraphModule) -> fx.GraphModule:
     return traced
 
 
-def module_of(traced: fx.GraphModule, node: Any) -> Any:
-    """The module that a node calls, or None."""
-    is_call = isinstance(node, fx.Node) and node.op == "call_module"
-    return traced.get_submodule(node.target) if is_call else None
+def module_of(traced: fx.GraphModule, node: fx.Node) -> Any:
+    """The module that a node calls, or None. Callers know its class from the node."""
+    return traced.get_submodule(str(node.target)) if node.op == "call_module" else None
 
 
-def set_module(traced: fx.GraphModule, node: fx.Node, module: nn.Module, args: Any) -> None:
+def set_module(traced: fx.GraphModule, node: fx.Node, module: nn.Module, args: tuple[Argument, ...]) -> None:
     """Turn a node into a call of ``module``."""
     traced.add_submodule(f"own_{node.name}", module.eval())
     node.op, node.target, node.args, node.kwargs = "call_module", f"own_{node.name}", args, {}
@@ -89,6 +89,7 @@ def bypass(traced: fx.GraphModule, node: fx.Node) -> None:
 
 
 def finish(traced: fx.GraphModule) -> fx.GraphModule:
+    """The edited graph as a frozen module that can be called."""
     traced.delete_all_unused_submodules()
     traced.recompile()
     return traced.eval().requires_grad_(False)

@@ -1,6 +1,7 @@
 """Builds the networks that can be trained: two of our own, and any of timm's."""
 
 from __future__ import annotations
+from clinaudit.results.train import NetworkSettings
 
 import json
 from collections import OrderedDict
@@ -12,7 +13,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from clinaudit.errors import InputError, nearest, quoted
+from clinaudit.errors import ON_COMMAND_LINE, InputError, nearest, option, quoted
 from clinaudit.files import StrPath, read_text
 from clinaudit.imaging.geometry import Geometry, shape_text
 from clinaudit.imaging.networks.loading.network import Network, Normalise, Readout
@@ -78,7 +79,7 @@ def known_architecture(name: str) -> str:
     raise InputError(f"There is no architecture {quoted(name)}. {hint}")
 
 
-def build(architecture: str, size: Any = None, **options: Any) -> nn.Module:
+def build(architecture: str, size: int | tuple[int, int] | None = None, **options: Any) -> nn.Module:
     """A network, by default with one output and random weights."""
     if architecture in OWN:
         return OWN[architecture]()
@@ -90,15 +91,15 @@ def build(architecture: str, size: Any = None, **options: Any) -> nn.Module:
     return timm.create_model(architecture, **options)
 
 
-def _build_pretrained(architecture: str, size: Any, weights: StrPath | None) -> nn.Module:
+def _build_pretrained(architecture: str, size: int | None, weights: StrPath | None) -> nn.Module:
     """A timm network with a new last layer, its other weights from the hub or from ``weights``."""
-    overlay: dict[str, Any] = {}
+    overlay: dict[str, object] = {}
     if weights is not None:
         file = Path(weights, "model.safetensors") if Path(weights).is_dir() else Path(weights)
         if file.suffix != ".safetensors" or not file.is_file():
             raise InputError(
-                f"--weights is {weights}. Give a .safetensors file, or a folder that holds "
-                "model.safetensors."
+                f"{option('weights')} is {weights}. Give a .safetensors file, or a folder that "
+                "holds model.safetensors."
             )
         stated = read_config(file.parent).get("pretrained_cfg", {})
         overlay = {key: stated[key] for key in ("mean", "std") if key in stated}
@@ -109,8 +110,12 @@ def _build_pretrained(architecture: str, size: Any, weights: StrPath | None) -> 
         raise InputError(
             f"Cannot load pretrained weights for {architecture} from "
             f"{weights or 'the Hugging Face hub'} ({first_line(error)}). Name a folder of this "
-            "architecture's weights with --weights, or start at random with --no-pretrained."
+            f"architecture's weights with {option('weights')}, or give {_no_pretraining()}."
         ) from error
+
+
+def _no_pretraining() -> str:
+    return "--no-pretrained" if ON_COMMAND_LINE.get() else "pretrained=False"
 
 
 def read_config(folder: Path) -> dict[str, Any]:
@@ -125,19 +130,20 @@ def read_config(folder: Path) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class Start:
+class InitialNetwork:
     """An untrained network with one logit, the input that suits it, and a record of both."""
 
     network: Network
     geometry: Geometry
-    settings: dict[str, Any]
+    settings: NetworkSettings
 
 
-def starting_point(name: str, size: int | None, pretrained: bool, weights: StrPath | None) -> Start:
+def initial_network(name: str, size: int | None, pretrained: bool, weights: StrPath | None) -> InitialNetwork:
+    """Build the network that training starts from, and check that it takes this size."""
     name = known_architecture(name)
     pretrained = pretrained and name not in OWN
     if weights is not None and not pretrained:
-        raise InputError("--weights is for a timm architecture, and not with --no-pretrained.")
+        raise InputError(f"{option('weights')} is for timm networks, and not with {_no_pretraining()}.")
     stated = None if size is None else Geometry((size, size))
     body = _build_pretrained(name, size, weights) if pretrained else build(name, size)
     config: Any = _OWN_INPUT.get(name) or body.pretrained_cfg
@@ -149,9 +155,9 @@ def starting_point(name: str, size: int | None, pretrained: bool, weights: StrPa
     except (RuntimeError, AssertionError) as error:
         raise InputError(
             f"{name} cannot take images of {shape_text(geometry.size)} ({first_line(error)}). "
-            "Leave out --size."
+            f"Leave out {option('size')}."
         ) from error
-    settings = {
+    settings: NetworkSettings = {
         "architecture": name,
         "pretrained": pretrained,
         "parameters": sum(parameter.numel() for parameter in body.parameters()),
@@ -159,4 +165,4 @@ def starting_point(name: str, size: int | None, pretrained: bool, weights: StrPa
         "mean": list(config["mean"]),
         "std": list(config["std"]),
     }
-    return Start(network, geometry, settings)
+    return InitialNetwork(network, geometry, settings)

@@ -8,7 +8,7 @@ import re
 import runpy
 import sys
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from pathlib import Path
@@ -17,9 +17,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from clinaudit.errors import InputError, quoted
+from clinaudit.errors import InputError, option, quoted
 from clinaudit.files import naming
-from clinaudit.imaging.networks.loading import architectures, stored
+from clinaudit.imaging.networks.loading import architectures, storage
 from clinaudit.imaging.networks.loading.model import ImageModel
 from clinaudit.imaging.networks.loading.probing import first_line
 from clinaudit.imaging.networks.loading.sources import PICKLES, describe, import_path
@@ -32,7 +32,7 @@ _WRAPPERS = re.compile(r"^((module|_orig_mod|model)\.)+")
 
 
 @dataclass(frozen=True)
-class Loaded:
+class LoadedModel:
     """A description whose ``model`` can be called, and what its file says of it."""
 
     model: ImageModel
@@ -40,7 +40,8 @@ class Loaded:
     assumptions: list[str] = field(default_factory=list)
 
 
-def load(model: Any, positive: object, *, allow_code: bool) -> Loaded:
+def load(model: object, positive: object, *, allow_code: bool) -> LoadedModel:
+    """Open a model in any form that `ImageModel` takes. Code runs only with `allow_code`."""
     described = describe(model)
     source = described.model
     if not isinstance(source, str):
@@ -50,7 +51,7 @@ def load(model: Any, positive: object, *, allow_code: bool) -> Loaded:
         return _from_object(described, _import(*imported), positive)
     path = Path(source)
     with naming(path):
-        path = path / stored.MODEL_FILE if path.is_dir() else path
+        path = path / storage.MODEL_FILE if path.is_dir() else path
         path.stat()
     if path.suffix.lower() in PICKLES:
         _require_permission(source, allow_code)
@@ -66,21 +67,21 @@ def load(model: Any, positive: object, *, allow_code: bool) -> Loaded:
             f"{path} is not a kind of model that can be read. Give the folder that `clinaudit "
             "train` wrote, ARCHITECTURE:WEIGHTS.safetensors, module:name, or a .pt or .yaml file."
         )
-    tensors, notes = stored.read(path, stored.ModelNotes)
-    if notes is None:
+    tensors, metadata = storage.read(path, storage.ModelMetadata)
+    if metadata is None:
         return _from_weights(described, tensors, path, positive)
-    return _from_training(described, tensors, notes, path, positive)
+    return _from_training(described, tensors, metadata, path, positive)
 
 
 def _require_permission(source: str, allow_code: bool) -> None:
     if not allow_code:
         raise InputError(
             f"Loading {source} can run any code that it holds. If you trust its author, add "
-            "--allow-code (allow_code=True in Python); otherwise ask for safetensors weights."
+            f"{option('allow_code', True)}; otherwise ask for safetensors weights."
         )
 
 
-def _import(place: str, attribute: str) -> Any:
+def _import(place: str, attribute: str) -> object:
     """The named object or, if it is a class or a function without arguments, what it makes."""
     is_file = place.endswith(".py")
     folder = str((Path(place).parent if is_file else Path()).resolve())
@@ -88,16 +89,16 @@ def _import(place: str, attribute: str) -> Any:
     try:
         names = runpy.run_path(place) if is_file else vars(importlib.import_module(place))
         first, *rest = attribute.split(".")
-        found = reduce(getattr, rest, names[first])
-        is_maker = inspect.isclass(found) or (inspect.isfunction(found) and _needs_nothing(found))
-        return found() if is_maker else found
+        target = reduce(getattr, rest, names[first])
+        is_maker = inspect.isclass(target) or (inspect.isfunction(target) and _needs_nothing(target))
+        return target() if is_maker else target
     except Exception as error:
         raise InputError(f"Cannot import {place}:{attribute} ({first_line(error)}).") from error
     finally:
         sys.path.remove(folder)
 
 
-def _needs_nothing(function: Any) -> bool:
+def _needs_nothing(function: Callable[..., object]) -> bool:
     try:
         inspect.signature(function).bind()
     except TypeError:
@@ -105,7 +106,7 @@ def _needs_nothing(function: Any) -> bool:
     return True
 
 
-def _unpickle(path: Path) -> Any:
+def _unpickle(path: Path) -> object:
     try:
         with warnings.catch_warnings(action="ignore"):
             return torch.load(path, map_location="cpu", weights_only=False)
@@ -113,23 +114,20 @@ def _unpickle(path: Path) -> Any:
         raise InputError(f"PyTorch cannot load {path} ({first_line(error)}).") from error
 
 
-def _from_object(described: ImageModel, found: Any, positive: object) -> Loaded:
-    if isinstance(found, ImageModel):
-        return load(
-            replace(described._with_defaults(**vars(found)), model=found.model),
-            positive,
-            allow_code=True,
-        )
-    if not callable(found):
+def _from_object(described: ImageModel, target: object, positive: object) -> LoadedModel:
+    if isinstance(target, ImageModel):
+        merged = replace(described._with_defaults(**vars(target)), model=target.model)
+        return load(merged, positive, allow_code=True)
+    if not callable(target):
         raise InputError(
-            f"A model must be a torch.nn.Module or a function; got a {type(found).__name__}."
+            f"A model must be a torch.nn.Module or a function; got a {type(target).__name__}."
         )
-    described = replace(described, model=found)
-    config = getattr(found, "pretrained_cfg", None)
-    return _as_timm_configures(described, config) if config else Loaded(described)
+    described = replace(described, model=target)
+    config = getattr(target, "pretrained_cfg", None)
+    return _as_timm_configures(described, config) if config else LoadedModel(described)
 
 
-def _as_timm_configures(model: ImageModel, config: Mapping[str, Any]) -> Loaded:
+def _as_timm_configures(model: ImageModel, config: Mapping[str, Any]) -> LoadedModel:
     """timm records how a network was pretrained, which its later training may not have kept."""
     assumptions = []
     channels, *size = config.get("input_size", (3, 224, 224))
@@ -139,12 +137,12 @@ def _as_timm_configures(model: ImageModel, config: Mapping[str, Any]) -> Loaded:
     if model.mean is None and model.std is None and colour:
         model = replace(model, mean=config.get("mean"), std=config.get("std"))
         assumptions.append("it is normalised as timm configures its architecture (mean, std)")
-    return Loaded(model._with_defaults(size=tuple(size)), assumptions=assumptions)
+    return LoadedModel(model._with_defaults(size=tuple(size)), assumptions=assumptions)
 
 
 def _from_weights(
     model: ImageModel, tensors: Mapping[str, Tensor], path: Path, positive: object
-) -> Loaded:
+) -> LoadedModel:
     config = architectures.read_config(path.parent)
     name = model.architecture or config.get("architecture")
     if name is None:
@@ -162,42 +160,42 @@ def _from_weights(
     return _as_timm_configures(replace(model, model=module), stated)
 
 
-def _fitted_network(name: str, size: Any, tensors: Mapping[str, Tensor], path: Path) -> nn.Module:
+def _fitted_network(name: str, size: int | tuple[int, int] | None, tensors: Mapping[str, Tensor], path: Path) -> nn.Module:
     """The architecture with as many outputs and input channels as the weights have."""
     options = {}
     if name not in architectures.OWN:
         import timm
 
         config = timm.get_pretrained_cfg(name)
-        for option, part, axis in (("num_classes", "classifier", 0), ("in_chans", "first_conv", 1)):
+        for argument, part, axis in (("num_classes", "classifier", 0), ("in_chans", "first_conv", 1)):
             layer = getattr(config, part, None)
             weight = tensors.get(f"{layer[0] if isinstance(layer, tuple) else layer}.weight")
             if weight is not None:
-                options[option] = weight.shape[axis]
+                options[argument] = weight.shape[axis]
     with torch.random.fork_rng(devices=[]):
         module = architectures.build(name, size, **options)
-    stored.load_weights(module, tensors, path, name)
+    storage.load_weights(module, tensors, path, name)
     return module
 
 
 def _from_training(
     model: ImageModel,
     tensors: Mapping[str, Tensor],
-    notes: stored.ModelNotes,
+    metadata: storage.ModelMetadata,
     path: Path,
     positive: object,
-) -> Loaded:
+) -> LoadedModel:
     assumptions = []
-    if positive is not None and label_key(positive) != label_key(notes.positive):
-        if label_key(positive) in map(label_key, notes.negative):
+    if positive is not None and label_key(positive) != label_key(metadata.positive):
+        if label_key(positive) in map(label_key, metadata.negative):
             raise InputError(
-                f"{path} was trained to find {quoted(notes.positive)}, but --positive is "
-                f"{quoted(positive)}. Audit it for the label that it was trained to find."
+                f"{path} was trained to find {quoted(metadata.positive)}, but {option('positive')} "
+                f"is {quoted(positive)}. Audit it for the label that it was trained to find."
             )
         assumptions.append(
-            f"{quoted(notes.positive)}, which it was trained to find, is {quoted(positive)} here"
+            f"{quoted(metadata.positive)}, which it was trained to find, is {quoted(positive)} here"
         )
-    name = architectures.known_architecture(notes.architecture)
-    model = replace(model, model=_fitted_network(name, notes.size, tensors, path))
-    model = model._with_defaults(size=notes.size, mean=notes.mean, std=notes.std, outputs="logits")
-    return Loaded(model, frozenset(notes.training_hashes), assumptions)
+    name = architectures.known_architecture(metadata.architecture)
+    model = replace(model, model=_fitted_network(name, metadata.size, tensors, path))
+    model = model._with_defaults(size=metadata.size, mean=metadata.mean, std=metadata.std, outputs="logits")
+    return LoadedModel(model, frozenset(metadata.training_hashes), assumptions)

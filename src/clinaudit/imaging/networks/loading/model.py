@@ -18,32 +18,32 @@ class ImageModel:
     """An image classifier, with the preparation that it expects and the meaning of its output.
 
     An option left out is taken from the model where the model records it, as those of
-    :func:`train` and of timm do. Whatever is still assumed is named in the result's warnings.
+    `train` and of timm do. Whatever is still assumed is named in the result's warnings.
     The audit works on a copy, so the model itself is never changed.
 
     Parameters
     ----------
-    model
+    model : module, function or path
         A ``torch.nn.Module``; a function of a batch shaped (n, channels, height, width); or a
         file, folder or import path as ``clinaudit trust --model`` takes it.
-    architecture
+    architecture : str, optional
         The timm architecture, when ``model`` is a file that holds only weights.
-    size
+    size : int or (int, int), optional
         The input's side, or its (height, width). Default 224.
-    resize
+    resize : int, optional
         Scale the shorter side to this, then cut ``size`` from the centre. By default the whole
         image is stretched to ``size``. Masks undergo the same geometry.
-    interpolation
+    interpolation : str, optional
         ``"bilinear"`` (the default) or ``"bicubic"``.
-    mean, std
+    mean, std : float or sequence of float, optional
         The model receives ``(pixels - mean) / std``, with pixels from 0 to 1. One number, or one
         a channel. Default 0 and 1.
-    channels
+    channels : int, optional
         3 for colour, 1 for grey. By default, whichever the model accepts.
-    outputs
+    outputs : str, optional
         ``"logits"`` (a sigmoid for one output, a softmax for several), ``"probabilities"``, or
         ``"multilabel"`` (several logits, each with a sigmoid of its own).
-    positive_output
+    positive_output : int, optional
         Which output stands for the positive class, counted from 0. Required with more than two.
 
     Examples
@@ -84,7 +84,7 @@ class ImageModel:
         return replace(self, **{k: v for k, v in defaults.items() if getattr(self, k) is None})
 
 
-def _check_scale(name: str, value: Any, *, above: float) -> None:
+def _check_scale(name: str, value: float | Sequence[float] | None, *, above: float) -> None:
     if value is None:
         return
     numbers = np.ravel(value)

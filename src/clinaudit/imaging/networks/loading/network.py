@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import hashlib
 from collections.abc import Callable, Sequence
-from typing import Any
+from numpy.typing import ArrayLike
 
 import numpy as np
 import torch
@@ -19,23 +19,26 @@ _LUMA = np.array([[0.299], [0.587], [0.114]], dtype=np.float32)
 
 
 class Normalise(nn.Module):
+    """`(pixels - mean) / std`, with one mean and std in all, or one a channel."""
+
     mean: Tensor
     std: Tensor
 
-    def __init__(self, mean: Any, std: Any) -> None:
+    def __init__(self, mean: ArrayLike, std: ArrayLike) -> None:
         super().__init__()
         for name, value in (("mean", mean), ("std", std)):
             values = torch.tensor(np.ravel(value), dtype=torch.float32)
             self.register_buffer(name, values.view(1, -1, 1, 1))
 
     def forward(self, pixels: Tensor) -> Tensor:
+        """Normalise a batch."""
         return (pixels - self.mean) / self.std
 
 
 class Readout(nn.Module):
     """A model's output as one score an image: the log-odds, or the model's own probability.
 
-    Gradients are taken of the score and multiplied by :meth:`slope` in double precision, since
+    Gradients are taken of the score and multiplied by `slope` in double precision, since
     a sigmoid's gradient in single precision is zero for any confident prediction.
     """
 
@@ -43,7 +46,8 @@ class Readout(nn.Module):
         super().__init__()
         self.outputs, self.width, self.positive = outputs, width, positive
 
-    def forward(self, output: Any) -> Tensor:
+    def forward(self, output: object) -> Tensor:
+        """Each image's score."""
         table = as_tensor(output).reshape(-1, self.width).float()
         chosen = table[:, self.positive]
         if self.outputs != "logits" or self.width == 1:
@@ -52,6 +56,7 @@ class Readout(nn.Module):
         return chosen - (others[:, 0] if self.width == 2 else others.logsumexp(dim=1))
 
     def probability(self, score: Tensor) -> Tensor:
+        """The positive class's probability for each score, in double precision."""
         return score.double() if self.outputs == "probabilities" else score.double().sigmoid()
 
     def slope(self, score: Tensor) -> Tensor:
@@ -69,25 +74,28 @@ class Network(nn.Module):
         self.normalise, self.body, self.readout = normalise, body, readout
 
     def score(self, pixels: Tensor) -> Tensor:
+        """Each image's log-odds, or its probability if the model gives only that."""
         return self.readout(self.body(self.normalise(pixels)))
 
     def forward(self, pixels: Tensor) -> Tensor:
+        """Each image's probability of the positive class."""
         return self.readout.probability(self.score(pixels))
 
 
-class Function(nn.Module):
+class FunctionModule(nn.Module):
     """A plain function as a module. It is given tensors or, if ``arrays`` is set, NumPy arrays."""
 
-    def __init__(self, function: Callable[[Any], Any], *, arrays: bool = False) -> None:
+    def __init__(self, function: Callable[..., object], *, arrays: bool = False) -> None:
         super().__init__()
         self.function, self.arrays = function, arrays
 
     def forward(self, batch: Tensor) -> Tensor:
+        """Call the function."""
         output = self.function(batch.detach().cpu().numpy() if self.arrays else batch)
         return as_tensor(output).to(batch.device)
 
 
-def as_tensor(output: Any) -> Tensor:
+def as_tensor(output: object) -> Tensor:
     """The numbers in what a model returned: a tensor, an array, or an object with ``logits``."""
     output = getattr(output, "logits", output)
     if isinstance(output, tuple | list) and len(output) == 1:
@@ -119,36 +127,36 @@ def private_copy(module: nn.Module) -> nn.Module:
         module = module.module
     # Tensors that a module computed and kept, as weight_norm does, refuse to be deep-copied.
     kept = (value for part in module.modules() for value in vars(part).values())
-    memo: dict[int, Any] = {
+    memo: dict[int, object] = {
         id(value): value.detach().clone()
         for value in kept
         if isinstance(value, Tensor) and not value.is_leaf
     }
     try:
-        twin = copy.deepcopy(module, memo)
+        clone = copy.deepcopy(module, memo)
     except (TypeError, RuntimeError) as error:
         raise InputError(
             f"The model cannot be copied ({error}). Put it in eval mode and pass a function "
             "that calls it."
         ) from error
-    for parameter in twin.parameters():
+    for parameter in clone.parameters():
         parameter.detach_().grad = None
-    return twin.to("cpu", torch.float32).eval()
+    return clone.to("cpu", torch.float32).eval()
 
 
 def with_random_weights(network: Network, seed: int) -> Network:
     """A copy that has learnt nothing: LeCun-normal weights, unit scales and zero biases."""
-    twin = copy.deepcopy(network).cpu()
+    clone = copy.deepcopy(network).cpu()
     generator = torch.Generator().manual_seed(seed)
-    for name, parameter in twin.body.named_parameters():
+    for name, parameter in clone.body.named_parameters():
         if parameter.ndim > 1:
             parameter.normal_(0, parameter[0].numel() ** -0.5, generator=generator)
         else:
             parameter.fill_(0 if "bias" in name.rpartition(".")[2] else 1)
-    for name, buffer in twin.body.named_buffers():
+    for name, buffer in clone.body.named_buffers():
         if name.endswith(("running_mean", "running_var")):
             buffer.fill_(name.endswith("var"))
-    return twin
+    return clone
 
 
 def weights_hash(module: nn.Module) -> str:

@@ -1,9 +1,9 @@
 """Finds out what a model takes and what it returns, by running it on fixed synthetic images."""
 
 from __future__ import annotations
+from typing import Any
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
@@ -13,7 +13,7 @@ from clinaudit.errors import InputError
 from clinaudit.imaging.geometry import Geometry, Shape, shape_text
 from clinaudit.imaging.networks.loading.model import ImageModel
 from clinaudit.imaging.networks.loading.network import (
-    Function,
+    FunctionModule,
     Network,
     Normalise,
     Readout,
@@ -28,7 +28,7 @@ _LINEAR = ("Addmm", "Mm", "Mv", "Linear", "Convolution")
 
 
 @dataclass(frozen=True)
-class Prepared:
+class ProbedModel:
     """A model made ready, with the sentences that say what was assumed about it."""
 
     network: Network
@@ -37,8 +37,9 @@ class Prepared:
     differentiable: bool
     assumptions: list[str]
 
-    def probes(self, count: int = 1) -> Tensor:
-        return probe_images(count, self.channels, self.geometry.size)
+    def probe(self) -> Tensor:
+        """One synthetic image that the model accepts."""
+        return probe_images(1, self.channels, self.geometry.size)
 
 
 def probe_images(count: int, channels: int, size: Shape) -> Tensor:
@@ -50,7 +51,7 @@ def probe_images(count: int, channels: int, size: Shape) -> Tensor:
     return (0.9 * blotches + 0.1 * fine) * (torch.arange(1, count + 1) / count).view(-1, 1, 1, 1)
 
 
-def prepare(model: ImageModel) -> Prepared:
+def probe_model(model: ImageModel) -> ProbedModel:
     """Copy a loaded model, and settle every option that its description leaves open."""
     assumptions = []
     if model.size is None:
@@ -60,20 +61,20 @@ def prepare(model: ImageModel) -> Prepared:
     full: Any = model._with_defaults(size=224, interpolation="bilinear", mean=0.0, std=1.0)
     geometry = Geometry(full.size, full.resize, full.interpolation)
     normalise = Normalise(full.mean, full.std)
-    body, inputs, output = _first_call(full, normalise, geometry.size)
+    body, inputs, output = _first_call(model, normalise, geometry.size)
     width = _width(output, len(inputs))
     _check_repeatable(body, inputs, output.detach().reshape(-1, width))
     outputs = model.outputs or _kind_of_output(body, inputs, width, assumptions)
     readout = Readout(outputs, width, _positive_output(model, width, assumptions))
     network = Network(normalise, body, readout).eval()
-    return Prepared(network, geometry, inputs.shape[1], output.requires_grad, assumptions)
+    return ProbedModel(network, geometry, inputs.shape[1], output.requires_grad, assumptions)
 
 
 def _first_call(
     model: ImageModel, normalise: Normalise, size: Shape
 ) -> tuple[nn.Module, Tensor, Tensor]:
     """The model as a module, a batch that it accepts, and its output for that batch."""
-    bodies = [Function(model.model), Function(model.model, arrays=True)]
+    bodies = [FunctionModule(model.model), FunctionModule(model.model, arrays=True)]
     candidates = [private_copy(model.model)] if isinstance(model.model, nn.Module) else bodies
     widest = max(normalise.mean.numel(), normalise.std.numel())
     if model.channels == 1 and widest == 3:
@@ -98,6 +99,7 @@ def _first_call(
 
 
 def first_line(error: BaseException) -> str:
+    """An error's type and the start of its message, short enough to quote."""
     return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:200]}"
 
 

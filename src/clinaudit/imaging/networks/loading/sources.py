@@ -6,7 +6,6 @@ import os
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
@@ -42,8 +41,8 @@ def import_path(source: str) -> tuple[str, str] | None:
     return (match[1], match[2]) if match and not os.path.exists(source) else None  # noqa: PTH110
 
 
-def describe(model: Any) -> ImageModel:
-    """Any way of giving a model as an :class:`ImageModel` that holds an object or a plain path."""
+def describe(model: object) -> ImageModel:
+    """Any way of giving a model as an `ImageModel` that holds an object or a plain path."""
     described = model if isinstance(model, ImageModel) else ImageModel(model)
     if not isinstance(described.model, str | os.PathLike):
         return described
@@ -68,7 +67,7 @@ def _located(model: ImageModel, source: str, folder: Path) -> ImageModel:
     return replace(model, model=source if is_module else str(folder / source))
 
 
-def model_name(model: Any) -> str:
+def model_name(model: object) -> str:
     """What a model is called in results: its file's stem, its folder, or its class or function.
 
     >>> model_name("runs/resnet18/model.safetensors"), model_name("nets.retina:build")

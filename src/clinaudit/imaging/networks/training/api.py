@@ -13,7 +13,7 @@ import pandas as pd
 from clinaudit.errors import InputError, quoted, require_extra
 from clinaudit.files import StrPath, naming, write_together
 from clinaudit.imaging.io.manifest import read_manifest
-from clinaudit.imaging.networks.training.dataset import Dataset, read_dataset
+from clinaudit.imaging.networks.training.dataset import ImageDataset, read_dataset
 from clinaudit.imaging.networks.training.splits import SPLITS
 from clinaudit.results import Result, estimates_table
 from clinaudit.stats import proportion_of
@@ -26,7 +26,7 @@ _MANIFESTS = ("test.csv", "splits.csv")
 
 
 class TrainResult(Result):
-    """What :func:`train` did: the splits, each epoch's loss, and the figures on the test set."""
+    """What `train` did: the splits, each epoch's loss, and the figures on the test set."""
 
     KIND = "train"
 
@@ -96,38 +96,38 @@ def train(
     """
     require_extra("torch", "Training")
     from clinaudit.imaging.networks import devices
-    from clinaudit.imaging.networks.loading import architectures, network, stored
+    from clinaudit.imaging.networks.loading import architectures, network, storage
     from clinaudit.imaging.networks.training import fitting
 
-    recipe = fitting.Recipe(epochs, batch_size, learning_rate, momentum, random_state)
+    recipe = fitting.Hyperparameters(epochs, batch_size, learning_rate, momentum, random_state)
     processor, out = devices.choose_device(device), Path(out)
     listed = read_manifest(manifest, positive=positive, patient=patient, sheet=sheet)
     _check_folder(out, manifest)
-    with devices.computing(tensor_float=True):
+    with devices.compute_settings(tensor_float=True):
         with fitting.seeded(random_state):
-            start = architectures.starting_point(architecture, size, pretrained, weights)
+            start = architectures.initial_network(architecture, size, pretrained, weights)
         data = read_dataset(listed, start.geometry, test_column, random_state)
         settings = {**start.settings, **vars(recipe)}
         run = {**settings, "images, labels or splits": _digest(data)}
         run["starting weights"] = network.weights_hash(start.network)
         del run["epochs"]
         trainer = fitting.Trainer(start.network, data, recipe, processor)
-        trainer.resume(out / stored.CHECKPOINT_FILE, run)
-        trainer.fit(out / stored.CHECKPOINT_FILE, run)
-        predicted = trainer.logits(data.members("test")) >= 0
-    notes = stored.ModelNotes(
+        trainer.resume(out / storage.CHECKPOINT_FILE, run)
+        trainer.fit(out / storage.CHECKPOINT_FILE, run)
+        predicted = trainer.logits(data.indices("test")) >= 0
+    notes = storage.ModelMetadata(
         **start.settings,
         positive=listed.positive,
         negative=[label for label in listed.labels if label != listed.positive],
         training_hashes=sorted({data.hashes[i] for i in np.flatnonzero(data.split != 2)}),
     )
-    model = stored.to_bytes(start.network.body.state_dict(), notes)
+    model = storage.to_bytes(start.network.body.state_dict(), notes)
     settings |= {"device": processor.type, "model_sha256": hashlib.sha256(model).hexdigest()}
     result = _result(trainer, predicted, settings)
     table = data.as_manifest(out)
     contents: dict[str, str | bytes] = {
-        stored.MODEL_FILE: model,
-        "test.csv": to_csv_text(table.iloc[data.members("test")]),
+        storage.MODEL_FILE: model,
+        "test.csv": to_csv_text(table.iloc[data.indices("test")]),
         "splits.csv": to_csv_text(table),
         "report.html": result.to_html(),
         "results.json": result.to_json(),
@@ -147,14 +147,14 @@ def _check_folder(out: Path, manifest: Any) -> None:
             raise InputError(f"Cannot write to {out}: it is a file. Give --out a folder.")
 
 
-def _digest(data: Dataset) -> str:
+def _digest(data: ImageDataset) -> str:
     rows = zip(data.hashes, data.truth.tolist(), data.split.tolist(), strict=True)
     return hashlib.sha256(repr(list(rows)).encode()).hexdigest()
 
 
 def _result(trainer: Trainer, predicted: np.ndarray, settings: dict[str, Any]) -> TrainResult:
     data, seed = trainer.data, settings.pop("seed")
-    test = data.members("test")
+    test = data.indices("test")
     truth, groups = data.truth[test], data.groups[test]
     subsets = {
         "accuracy": (np.ones_like(truth), "no test images"),
@@ -174,7 +174,7 @@ def _result(trainer: Trainer, predicted: np.ndarray, settings: dict[str, Any]) -
             "groups": len(set(data.groups)),
             "by_patient": any(case.patient for case in data.cases),
         },
-        "splits": {name: _class_counts(data.truth[data.members(name)]) for name in SPLITS},
+        "splits": {name: _class_counts(data.truth[data.indices(name)]) for name in SPLITS},
         "performance": {
             metric: proportion_of((predicted == truth)[of], why, clusters=groups[of], seed=seed)
             for metric, (of, why) in subsets.items()
@@ -197,7 +197,7 @@ def _cautions(trainer: Trainer, predicted: np.ndarray) -> list[str]:
         )
     if disputed := len(set(data.copies[data.truth]) & set(data.copies[~data.truth])):
         cautions.append(f"Photographs that appear under both classes: {disputed:,}.")
-    if len(set(predicted)) == 1 and len(set(data.truth[data.members("test")])) == 2:
+    if len(set(predicted)) == 1 and len(set(data.truth[data.indices("test")])) == 2:
         answer = "with" if predicted[0] else "without"
         cautions.append(
             f"The model calls every test image one {answer} {quoted(data.manifest.positive)}. "
@@ -207,7 +207,7 @@ def _cautions(trainer: Trainer, predicted: np.ndarray) -> list[str]:
     if trainer.batch.size < trainer.recipe.batch_size:
         cautions.append(
             f"The GPU's memory held {trainer.batch.size} images at once, so batches were "
-            "computed in parts. Batch normalisation saw only a part at a time."
+            "computed in parts. BatchLimit normalisation saw only a part at a time."
         )
     return cautions
 

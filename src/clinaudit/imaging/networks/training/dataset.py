@@ -26,16 +26,16 @@ _MARKS = {"1": True, "yes": True, "0": False, "no": False, None: False}
 
 
 @dataclass(frozen=True)
-class Dataset:
+class ImageDataset:
     """The usable images. ``rows`` are their positions in the manifest."""
 
     manifest: Manifest
     rows: list[int]
     pixels: NDArray[np.float16]
     hashes: list[str]
-    copies: splits.Integers
-    groups: splits.Integers
-    split: splits.Integers
+    copies: splits.Codes
+    groups: splits.Codes
+    split: splits.Codes
     excluded: dict[str, int]
 
     @property
@@ -46,7 +46,7 @@ class Dataset:
     def truth(self) -> NDArray[np.bool_]:
         return np.array([case.positive for case in self.cases])
 
-    def members(self, split: str) -> splits.Integers:
+    def indices(self, split: str) -> splits.Codes:
         return np.flatnonzero(self.split == splits.SPLITS.index(split))
 
     def as_manifest(self, folder: Path) -> pd.DataFrame:
@@ -81,7 +81,7 @@ def _relative(file: Path, folder: Path) -> str:
 
 def read_dataset(
     manifest: Manifest, geometry: Geometry, test_column: str | None, seed: int
-) -> Dataset:
+) -> ImageDataset:
     """Read and split the images. One that cannot be read is named in a warning and left out."""
     marked = zip(manifest.cases, _marked(manifest, test_column), strict=True)
     stated = np.array([splits.stated_split(case, mark, manifest.name) for case, mark in marked])
@@ -111,7 +111,7 @@ def read_dataset(
     copies = splits.find_copies(hashes, np.stack(signatures))
     groups = splits.find_groups(cases, copies)
     split = splits.assign(cases, groups, stated[rows], seed, manifest.name)
-    dataset = Dataset(manifest, rows, pixels, hashes, copies, groups, split, dict(excluded))
+    dataset = ImageDataset(manifest, rows, pixels, hashes, copies, groups, split, dict(excluded))
     _check_splits(dataset)
     return dataset
 
@@ -129,12 +129,12 @@ def _marked(manifest: Manifest, column: str | None) -> list[bool]:
     return [_MARKS[label_key(cell)] for cell in cells]
 
 
-def _check_splits(dataset: Dataset) -> None:
-    if len(set(dataset.truth[dataset.members("train")])) == 2 and len(dataset.members("test")):
+def _check_splits(dataset: ImageDataset) -> None:
+    if len(set(dataset.truth[dataset.indices("train")])) == 2 and len(dataset.indices("test")):
         return
     raise InputError(
         f"{dataset.manifest.name} cannot be split: training needs images with and without the "
         f"label {quoted(dataset.manifest.positive)}, and testing needs others. Usable images: "
         f"{len(dataset.rows):,}; with that label: {dataset.truth.sum():,}; separate patients or "
-        f"photographs: {dataset.groups.max() + 1:,}; for testing: {len(dataset.members('test')):,}."
+        f"photographs: {dataset.groups.max() + 1:,}; for testing: {len(dataset.indices('test')):,}."
     )

@@ -19,18 +19,18 @@ from torch.nn import functional
 
 from clinaudit.errors import InputError
 from clinaudit.files import write_together
-from clinaudit.imaging.networks.devices import Batch
-from clinaudit.imaging.networks.loading import stored
+from clinaudit.imaging.networks.devices import BatchLimit
+from clinaudit.imaging.networks.loading import storage
 from clinaudit.imaging.networks.loading.network import Network
-from clinaudit.imaging.networks.training.dataset import Dataset
-from clinaudit.imaging.networks.training.splits import Integers
+from clinaudit.imaging.networks.training.dataset import ImageDataset
+from clinaudit.imaging.networks.training.splits import Codes
 from clinaudit.parallel import progress
 
 SMALLEST_CROP = 0.8
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Hyperparameters:
     epochs: int
     batch_size: int
     learning_rate: float
@@ -70,13 +70,13 @@ def augment(images: Tensor) -> Tensor:
 class Trainer:
     """Fits a network with one logit by stochastic gradient descent on binary cross-entropy."""
 
-    def __init__(self, network: Network, data: Dataset, recipe: Recipe, device: torch.device):
+    def __init__(self, network: Network, data: ImageDataset, recipe: Hyperparameters, device: torch.device):
         self.network, self.data, self.recipe, self.device = network.to(device), data, recipe, device
         self.truth = torch.tensor(data.truth, dtype=torch.float32, device=device)
         self.optimiser = torch.optim.SGD(
             network.parameters(), lr=recipe.learning_rate, momentum=recipe.momentum
         )
-        self.batch = Batch(recipe.batch_size)
+        self.batch = BatchLimit(recipe.batch_size)
         self.history: list[dict[str, Any]] = []
 
     def fit(self, checkpoint: Path, run: dict[str, Any]) -> None:
@@ -95,9 +95,9 @@ class Trainer:
                 self._save(checkpoint, run)
                 due = start + 10 * (time.monotonic() - start)
 
-    def logits(self, members: Integers) -> NDArray[np.float64]:
+    def logits(self, indices: Codes) -> NDArray[np.float64]:
         def work(size: int) -> Tensor:
-            parts = np.array_split(members, math.ceil(len(members) / size))
+            parts = np.array_split(indices, math.ceil(len(indices) / size))
             return torch.cat([self.network.score(self._images(part)) for part in parts])
 
         self.network.eval()
@@ -108,7 +108,7 @@ class Trainer:
         """Take up the weights, momentum and history of the same run, if it left any."""
         if not checkpoint.is_file():
             return
-        tensors, notes = stored.read(checkpoint, stored.CheckpointNotes)
+        tensors, notes = storage.read(checkpoint, storage.CheckpointMetadata)
         changed = [key for key in run if notes is None or notes.run.get(key) != run[key]]
         if notes and len(notes.history) > self.recipe.epochs:
             changed.append(f"epochs, of which it has done {len(notes.history)}")
@@ -120,7 +120,7 @@ class Trainer:
         for name, parameter in self.network.body.named_parameters():
             if (momentum := tensors.pop(f"momentum/{name}", None)) is not None:
                 self.optimiser.state[parameter]["momentum_buffer"] = momentum.to(self.device)
-        stored.load_weights(self.network.body, tensors, checkpoint, run["architecture"])
+        storage.load_weights(self.network.body, tensors, checkpoint, run["architecture"])
         self.history = notes.history
 
     def _save(self, checkpoint: Path, run: dict[str, Any]) -> None:
@@ -128,13 +128,13 @@ class Trainer:
         for name, parameter in self.network.body.named_parameters():
             if (momentum := self.optimiser.state[parameter].get("momentum_buffer")) is not None:
                 tensors[f"momentum/{name}"] = momentum
-        notes = stored.CheckpointNotes(run=run, history=self.history)
-        write_together(checkpoint.parent, {checkpoint.name: stored.to_bytes(tensors, notes)})
+        notes = storage.CheckpointMetadata(run=run, history=self.history)
+        write_together(checkpoint.parent, {checkpoint.name: storage.to_bytes(tensors, notes)})
 
     def _epoch(self) -> float:
         self.network.train()
-        members = self.data.members("train")
-        order = members[torch.randperm(len(members)).numpy()]
+        indices = self.data.indices("train")
+        order = indices[torch.randperm(len(indices)).numpy()]
         # A last image joins the batch before it, because batch norm cannot learn from one.
         cuts = range(self.recipe.batch_size, len(order) - 1, self.recipe.batch_size)
         total = 0.0
@@ -143,7 +143,7 @@ class Trainer:
             self.optimiser.step()
         return total / len(order)
 
-    def _accumulate(self, batch: Integers, size: int) -> float:
+    def _accumulate(self, batch: Codes, size: int) -> float:
         """The batch's gradient, in as many parts as memory requires, and its summed loss."""
         self.optimiser.zero_grad()
         total = 0.0
@@ -158,15 +158,15 @@ class Trainer:
         return total
 
     def _validate(self) -> dict[str, float | None]:
-        members = self.data.members("validation")
-        if not len(members):
+        indices = self.data.indices("validation")
+        if not len(indices):
             return {"validation_loss": None, "validation_accuracy": None}
-        logits, truth = self.logits(members), self.data.truth[members]
+        logits, truth = self.logits(indices), self.data.truth[indices]
         return {
             "validation_loss": float(np.logaddexp(0, np.where(truth, -logits, logits)).mean()),
             "validation_accuracy": float(((logits >= 0) == truth).mean()),
         }
 
-    def _images(self, members: Integers) -> Tensor:
-        pixels = torch.from_numpy(np.asarray(self.data.pixels[members])).to(self.device)
+    def _images(self, indices: Codes) -> Tensor:
+        pixels = torch.from_numpy(np.asarray(self.data.pixels[indices])).to(self.device)
         return pixels.permute(0, 3, 1, 2).float()

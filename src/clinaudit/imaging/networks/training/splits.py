@@ -16,14 +16,14 @@ from clinaudit.imaging.io.manifest import Case
 
 SPLITS = ("train", "validation", "test")
 SHARES = (0.7, 0.1, 0.2)
-FREE = -1
+UNASSIGNED = -1
 
 # In 412 fundus photographs, copies score above 0.99, a retake 0.97 and any other pair under 0.93.
 _SAME_PHOTOGRAPH = 0.95
 _SPELLINGS = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "test": 2}
 _BLOCK = 1000
 
-Integers = NDArray[np.int64]
+Codes = NDArray[np.int64]
 
 
 def signature(image: Pixels) -> Pixels:
@@ -37,7 +37,7 @@ def signature(image: Pixels) -> Pixels:
     return detail / max(np.linalg.norm(detail), 1.0)
 
 
-def find_copies(hashes: Sequence[str], signatures: Pixels) -> Integers:
+def find_copies(hashes: Sequence[str], signatures: Pixels) -> Codes:
     """A number for each image, shared by those that show the same photograph."""
     links = list(_sharing([[digest] for digest in hashes]))
     for start in range(0, len(signatures), _BLOCK):
@@ -47,7 +47,7 @@ def find_copies(hashes: Sequence[str], signatures: Pixels) -> Integers:
     return _components(len(hashes), links)
 
 
-def find_groups(cases: Sequence[Case], copies: Integers) -> Integers:
+def find_groups(cases: Sequence[Case], copies: Codes) -> Codes:
     """A number for each image, shared by those that a chain of patients and copies connects."""
     keys = [
         [("copy", copy), case.image, case.duplicate_of, case.patient]
@@ -62,20 +62,20 @@ def _sharing(keys: Sequence[Sequence[object]]) -> Iterator[tuple[int, int]]:
         yield from ((i, first.setdefault(key, i)) for key in own if key is not None)
 
 
-def _components(n: int, links: list[tuple[int, int]]) -> Integers:
+def _components(n: int, links: list[tuple[int, int]]) -> Codes:
     graph = coo_array((np.ones(len(links), bool), tuple(np.transpose(links))), shape=(n, n))
     return connected_components(graph, directed=False)[1]
 
 
 def stated_split(case: Case, forced_to_test: bool, source: str) -> int:
-    """The split that the manifest gives an image, or ``FREE``."""
+    """The split that the manifest gives an image, or ``UNASSIGNED``."""
     if case.split is not None and case.split not in _SPELLINGS:
         raise InputError(
             f"{source}, row {case.row}: 'split' is {quoted(case.split)}. "
             "Write train, validation or test, or leave it blank."
         )
-    stated = _SPELLINGS.get(case.split or "", FREE)
-    if forced_to_test and stated not in (FREE, 2):
+    stated = _SPELLINGS.get(case.split or "", UNASSIGNED)
+    if forced_to_test and stated not in (UNASSIGNED, 2):
         raise InputError(
             f"{source}, row {case.row}: 'split' is {quoted(case.split)}, but --test-column "
             "marks the image for the test set. Change one of them."
@@ -84,31 +84,31 @@ def stated_split(case: Case, forced_to_test: bool, source: str) -> int:
 
 
 def assign(
-    cases: Sequence[Case], groups: Integers, stated: Integers, seed: int, source: str
-) -> Integers:
+    cases: Sequence[Case], groups: Codes, stated: Codes, seed: int, source: str
+) -> Codes:
     """Each image's split. Whole groups go, largest first, where their classes are most lacking."""
     positive = np.array([case.positive for case in cases])
     counts = np.column_stack([np.bincount(groups, side) for side in (~positive, positive)])
     placed = _stated_by_group(cases, groups, stated, source)
     lacking = np.outer(SHARES, counts.sum(axis=0))
-    np.subtract.at(lacking, placed[placed != FREE], counts[placed != FREE])
+    np.subtract.at(lacking, placed[placed != UNASSIGNED], counts[placed != UNASSIGNED])
     order = np.random.default_rng(seed).permutation(len(counts))
     for group in order[np.argsort(-counts[order].sum(axis=1), kind="stable")]:
-        if placed[group] == FREE:
+        if placed[group] == UNASSIGNED:
             placed[group] = np.argmax(lacking @ counts[group])
             lacking[placed[group]] -= counts[group]
     return placed[groups]
 
 
 def _stated_by_group(
-    cases: Sequence[Case], groups: Integers, stated: Integers, source: str
-) -> Integers:
-    placed = np.full(groups.max() + 1, FREE)
+    cases: Sequence[Case], groups: Codes, stated: Codes, source: str
+) -> Codes:
+    placed = np.full(groups.max() + 1, UNASSIGNED)
     np.maximum.at(placed, groups, stated)
-    torn = (stated != FREE) & (stated != placed[groups])
+    torn = (stated != UNASSIGNED) & (stated != placed[groups])
     if torn.any():
-        members = np.flatnonzero(groups == groups[torn.argmax()]).tolist()
-        rows = listing(f"row {cases[i].row}: {cases[i].image.name}" for i in members)
+        indices = np.flatnonzero(groups == groups[torn.argmax()]).tolist()
+        rows = listing(f"row {cases[i].row}: {cases[i].image.name}" for i in indices)
         raise InputError(
             f"{source} puts one patient or one photograph in two splits ({rows}); "
             f"{len(set(groups[torn])):,} in all. Give them the same split, or leave theirs blank."

@@ -1,11 +1,12 @@
 """Models and checkpoints as safetensors files, which hold numbers and text and cannot run code."""
 
 from __future__ import annotations
+from clinaudit.results.train import Epoch
 
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError, safe_open
@@ -21,10 +22,10 @@ MODEL_FILE = "model.safetensors"
 CHECKPOINT_FILE = "checkpoint.safetensors"
 _KEY = "clinaudit"
 
-Notes = TypeVar("Notes", bound=BaseModel)
+Metadata = TypeVar("Metadata", bound=BaseModel)
 
 
-class ModelNotes(BaseModel):
+class ModelMetadata(BaseModel):
     """What ``train`` stores with a model's weights. The model has one output, a logit."""
 
     architecture: str
@@ -36,36 +37,37 @@ class ModelNotes(BaseModel):
     training_hashes: list[str]
 
 
-class CheckpointNotes(BaseModel):
+class CheckpointMetadata(BaseModel):
     """What identifies a run, and an entry for each epoch that it has finished."""
 
-    run: dict[str, Any]
-    history: list[dict[str, Any]]
+    run: dict[str, object]
+    history: list[Epoch]
 
 
-def to_bytes(tensors: Mapping[str, Tensor], notes: BaseModel) -> bytes:
+def to_bytes(tensors: Mapping[str, Tensor], metadata: BaseModel) -> bytes:
+    """A safetensors file of these tensors, with the metadata as JSON in its header."""
     plain = {name: x.detach().cpu().contiguous().clone() for name, x in tensors.items()}
-    return save(plain, {_KEY: json.dumps({"format": FORMAT, **notes.model_dump()})})
+    return save(plain, {_KEY: json.dumps({"format": FORMAT, **metadata.model_dump()})})
 
 
-def read(path: Path, kind: type[Notes]) -> tuple[dict[str, Tensor], Notes | None]:
-    """A file's tensors, and its notes if clinaudit wrote it."""
+def read(path: Path, kind: type[Metadata]) -> tuple[dict[str, Tensor], Metadata | None]:
+    """A file's tensors, and its metadata if clinaudit wrote it."""
     try:
         with naming(path), safe_open(path, "pt") as file:
             text = (file.metadata() or {}).get(_KEY)
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        notes = None if text is None else dict(json.loads(text))
+        metadata = None if text is None else dict(json.loads(text))
     except (SafetensorError, json.JSONDecodeError, TypeError) as error:
         raise InputError(f"{path} is not a whole safetensors file ({error}).") from error
-    if notes is None:
+    if metadata is None:
         return tensors, None
-    if notes.get("format") != FORMAT:
+    if metadata.get("format") != FORMAT:
         raise InputError(
-            f"{path} has format {notes.get('format')}; this clinaudit reads format {FORMAT}. "
+            f"{path} has format {metadata.get('format')}; this clinaudit reads format {FORMAT}. "
             "A newer format needs a newer clinaudit."
         )
     try:
-        return tensors, kind.model_validate(notes)
+        return tensors, kind.model_validate(metadata)
     except ValidationError as error:
         raise InputError(
             f"{path} is not the file needed here: `clinaudit train` writes the model as "

@@ -15,7 +15,7 @@ _GRADIENT_SCALE = 256.0
 
 
 @dataclass(frozen=True)
-class Plan:
+class Integrator:
     """A network cut in two. ``stem`` is affine, so it maps the line from black to an image
     onto another line: it runs once an image, and only ``tail`` runs at every step."""
 
@@ -26,7 +26,7 @@ class Plan:
     dtype: torch.dtype = torch.float32
 
     @classmethod
-    def plain(cls, network: Network) -> Plan:
+    def plain(cls, network: Network) -> Integrator:
         """The network as it came, run whole at every step."""
         return cls(nn.Identity(), nn.Sequential(network.normalise, network.body), network.readout)
 
@@ -72,7 +72,7 @@ class Plan:
         return score.detach().view_as(alpha), gradient
 
     def _to_rows(self, features: Tensor) -> Tensor:
-        """Features with their axes in the order of the plan's memory layout."""
+        """Features with their axes in the order of the integrator's memory layout."""
         last = self.layout == torch.channels_last
         return (features.permute(0, 2, 3, 1) if last else features).contiguous()
 
