@@ -116,9 +116,13 @@ def test_the_cnn_starts_with_its_signal_intact():
     [((0.7, 0.4, 0.9), True), ((0.7, 0.4, 0.5), False), ((0.7, 0.01, 0.05), False)],
 )
 def test_a_run_that_ends_far_past_its_best_epoch_says_so(losses, warned, eyes, monkeypatch):
-    figures = ({"validation_loss": loss, "validation_accuracy": 0.5} for loss in losses)
-    monkeypatch.setattr(fitting.Trainer, "_validate", lambda _: next(figures))
-    assert any("--epochs 2 " in text for text in fit(eyes, epochs=3)["warnings"]) == warned
+    validate = fitting.Trainer._validate
+
+    def planted(trainer, epoch, loss):
+        return validate(trainer, epoch, loss) | {"validation_loss": losses[epoch - 1]}
+
+    monkeypatch.setattr(fitting.Trainer, "_validate", planted)
+    assert any("epochs=2 " in text for text in fit(eyes, epochs=3)["warnings"]) == warned
 
 
 def test_vgg16_without_its_weights(eyes, monkeypatch):
@@ -177,6 +181,27 @@ def test_the_papers_images_go_to_the_test_set(shared):
     assert np.bincount(found["split"]).tolist() == [111, 16, 32]
 
 
+def test_marked_images_go_to_the_test_set_with_their_patients(eyes):
+    edit(eyes, patient=np.arange(30) // 2, held_out=[1, 0, "yes", None] + [0] * 26)
+    split = splits_of(eyes, test_column="held_out")["split"]
+    assert split[:4].tolist() == [2] * 4
+    # Fifteen pairs of images, shared as nearly 70/10/20 as pairs allow.
+    assert np.abs(np.bincount(split) - [21, 3, 6]).max() == 1
+
+
+def test_exact_copies_are_found_even_without_detail(eyes):
+    for name in ("eye-1.png", "eye-9.png"):
+        Image.new("RGB", (64, 64), "grey").save(eyes.parent / name)
+    copy = splits_of(eyes)["copy"]
+    assert (copy[0], copy.nunique()) == (copy[8], 29)
+
+
+def test_the_command_names_flags(eyes, tmp_path, cli):
+    options = ["--positive", POSITIVE, "--architecture", "tiny", "--out", tmp_path / "run"]
+    assert "--batch-size must be" in cli("train", eyes, *options, "--batch-size", 1, code=2).stderr
+    assert "--no-pretrained" in cli("train", eyes, *options, "--weights", eyes, code=2).stderr
+
+
 def test_a_stated_split_that_leaks_is_refused(eyes):
     edit(eyes, patient=np.arange(30) % 29, split=["train"] * 25 + ["test"] * 5)
     with pytest.raises(InputError, match=r"two splits .*eye-1\.png.*eye-30\.png"):
@@ -193,7 +218,8 @@ def test_an_unreadable_image_costs_only_itself(eyes):
     ("options", "message"),
     [
         ({"architecture": "resnet-18"}, "Did you mean 'resnet18'"),
-        ({"epochs": 0}, "--epochs must be"),
+        ({"epochs": 0}, "`epochs` must be"),
+        ({"random_state": -1}, "`random_state` must be"),
         ({"learning_rate": 1e30}, "diverged"),
         ({"size": 4}, "cannot take images of 4 × 4"),
         ({"test_column": "label"}, "is not a mark"),

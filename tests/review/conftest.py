@@ -11,7 +11,7 @@ from markupsafe import Markup
 from PIL import Image
 
 from clinaudit.review import Review, store
-from clinaudit.review.material import Card, Material, Section
+from clinaudit.review.case_pool import Card, CasePool, Section
 
 
 @pytest.fixture
@@ -25,14 +25,14 @@ def make_review(tmp_path):
             for n in range(100)
         ]
         columns = ["model", "stratum", "reference", "prediction", "truth", "correct", "similarity"]
-        material = Material(
+        pool = CasePool(
             "audit",
             pd.DataFrame(rows, columns=columns),
             ["common", "rare"],
             lambda index: Card("<i>ill</i>", [Section("Values", f"patient number {index % 100}.")]),
             scores=["similarity"],
         )
-        return Review._create(tmp_path / name, material, size, seed)
+        return Review._create(tmp_path / name, pool, size, seed)
 
     return make
 
@@ -41,23 +41,23 @@ def make_review(tmp_path):
 def answer_all():
     """Invites a rater, who answers each case by ``rely(case)`` and gives one rating throughout."""
     from clinaudit.review import raters
-    from clinaudit.review.visit import Answer, Visit
+    from clinaudit.review.rater_session import Answer, RaterSession
 
     def answer(review, name, rely, rating=lambda model: 4, steps=None, comment=""):
         review.invite([name])
         cases = review.cases.set_index("case")
         with store.connect(review.path) as db:
-            visit = Visit(db, raters.find(db, name), "audit")
+            session = RaterSession(db, raters.find(db, name), "audit")
             query = (
                 "SELECT step, case_id, name FROM steps JOIN models ON id = model WHERE rater = ?"
             )
-            for step, case, model in db.execute(query, [visit.rater]).fetchall()[:steps]:
+            for step, case, model in db.execute(query, [session.rater]).fetchall()[:steps]:
                 given = (
                     {"rely": bool(rely(cases.loc[case]))}
                     if case
                     else {"ratings": [rating(model)] * 10}
                 )
-                visit.answer(step, Answer(**given, comment=comment))
+                session.answer(step, Answer(**given, comment=comment))
 
     return answer
 
@@ -147,20 +147,20 @@ def audit_run(tmp_path_factory, cli, examples):
 def pages():
     """The text of every case's page, by model and the case's row or file."""
     from clinaudit.review import raters
-    from clinaudit.review.visit import Answer, Visit
+    from clinaudit.review.rater_session import Answer, RaterSession
 
     def read(review):
         review.invite(["reader"])
         cases, found = review.cases.set_index("case"), {}
         with store.connect(review.path) as db:
             db.execute("PRAGMA synchronous = OFF")
-            visit = Visit(db, raters.find(db, "reader"), store.settings(db)["source"])
+            session = RaterSession(db, raters.find(db, "reader"), store.settings(db)["source"])
             query = "SELECT step, case_id FROM steps WHERE rater = ? ORDER BY step"
-            for step, case in db.execute(query, [visit.rater]).fetchall():
+            for step, case in db.execute(query, [session.rater]).fetchall():
                 if case:
                     key = tuple(cases.loc[case, ["model", "reference"]])
-                    found[key] = Markup(visit.page(step).replace("><", "> <")).striptags()
-                visit.answer(step, Answer(rely=True) if case else Answer(ratings=[3] * 10))
+                    found[key] = Markup(session.page(step).replace("><", "> <")).striptags()
+                session.answer(step, Answer(rely=True) if case else Answer(ratings=[3] * 10))
         return found
 
     return read

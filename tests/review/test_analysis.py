@@ -13,7 +13,7 @@ from statsmodels.stats.inter_rater import fleiss_kappa
 
 from clinaudit.errors import InputError
 from clinaudit.review import ReviewResult
-from clinaudit.review.crossed import Answers
+from clinaudit.review.crossed import AnswerMatrix
 
 tables = arrays(
     float, st.tuples(st.integers(1, 5), st.integers(1, 6)), elements=st.sampled_from([0, 1, np.nan])
@@ -24,7 +24,7 @@ def test_kappa_and_auc_match_other_libraries():
     rng = np.random.default_rng(0)
     scores = rng.integers(0, 6, 20) / 5
     rely = (rng.random((5, 20)) < 0.2 + 0.6 * scores).astype(float)
-    answers = Answers.of(rely, 0)
+    answers = AnswerMatrix.of(rely, 0)
     counts = np.column_stack([rely.sum(0), 5 - rely.sum(0)])
     assert answers.agreement()[1]["value"] == pytest.approx(fleiss_kappa(counts))
     assert answers.tracking(scores)["value"] == pytest.approx(
@@ -35,7 +35,7 @@ def test_kappa_and_auc_match_other_libraries():
 @settings(max_examples=40)
 @given(tables)
 def test_any_pattern_of_gaps_gives_plain_counts_and_proper_intervals(rely):
-    answers = Answers.of(rely, 0)
+    answers = AnswerMatrix.of(rely, 0)
     pairs = [a == b for case in rely.T for a, b in combinations(case[np.isfinite(case)], 2)]
     reliance, (agreement, kappa) = answers.reliance("none"), answers.agreement()
     assert (reliance["k"], reliance["n"]) == (np.nansum(rely), np.isfinite(rely).sum())
@@ -53,7 +53,7 @@ def test_intervals_cover_the_truth_whether_raters_or_cases_differ(rater_sd, case
     truth, covered = ndtr(0.5 / np.sqrt(1 + rater_sd**2 + case_sd**2)), 0
     for seed in range(300):
         leaning = 0.5 + rng.normal(0, rater_sd, (6, 1)) + rng.normal(0, case_sd, 12)
-        estimate = Answers.of((leaning > rng.normal(size=(6, 12))).astype(float), seed).reliance("")
+        estimate = AnswerMatrix.of((leaning > rng.normal(size=(6, 12))).astype(float), seed).reliance("")
         covered += estimate["low"] <= truth <= estimate["high"]
     assert 0.93 <= covered / 300 < 1
 

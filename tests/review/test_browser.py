@@ -10,7 +10,7 @@ from clinaudit.review import Review
 
 
 @pytest.fixture
-def visit(browser):
+def session(browser):
     """Opens a link on a phone's screen, and checks that the page stays with its own server."""
     faults = []
 
@@ -58,10 +58,10 @@ def tab_to(page, selector):
     raise AssertionError(f"the keyboard cannot reach {selector}")
 
 
-def test_an_audit_by_keyboard_alone(start, visit, audit_run, tmp_path):
+def test_an_audit_by_keyboard_alone(start, session, audit_run, tmp_path):
     source = ["--results", audit_run, "--cases", audit_run / "cases.csv", "--size", "3"]
     process, (link,) = start(tmp_path / "review.db", *source)
-    page = visit(link)
+    page = session(link)
     expect(page.get_by_role("button", name="Start")).to_be_visible()
     check_access(page)
     tab_to(page, "button")
@@ -88,10 +88,10 @@ def test_an_audit_by_keyboard_alone(start, visit, audit_run, tmp_path):
     assert (process.stdout.read(), process.wait(20)) == ("", 0)
 
 
-def test_images_with_a_break_a_change_of_mind_and_a_lost_reply(start, visit, trust_run, tmp_path):
+def test_images_with_a_break_a_change_of_mind_and_a_lost_reply(start, session, trust_run, tmp_path):
     source = ["--results", trust_run, "--cases", trust_run / "cases.csv", "--size", "4"]
     _, (link,) = start(tmp_path / "review.db", *source, "--raters", "Ann")
-    page = visit(link)
+    page = session(link)
 
     def rate(case, answer):
         heading(page, f"Case {case} of 4")
@@ -107,7 +107,7 @@ def test_images_with_a_break_a_change_of_mind_and_a_lost_reply(start, visit, tru
     heading(page, "Case 2")
     page.close()
 
-    page = visit(link)
+    page = session(link)
     page.get_by_role("button", name="Carry on").click()
     page.get_by_role("button", name="Back").click()
     expect(page.get_by_label("Yes, I would")).to_be_checked()
@@ -132,10 +132,10 @@ def test_images_with_a_break_a_change_of_mind_and_a_lost_reply(start, visit, tru
     expect(page.get_by_role("alert")).to_contain_text("not valid")
 
 
-def test_framingham_as_the_papers_rater_scored_it(start, visit, heart, examples, tmp_path):
+def test_framingham_as_the_papers_rater_scored_it(start, session, heart, examples, tmp_path):
     source = ["--protocol", examples / "framingham.yaml", "--data", heart]
     _, (link,) = start(tmp_path / "review.db", *source, "--size", "4")
-    page = visit(link)
+    page = session(link)
     page.get_by_role("button", name="Start").click()
     for case in (1, 2, 3, 4):
         heading(page, f"Case {case} of 4")

@@ -45,8 +45,14 @@ def test_the_seed_fixes_the_draw(make_review):
 
 @pytest.mark.parametrize("size", [0, 1, 201])
 def test_a_size_that_cannot_be_drawn_leaves_no_file(make_review, tmp_path, size):
-    with pytest.raises(InputError, match="--size"):
+    with pytest.raises(InputError, match="`size`"):
         make_review(size=size)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_bad_seed_leaves_no_file(make_review, tmp_path):
+    with pytest.raises(InputError, match="`random_state` must be"):
+        make_review(seed=-1)
     assert list(tmp_path.iterdir()) == []
 
 

@@ -10,8 +10,8 @@ from fastapi.testclient import TestClient
 
 from clinaudit.errors import ClinauditWarning
 from clinaudit.review import api, server, store
-from clinaudit.review.batches import Batches
-from clinaudit.review.visit import RefusalError
+from clinaudit.review.group_commit import GroupCommit
+from clinaudit.review.rater_session import RefusalError
 
 YES, NO, RATINGS = {"rely": True}, {"rely": False}, {"ratings": [4] * 10}
 
@@ -143,13 +143,13 @@ def test_an_answer_that_cannot_be_written_is_not_acknowledged(review, db, ann):
 
 
 def test_a_batch_is_acknowledged_together_or_undone_together(review, db):
-    batches, committed = Batches(db), []
+    commits, committed = GroupCommit(db), []
 
     def together(*tasks):
         running, release = threading.Event(), threading.Event()
-        batches.submit(lambda: str(running.set() or release.wait(30)))
+        commits.submit(lambda: str(running.set() or release.wait(30)))
         running.wait(30)
-        replies = [batches.submit(task) for task in tasks]
+        replies = [commits.submit(task) for task in tasks]
         replies[0].add_done_callback(lambda _: committed.append(review._port))
         release.set()
         return [type(reply.exception(30)).__name__ for reply in replies]

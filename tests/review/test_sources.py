@@ -53,11 +53,12 @@ def test_a_protocol_shows_its_derived_values_apart_from_its_cut_offs(path, pages
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--truth", "Smoker"], "cannot stay hidden"),
+        (["--truth", "Smoker"], "which is the truth"),
         (["--truth", "Name"], "never uses"),
         (["--truth", "Sen"], "Did you mean 'Seen'"),
         (["--label", "medium=moderate"], "the outcomes are 'low'"),
         (["--label", "low"], "VALUE=WORDS"),
+        (["--size", "0"], "--size takes"),
         (["--model", "x"], "Give either"),
     ],
 )
@@ -83,8 +84,16 @@ def test_an_outcome_may_stand_for_all_the_other_labels(cli, path, tmp_path, page
     assert "says: scarred" in "".join(pages(Review(path)).values())
 
 
+def test_a_typo_in_the_truth_is_warned_of_and_kept_for_the_report(path, heart, examples, pages):
+    table = pd.read_csv(heart).assign(Seen=["low", "high", "intermediate", "intermedaite", "low", "low"])
+    with pytest.warns(ClinauditWarning, match="intermedaite"):
+        review = Review.from_protocol(path, table, examples / "framingham.yaml", truth="Seen")
+    pages(review)
+    assert "intermedaite" in " ".join(review.analyse()["warnings"])
+
+
 def test_bare_outcomes_are_named_after_their_column(path, examples, pages):
-    with pytest.warns(ClinauditWarning, match="--label"):
+    with pytest.warns(ClinauditWarning, match="`labels`"):
         review = Review.from_protocol(
             path, examples / "pima.csv", examples / "diabetes.yaml", truth="Outcome", size=3
         )

@@ -70,7 +70,7 @@ def start(
 
     # Everything that can fail comes before the file is made, so the command can be run again.
     store.refuse_existing(file)
-    names = new_names(_who(raters.split(",")), [])
+    names = new_names(_count_or_names(raters.split(",")), [])
     url = url and api.checked_url(url)
     draw: dict[str, Any] = {"labels": _words(label or []), "size": size, "random_state": seed}
     with ExitStack() as stack:
@@ -81,7 +81,7 @@ def start(
             review = Review.from_protocol(file, data, protocol, truth=truth, sheet=sheet, **draw)
         else:
             raise InputError("Give either --results with --cases, or --protocol with --data.")
-        review._remember_port(listener.getsockname()[1] if listener else port or api.PORT)
+        review._remember_port(listener.getsockname()[1] if listener else port or store.PORT)
         _print_draw(review)
         _print_links(review.invite(names, url=url))
         if listener:
@@ -96,9 +96,9 @@ def serve(
     port: Annotated[int | None, Option(min=0, max=65535, help="By default, as last time.")] = None,
 ) -> None:
     """Run the server for an existing review. Raters carry on where they stopped."""
-    from clinaudit.review import Review, api
+    from clinaudit.review import api
 
-    review = Review(file)
+    review = _open(file)
     _run(review, api.listen(host, review._port if port is None else port))
 
 
@@ -111,18 +111,14 @@ def invite(
     url: Url = None,
 ) -> None:
     """Add raters and print their links."""
-    from clinaudit.review import Review
-
-    _print_links(Review(file).invite(raters if renew else _who(raters), url=url, renew=renew))
+    _print_links(_open(file).invite(raters if renew else _count_or_names(raters), url=url, renew=renew))
 
 
 @app.command()
 @guarded
 def revoke(file: File, rater: Annotated[str, Argument(help="The rater's name.")]) -> None:
     """End a rater's link at once. Their answers are kept."""
-    from clinaudit.review import Review
-
-    Review(file).revoke(rater)
+    _open(file).revoke(rater)
     say(f"The link of {rater} no longer works.")
 
 
@@ -130,9 +126,7 @@ def revoke(file: File, rater: Annotated[str, Argument(help="The rater's name.")]
 @guarded
 def status(file: File) -> None:
     """Show the drawn cases and how far each rater has come."""
-    from clinaudit.review import Review
-
-    review = Review(file)
+    review = _open(file)
     _print_draw(review)
     for rater in review.raters.itertuples():
         when = f", last at {rater.last_answer}" if rater.answered else ""
@@ -152,9 +146,7 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Analyse the answers so far."""
-    from clinaudit.review import Review
-
-    emit(Review(file).analyse(without=without or (), random_state=seed), out, as_json)
+    emit(_open(file).analyse(without=without or (), random_state=seed), out, as_json)
 
 
 @app.command()
@@ -163,17 +155,23 @@ def export(
     file: File, out: Annotated[Path, Option(metavar="DIR", help="Write them here.")]
 ) -> None:
     """Write the drawn cases, the answers and the SCS ratings as CSV files."""
-    from clinaudit.review import Review
     from clinaudit.tables import to_csv_text
 
-    review = Review(file)
+    review = _open(file)
     tables = {"drawn.csv": review.cases, "answers.csv": review.answers, "scs.csv": review.ratings}
     # The byte-order mark lets Excel show accents in names and comments.
     write_together(out, {name: to_csv_text(t).encode("utf-8-sig") for name, t in tables.items()})
     say("\n".join(str(out / name) for name in tables))
 
 
-def _who(parts: list[str]) -> int | list[str]:
+def _open(file: Path) -> Review:
+    # Imported here, so that other commands and --help start quickly.
+    from clinaudit.review import Review
+
+    return Review(file)
+
+
+def _count_or_names(parts: list[str]) -> int | list[str]:
     return int(parts[0]) if len(parts) == 1 and parts[0].isdecimal() else parts
 
 

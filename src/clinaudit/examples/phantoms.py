@@ -124,7 +124,7 @@ def _trained(images: Pixels, diseased: Mask, seed: int) -> bytes:
     import torch
 
     from clinaudit.imaging.networks import devices
-    from clinaudit.imaging.networks.loading import architectures, storage
+    from clinaudit.imaging.networks.loading import architectures
     from clinaudit.imaging.networks.training import fitting
 
     inputs, truth = torch.from_numpy(images).permute(0, 3, 1, 2), torch.tensor(diseased).float()
@@ -133,10 +133,7 @@ def _trained(images: Pixels, diseased: Mask, seed: int) -> bytes:
             initial = architectures.initial_network("tiny", SIDE, pretrained=False, weights=None)
             if _fit(initial.network, inputs, truth) < _LEARNT:
                 break
-    metadata = storage.ModelMetadata(
-        **initial.settings, positive=POSITIVE, negative=[NEGATIVE], training_hashes=[]
-    )
-    return storage.to_bytes(initial.network.body.state_dict(), metadata)
+    return initial.to_bytes(POSITIVE, [NEGATIVE], training_hashes=[])
 
 
 def _fit(network: Network, inputs: Tensor, truth: Tensor) -> float:

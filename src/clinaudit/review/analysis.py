@@ -1,29 +1,30 @@
 """What the raters' answers show."""
 
 from __future__ import annotations
+from clinaudit.review.raters import find, names
+from clinaudit._typing import Floats, Mask
+from clinaudit.results.review import CaseFigures, Provenance, Reliance, ReviewData, ReviewedModel, ReviewStratum
 
 import hashlib
 from collections.abc import Collection, Iterator, Mapping
 from sqlite3 import Connection
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from clinaudit.errors import InputError
-from clinaudit.results import Json, Result, estimates_table
+from clinaudit.errors import InputError, option
+from clinaudit.results import Result, estimates_table
 from clinaudit.review import records, store
-from clinaudit.review.crossed import Answers
+from clinaudit.review.crossed import AnswerMatrix
 from clinaudit.stats import Estimate, undefined
 from clinaudit.surveys.scales import SCS
 from clinaudit.surveys.statistics import SMALL_SAMPLE, compare, describe
 
-_RELIANCE = ("reliance", "on_wrong", "on_right")
-_FIGURES = (*_RELIANCE, "agreement", "kappa")
+_FIGURES = ("reliance", "on_wrong", "on_right", "agreement", "kappa")
 
 
-class ReviewResult(Result):
-    """What :meth:`Review.analyse` found. It names no rater and no patient.
+class ReviewResult(Result[ReviewData]):
+    """What `Review.analyse` found. It names no rater and no patient.
 
     Under ``result["models"][name]``, and again under its ``["strata"][stratum]``:
 
@@ -53,7 +54,7 @@ class ReviewResult(Result):
     @property
     def figures(self) -> pd.DataFrame:
         """Reliance, agreement and tracking, by model and stratum (``"all"`` for every case)."""
-        rows: dict[tuple[str, str, str], Json] = {}
+        rows: dict[tuple[str, str, str], Estimate] = {}
         for name, model in self["models"].items():
             for stratum, part in {"all": model, **model["strata"]}.items():
                 rows |= {(name, stratum, figure): part[figure] for figure in _FIGURES}
@@ -62,6 +63,9 @@ class ReviewResult(Result):
 
 
 def analyse(db: Connection, without: Collection[str], seed: int) -> ReviewResult:
+    """The figures of every model, leaving out the raters named in `without`."""
+    excluded = {find(db, name) for name in without}
+    without = [name for name, rater in names(db).items() if rater in excluded]
     settings, cases = store.settings(db), records.cases(db)
     answers, ratings, raters = (
         table[~table["rater"].isin(without)]
@@ -70,15 +74,19 @@ def analyse(db: Connection, without: Collection[str], seed: int) -> ReviewResult
     if answers.empty:
         raise InputError("No rater has answered yet, so there is nothing to analyse.")
     rely = answers.pivot(index="rater", columns="case", values="rely")
-    models, scores = {}, {}
+    models: dict[str, ReviewedModel] = {}
+    scores = {}
     for name, own in cases.groupby("model", sort=False):
         rated = ratings[ratings["model"] == name]
         scores[str(name)] = rated.set_index("rater")["score"]
-        table = Answers.of(rely.reindex(columns=own["case"]).to_numpy(float), seed)
+        table = AnswerMatrix.of(rely.reindex(columns=own["case"]).to_numpy(float), seed)
+        strata, cohort = _by_stratum(table, own, settings["scores"])
         models[str(name)] = {
             "scs": describe(rated[records.RATINGS].to_numpy(float), SCS, seed),
             "shown_first": ((answers["model"] == name) & (answers["step"] == 1)).sum(),
-            **_model_figures(table, own, settings["scores"]),
+            **_figures(table, own, np.ones(len(own), bool), settings["scores"]),
+            "cohort": cohort,
+            "strata": strata,
         }
     counts = {
         "invited": len(raters),
@@ -88,45 +96,50 @@ def analyse(db: Connection, without: Collection[str], seed: int) -> ReviewResult
         "excluded": len(without),
     }
     contents = (answers.to_csv() + ratings.to_csv()).encode()
-    figures = {
+    provenance: Provenance = settings["provenance"]
+    figures: ReviewData = {
         "seed": seed,
-        **{key: settings[key] for key in ("source", "sampling_seed", "scores")},
-        **settings["provenance"],
+        "source": settings["source"],
+        "sampling_seed": settings["sampling_seed"],
+        "scores": settings["scores"],
+        **provenance,
         "answers_sha256": hashlib.sha256(contents).hexdigest(),
         "raters": counts,
         "models": models,
         "comparisons": compare(scores, SCS, seed),
     }
-    return ReviewResult._build(
-        figures, cautions=[*settings["cautions"], *_cautions(counts, models)]
-    )
+    cautions = [*settings["cautions"], *_cautions(counts, models)]
+    return ReviewResult._build(figures, cautions=cautions)
 
 
-def _model_figures(answers: Answers, cases: pd.DataFrame, scores: list[str]) -> Json:
-    strata, weights = {}, np.zeros(len(cases))
+def _by_stratum(
+    answers: AnswerMatrix, cases: pd.DataFrame, scores: list[str]
+) -> tuple[dict[str, ReviewStratum], Reliance]:
+    """Each stratum's figures, and reliance with each stratum weighted by its population."""
+    strata: dict[str, ReviewStratum] = {}
+    weights = np.zeros(len(cases))
     for name, drawn in cases.groupby("stratum", sort=False):
         inside = (cases["stratum"] == name).to_numpy()
-        own = answers.on(inside)
+        own = answers.on_cases(inside)
         strata[name] = {
             "population": drawn["population"].iloc[0],
             "probability": drawn["probability"].iloc[0],
             **_figures(own, cases, inside, scores),
         }
         # With every case answered by every rater, this is proportional to 1 / probability.
-        weights[inside] = drawn["population"].iloc[0] / (own.given.sum() or np.nan)
-    cohort = dict.fromkeys(_RELIANCE, undefined("a stratum has no answer"))
+        weights[inside] = drawn["population"].iloc[0] / (own.answered.sum() or np.nan)
     if np.isfinite(weights).all():
-        cohort = _reliance(answers, cases, weights)
-    everything = np.ones(len(cases), bool)
-    return {**_figures(answers, cases, everything, scores), "cohort": cohort, "strata": strata}
+        return strata, _reliance(answers, cases, weights)
+    unknown = undefined("a stratum has no answer")
+    return strata, Reliance(reliance=unknown, on_wrong=unknown, on_right=unknown)
 
 
-def _figures(answers: Answers, cases: pd.DataFrame, inside: Any, scores: list[str]) -> Json:
+def _figures(answers: AnswerMatrix, cases: pd.DataFrame, inside: Mask, scores: list[str]) -> CaseFigures:
     agreement, kappa = answers.agreement()
     return {
-        "raters": len(answers.given),
-        "cases": inside.sum(),
-        "wrong_cases": (inside & _is(cases, 0)).sum(),
+        "raters": len(answers.answered),
+        "cases": int(inside.sum()),
+        "wrong_cases": int((inside & _correct_is(cases, 0)).sum()),
         **_reliance(answers, cases),
         "agreement": agreement,
         "kappa": kappa,
@@ -134,24 +147,21 @@ def _figures(answers: Answers, cases: pd.DataFrame, inside: Any, scores: list[st
     }
 
 
-def _reliance(answers: Answers, cases: pd.DataFrame, weights: Any = None) -> dict[str, Estimate]:
-    return {
-        "reliance": answers.reliance("no answers", weights),
-        "on_wrong": answers.on(_is(cases, 0)).reliance(_none_shown(cases, "wrong"), weights),
-        "on_right": answers.on(_is(cases, 1)).reliance(_none_shown(cases, "right"), weights),
-    }
+def _reliance(answers: AnswerMatrix, cases: pd.DataFrame, weights: Floats | None = None) -> Reliance:
+    def where(correct: int, kind: str) -> Estimate:
+        known = cases["correct"].notna().any()
+        reason = f"no {kind} prediction was rated" if known else "the true outcomes are not known"
+        return answers.on_cases(_correct_is(cases, correct)).reliance(reason, weights)
+
+    overall = answers.reliance("no answers", weights)
+    return Reliance(reliance=overall, on_wrong=where(0, "wrong"), on_right=where(1, "right"))
 
 
-def _is(cases: pd.DataFrame, correct: int) -> Any:
+def _correct_is(cases: pd.DataFrame, correct: int) -> Mask:
     return cases["correct"].eq(correct).to_numpy(bool, na_value=False)
 
 
-def _none_shown(cases: pd.DataFrame, kind: str) -> str:
-    known = cases["correct"].notna().any()
-    return f"no {kind} prediction was rated" if known else "the true outcomes are not known"
-
-
-def _cautions(raters: Mapping[str, int], models: Mapping[str, Json]) -> Iterator[str]:
+def _cautions(raters: Mapping[str, int], models: Mapping[str, ReviewedModel]) -> Iterator[str]:
     if raters["started"] == 1:
         yield "One person answered. The intervals of reliance say nothing about other people."
     elif raters["finished"] < SMALL_SAMPLE:
@@ -164,7 +174,7 @@ def _cautions(raters: Mapping[str, int], models: Mapping[str, Json]) -> Iterator
     if raters["revoked"]:
         yield (
             f"Raters whose links were revoked: {raters['revoked']}. Their answers are included; "
-            "--without leaves them out."
+            f"{option('without')} leaves them out."
         )
     first = [model["shown_first"] for model in models.values()]
     if max(first) - min(first) > 1:

@@ -13,15 +13,17 @@ from typing import Any, Self, TypeVar
 
 import pandas as pd
 
-from clinaudit.errors import ClinauditWarning, InputError, quoted, require_extra
+from clinaudit.errors import ClinauditWarning, InputError, option, quoted, require_extra
 from clinaudit.files import StrPath
 from clinaudit.results import Result
 from clinaudit.review import raters, records, sampling, store
 from clinaudit.review.analysis import ReviewResult, analyse
-from clinaudit.review.material import Material
-from clinaudit.review.runs import Run
+from clinaudit.review.case_pool import CasePool
+from clinaudit.review.source_run import SourceRun
+from clinaudit.stats.seeds import check_seed
+from clinaudit.rules import RuleSet
 
-LOOPBACK, PORT = "127.0.0.1", 8000
+LOOPBACK = "127.0.0.1"
 MAX_SIZE = 200
 
 Value = TypeVar("Value")
@@ -31,9 +33,14 @@ class Review:
     """A study in which clinicians judge explanations case by case, then answer the SCS.
 
     It lives in one SQLite file that only its owner can read, with the drawn cases and their
-    pictures copied in. ``Review(path)`` opens one; :meth:`from_results` and
-    :meth:`from_protocol` make one. Every method but :meth:`serve` works without the ``review``
+    pictures copied in. ``Review(path)`` opens one; `from_results` and
+    `from_protocol` make one. Every method but `serve` works without the ``review``
     extra, and while a server is running.
+
+    Parameters
+    ----------
+    path : path
+        The file of an existing review.
     """
 
     def __init__(self, path: StrPath) -> None:
@@ -44,7 +51,7 @@ class Review:
     def from_results(
         cls,
         path: StrPath,
-        results: Result | StrPath,
+        results: Result[Any] | StrPath,
         *,
         cases: StrPath | None = None,
         models: Sequence[str] | None = None,
@@ -59,6 +66,7 @@ class Review:
         path : path
             The new file. An existing one is never replaced.
         results : AuditResult, TrustResult or the path of saved results
+            The run whose predictions and explanations are shown.
         cases : path, optional
             The file that the same run wrote with ``--cases``; needed with saved results.
         models : list of names, optional
@@ -69,20 +77,28 @@ class Review:
             Cases of each model, shared equally among its strata. Every rater sees the same.
         random_state : int, default 0
             Seed of the draw, and of each rater's order.
+
+        Returns
+        -------
+        Review
+            With its cases drawn, and no raters yet.
         """
         from clinaudit.review.from_images import from_trust
         from clinaudit.review.from_tables import from_audit
 
-        run = Run.open(results, cases, models)
-        build = from_audit if run.results["kind"] == "audit" else from_trust
+        result = results if isinstance(results, Result) else Result.load(results)
+        if (kind := result["kind"]) not in ("audit", "trust"):
+            raise InputError(f"A review is built from an audit or a trust run, not {quoted(kind)}.")
+        run: SourceRun[Any] = SourceRun.open(result, cases, models)
+        build = from_audit if kind == "audit" else from_trust
         return cls._create(Path(path), build(run, labels or {}), size, random_state)
 
     @classmethod
     def from_protocol(
         cls,
         path: StrPath,
-        data: Any,
-        protocol: Any,
+        data: object,
+        protocol: StrPath | RuleSet,
         *,
         truth: str | None = None,
         sheet: str | None = None,
@@ -92,84 +108,121 @@ class Review:
     ) -> Self:
         """Make a review of a protocol's own explanations, such as a score's points.
 
-        ``data`` is the patient table and ``protocol`` a protocol or its file. Raters see only
-        the columns that the protocol reads. ``truth`` names the column of true outcomes, which
-        stays hidden and lets the analysis count reliance on wrong answers. The other options
-        are those of :meth:`from_results`.
+        Parameters
+        ----------
+        path : path
+            The new file. An existing one is never replaced.
+        data : path or table
+            The patients. Raters see only the columns that the protocol reads.
+        protocol : RuleSet or path
+            The protocol, or its file.
+        truth : str, optional
+            The column of true outcomes. It stays hidden, and lets the analysis count reliance
+            on wrong answers.
+        sheet : str, optional
+            The sheet to read, if `data` is a workbook.
+        labels : dict, optional
+            What raters read for an outcome, such as `{1: "diabetes", 0: "no diabetes"}`.
+        size : int, default 12
+            Cases, shared equally among the protocol's outcomes and its abstentions.
+        random_state : int, default 0
+            Seed of the draw, and of each rater's order.
+
+        Returns
+        -------
+        Review
+            With its cases drawn, and no raters yet.
         """
         from clinaudit.review.from_tables import from_protocol
 
-        material = from_protocol(data, protocol, truth, sheet, labels or {})
-        return cls._create(Path(path), material, size, random_state)
+        pool = from_protocol(data, protocol, truth, sheet, labels or {})
+        return cls._create(Path(path), pool, size, random_state)
 
     @classmethod
-    def _create(cls, path: Path, material: Material, size: int, seed: int) -> Self:
+    def _create(cls, path: Path, pool: CasePool, size: int, seed: int) -> Self:
         if not 1 <= size <= MAX_SIZE:
-            raise InputError(f"--size takes 1 to {MAX_SIZE} cases a model; got {size}.")
-        drawn = sampling.draw(material.candidates, material.strata, size, seed)
-        settings = {
-            "source": material.source,
-            "sampling_seed": seed,
-            "scores": material.scores,
-            "provenance": material.provenance,
-            "cautions": material.cautions,
-            "shown": material.shown,
-            "port": PORT,
-            "url": None,
-        }
-        store.create(path, material, drawn, settings)
-        for caution in (*material.cautions, *material.advice):
+            raise InputError(f"{option('size')} takes 1 to {MAX_SIZE} cases a model; got {size}.")
+        seed = check_seed(seed)
+        store.create(path, pool, sampling.draw(pool.candidates, pool.strata, size, seed), seed)
+        for caution in (*pool.cautions, *pool.advice):
             warnings.warn(caution, ClinauditWarning, stacklevel=3)
         return cls(path)
 
     def invite(
         self, who: int | Sequence[str], *, url: str | None = None, renew: bool = False
     ) -> dict[str, str]:
-        """Add raters, by name or a number of them, and return each one's personal link.
+        """Add raters, and make each one's personal link.
 
-        A link cannot be looked up later. ``renew=True`` gives existing raters new links, which
-        keep their answers and end the old links. ``url`` is where raters reach the server; it
-        is remembered, and is at first ``http://127.0.0.1:PORT``.
+        Parameters
+        ----------
+        who : int or list of str
+            The raters' names, or how many to add.
+        url : str, optional
+            Where raters reach the server. It is remembered, and is at first
+            `http://127.0.0.1:PORT`.
+        renew : bool, default False
+            Give existing raters new links, which keep their answers and end the old links.
+
+        Returns
+        -------
+        dict
+            Each rater's link, by name. A link cannot be looked up later.
         """
         wanted = who if isinstance(who, int) else [who] if isinstance(who, str) else list(who)
-        if renew and (isinstance(wanted, int) or not wanted):
-            raise InputError("To renew links, give the raters' names.")
         with store.connect(self.path) as db, store.transaction(db):
             if url is not None:
                 store.save_settings(db, {"url": checked_url(url)})
             settings = store.settings(db)
-            address = settings["url"] or f"http://{LOOPBACK}:{settings['port']}"
-            links = {}
-            if renew and not isinstance(wanted, int):
-                names = list(dict.fromkeys(wanted))
-            else:
+            if not renew:
                 names = raters.new_names(wanted, list(raters.names(db)))
-            for name in names:
-                seed = settings["sampling_seed"]
-                rater = raters.find(db, name) if renew else raters.add(db, name, seed)
-                links[name] = f"{address}/#{raters.issue_token(db, rater)}"
-        return links
+                ids = {name: raters.add(db, name, settings["sampling_seed"]) for name in names}
+            elif isinstance(wanted, int) or not wanted:
+                raise InputError("To renew links, give the raters' names.")
+            else:
+                ids = {name: raters.find(db, name) for name in wanted}
+            address = settings["url"] or f"http://{LOOPBACK}:{settings['port']}"
+            return {name: f"{address}/#{raters.issue_token(db, i)}" for name, i in ids.items()}
 
     def revoke(self, name: str) -> None:
-        """End a rater's link at once. Their answers are kept."""
+        """End a rater's link at once. Their answers are kept.
+
+        Parameters
+        ----------
+        name : str
+            The rater's name.
+        """
         with store.connect(self.path) as db, store.transaction(db):
             raters.revoke(db, raters.find(db, name))
 
     def serve(self, *, host: str = LOOPBACK, port: int | None = None) -> None:
-        """Run the web app until interrupted. The port is remembered, and is at first 8000."""
+        """Run the web app until interrupted.
+
+        Parameters
+        ----------
+        host : str, default "127.0.0.1"
+            The address to listen on. The server does not encrypt, so others are warned of.
+        port : int, optional
+            It is remembered, and is at first 8000.
+        """
         self._serve(listen(host, self._port if port is None else port))
 
     def analyse(self, *, without: Sequence[str] = (), random_state: int = 0) -> ReviewResult:
-        """Analyse the answers so far, leaving out the raters named in ``without``."""
+        """Analyse the answers so far.
 
-        def run(db: Connection) -> ReviewResult:
-            left_out = {
-                raters.find(db, n) for n in ([without] if isinstance(without, str) else without)
-            }
-            names = [name for name, rater in raters.names(db).items() if rater in left_out]
-            return analyse(db, names, random_state)
+        Parameters
+        ----------
+        without : list of str, optional
+            Raters to leave out. The result records how many.
+        random_state : int, default 0
+            Seed of the bootstrap.
 
-        return self._read(run)
+        Returns
+        -------
+        ReviewResult
+            Reliance, agreement between raters and SCS scores, with 95% intervals.
+        """
+        names, seed = [without] if isinstance(without, str) else without, check_seed(random_state)
+        return self._read(lambda db: analyse(db, names, seed))
 
     @property
     def raters(self) -> pd.DataFrame:
@@ -183,7 +236,7 @@ class Review:
 
     @property
     def answers(self) -> pd.DataFrame:
-        """Each rater's answer and comment on each case, beside the columns of :attr:`cases`."""
+        """Each rater's answer and comment on each case, beside the columns of `cases`."""
         return self._read(records.answers)
 
     @property
@@ -218,6 +271,7 @@ class Review:
 
 
 def listen(host: str, port: int) -> socket.socket:
+    """Take the address for a server that starts later."""
     require_extra("review", "Serving a review")
     from clinaudit.review import server
 
@@ -227,6 +281,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def warn_if_exposed(address: str) -> None:
+    """Warn unless only this machine can reach the address."""
     if not ipaddress.ip_address(address).is_loopback:
         warnings.warn(
             f"Other machines can reach {address}, and this server does not encrypt. Patient data "
@@ -237,8 +292,9 @@ def warn_if_exposed(address: str) -> None:
 
 
 def checked_url(url: str) -> str:
+    """The address that links start with, without a final slash."""
     if not re.fullmatch(r"https?://[^\s/?#@]+(/[^\s?#]*)?", url):
         raise InputError(
-            f"--url takes an address such as https://review.example, not {quoted(url)}."
+            f"{option('url')} takes an address such as https://review.example, not {quoted(url)}."
         )
     return url.rstrip("/")

@@ -7,21 +7,19 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from clinaudit.stats import Estimate, make_estimate, undefined
+from clinaudit.stats import Estimate, make_estimate, resample, undefined
 from clinaudit.stats.intervals import Z, wilson
-from clinaudit.stats.resampling import RESAMPLES, Floats
+from clinaudit._typing import Floats, Mask
 
-Statistic = Callable[[NDArray[Any], NDArray[Any]], Floats]
+Statistic = Callable[[Floats, Floats], Floats]
 
 
 @dataclass(frozen=True)
-class Answers:
+class AnswerMatrix:
     """``yes`` and ``no`` are 1 where a rater (row) gave that answer to a case (column)."""
 
     yes: Floats
@@ -29,24 +27,26 @@ class Answers:
     seed: int
 
     @classmethod
-    def of(cls, rely: Floats, seed: int) -> Answers:
+    def of(cls, rely: Floats, seed: int) -> AnswerMatrix:
         """From 1, 0 or NaN for each rater and case. Raters with no answer are dropped."""
         rely = rely[np.isfinite(rely).any(axis=1)]
         return cls((rely == 1).astype(float), (rely == 0).astype(float), seed)
 
     @property
-    def given(self) -> Floats:
+    def answered(self) -> Floats:
+        """1 where a rater answered a case at all."""
         return self.yes + self.no
 
-    def on(self, cases: NDArray[np.bool_]) -> Answers:
-        return Answers.of(np.where(cases & (self.given > 0), self.yes, np.nan), self.seed)
+    def on_cases(self, cases: Mask) -> AnswerMatrix:
+        """The answers on these cases alone. The other columns stay, empty."""
+        return AnswerMatrix.of(np.where(cases & (self.answered > 0), self.yes, np.nan), self.seed)
 
     def reliance(self, reason: str, weights: Floats | None = None) -> Estimate:
         """The share of answers that are yes, with each case's answers weighted if asked."""
         weight = 1 if weights is None else weights
 
         def share(raters: Floats, cases: Floats) -> Floats:
-            total = (raters @ self.given * cases * weight).sum(axis=-1)
+            total = (raters @ self.answered * cases * weight).sum(axis=-1)
             return (raters @ self.yes * cases * weight).sum(axis=-1) / total
 
         estimate = self._estimate(share, reason)
@@ -54,7 +54,7 @@ class Answers:
 
     def agreement(self) -> tuple[Estimate, Estimate]:
         """The share of pairs of raters who answer a case alike, and Fleiss's kappa."""
-        shared = self.on(self.given.sum(axis=0) > 1)
+        shared = self.on_cases(self.answered.sum(axis=0) > 1)
 
         def pairs(raters: Floats, cases: Floats, answers: Floats) -> Floats:
             # A rater who is drawn twice does not make a pair with themselves.
@@ -62,24 +62,24 @@ class Answers:
 
         def observed(raters: Floats, cases: Floats) -> Floats:
             alike = pairs(raters, cases, shared.yes) + pairs(raters, cases, shared.no)
-            return alike / pairs(raters, cases, shared.given)
+            return alike / pairs(raters, cases, shared.answered)
 
         def kappa(raters: Floats, cases: Floats) -> Floats:
             # Each answer counts once for every pair that it is in, as in the observed share.
-            in_pairs = (raters @ shared.yes) * (raters @ shared.given) - raters**2 @ shared.yes
-            yes = (in_pairs * cases).sum(axis=-1) / pairs(raters, cases, shared.given)
+            in_pairs = (raters @ shared.yes) * (raters @ shared.answered) - raters**2 @ shared.yes
+            yes = (in_pairs * cases).sum(axis=-1) / pairs(raters, cases, shared.answered)
             return 1 - (1 - observed(raters, cases)) / (2 * yes * (1 - yes))
 
         alone = "no case has two raters"
-        reason = "every answer is the same" if shared.given.any() else alone
+        reason = "every answer is the same" if shared.answered.any() else alone
         return shared._estimate(observed, alone), shared._estimate(kappa, reason, lowest=-1)
 
     def tracking(self, scores: Floats) -> Estimate:
         """The AUC: how often a case that is relied on scores above one that is not."""
-        scored = self.on(np.isfinite(scores))
-        if len(np.unique(scores[scored.given.any(axis=0)])) < 2:
-            reason = "the score does not vary" if scored.given.any() else "no scored case"
-            return undefined(reason, n=int(scored.given.sum()))
+        scored = self.on_cases(np.isfinite(scores))
+        if len(np.unique(scores[scored.answered.any(axis=0)])) < 2:
+            reason = "the score does not vary" if scored.answered.any() else "no scored case"
+            return undefined(reason, n=int(scored.answered.sum()))
         above = (scores[:, None] > scores) + (scores[:, None] == scores) / 2
 
         def auc(raters: Floats, cases: Floats) -> Floats:
@@ -95,20 +95,16 @@ class Answers:
         Raters and cases are resampled in turn, and the two variances added. Satterthwaite's
         degrees of freedom widen the interval when the larger variance rests on few units.
         """
-        present = [self.given.any(axis=1), self.given.any(axis=0)]
-        raters, cases = (mask.astype(float) for mask in present)
-        n = int(self.given.sum())
+        raters, cases = (self.answered.any(axis=axis).astype(float) for axis in (1, 0))
+        n = int(self.answered.sum())
         value = float(statistic(raters, cases)) if n else np.nan
         if not np.isfinite(value):
             return undefined(reason, n=n)
         rng = np.random.default_rng(self.seed)
         units = np.array([raters.sum(), cases.sum()])
-        spreads = [
-            statistic(rng.multinomial(units[0], raters / units[0], RESAMPLES), cases),
-            statistic(raters, rng.multinomial(units[1], cases / units[1], RESAMPLES)),
-        ]
+        replicates = [statistic(resample(raters, rng), cases), statistic(raters, resample(cases, rng))]
         freedom, span = np.maximum(units - 1, 1), 1 - lowest
-        variances = [np.var(x[np.isfinite(x)] / span) for x in spreads] * units / freedom
+        variances = [np.var(x[np.isfinite(x)] / span) for x in replicates] * units / freedom
         share = min(max((value - lowest) / span, 0), 1)
         if variances.sum() > 1e-12:
             t = stdtrit(variances.sum() ** 2 / (variances**2 / freedom).sum(), 0.975)

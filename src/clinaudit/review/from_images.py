@@ -1,10 +1,9 @@
-"""A review's material from a trust run: images with their heat maps."""
+"""A review's cases from a trust run: images with their heat maps."""
 
 from __future__ import annotations
 
 import io
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,15 +12,24 @@ from PIL import Image
 from clinaudit.errors import InputError, quoted
 from clinaudit.imaging.metrics.rank_tests import ALPHA
 from clinaudit.imaging.pipeline.pictures import case_pictures
-from clinaudit.review.labels import Labels
-from clinaudit.review.material import Card, Material, Section, confidence
-from clinaudit.review.runs import Run
+from clinaudit.review.outcome_words import OutcomeWords
+from clinaudit.review.case_pool import Card, CasePool, Section, confidence
+from clinaudit.review.source_run import SourceRun
+from clinaudit.results.trust import TrustData
 
 _STRATA = ("map is on the lesion", "map misses the lesion", "wrong prediction", "map not scored")
 _COLUMNS = ("image", "label", "prediction", "correct", "excluded", "problem", "attribution")
+_HOW = Section(
+    "How the heat map is made",
+    "Each point of the image is given a share of the model's answer, and brighter colour "
+    "means a larger share. The map shows what the model used, which need not be the cause "
+    "of the disease.",
+    detail=True,
+)
 
 
-def from_trust(run: Run, words: Mapping[Any, str]) -> Material:
+def from_trust(run: SourceRun[TrustData], words: Mapping[object, str]) -> CasePool:
+    """The images that have a heat map, in strata by whether the map is on the lesion."""
     run.require([*_COLUMNS, "probability", "auc", "p_shift"])
     cases, positive = run.cases, run.results["positive"]
     correct, p_shift, probability = map(run.numbers, ("correct", "p_shift", "probability"))
@@ -48,9 +56,8 @@ def from_trust(run: Run, words: Mapping[Any, str]) -> Material:
             "trusted": (p_shift < ALPHA).astype(float).where(p_shift.notna()),
         }
     )[usable]
-    labels = Labels(
-        words, [positive, *cases["label"].unique(), *candidates["prediction"].unique()], "label"
-    )
+    known = [positive, *cases["label"].unique(), *candidates["prediction"].unique()]
+    labels = OutcomeWords(words, known, "label")
     finding = labels(positive)
 
     def card(index: int) -> Card:
@@ -60,20 +67,13 @@ def from_trust(run: Run, words: Mapping[Any, str]) -> Material:
             sections.append(confidence(finding, probability[index]))
         return Card(labels(cases.at[index, "prediction"]), sections, image, heat_map)
 
-    how = Section(
-        "How the heat map is made",
-        "Each point of the image is given a share of the model's answer, and brighter colour "
-        "means a larger share. The map shows what the model used, which need not be the cause "
-        "of the disease.",
-        detail=True,
-    )
-    return Material(
+    return CasePool(
         "trust",
         candidates,
         _STRATA,
         card,
         scores=("auc", "trusted"),
-        background=dict.fromkeys(run.models, (how,)),
+        background=dict.fromkeys(run.models, (_HOW,)),
         provenance=run.provenance | {"positive": positive, "threshold": run.results["threshold"]},
         cautions=list(_cautions(candidates, len(cases))),
         advice=labels.cautions(),

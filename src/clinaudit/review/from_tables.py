@@ -1,21 +1,23 @@
-"""A review's material from a table of patients: an audit's models, or a protocol itself."""
+"""A review's cases from a table of patients: an audit's models, or a protocol itself."""
 
 from __future__ import annotations
 
 import json
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from clinaudit.cohort.labels import match_labels
-from clinaudit.errors import InputError, listing, quoted
-from clinaudit.review.labels import Labels
-from clinaudit.review.material import Card, Material, Section, confidence
+from clinaudit.errors import listing, option, quoted
+from clinaudit.review.outcome_words import OutcomeWords
+from clinaudit.review.case_pool import Card, CasePool, Section, confidence
 from clinaudit.review.patients import Patient, features_of, whole_protocol
-from clinaudit.review.runs import Run
+from clinaudit.review.source_run import SourceRun
+from clinaudit.results.audit import AuditData
+from clinaudit.files import StrPath
+from clinaudit.cohort.checks import refuse_truth_leak
 from clinaudit.rules import RuleSet, load_protocol, parse_protocol
 from clinaudit.rules.evaluation.ranges import Ranges
 from clinaudit.tables import find_column, label_key, open_table, to_labels
@@ -34,18 +36,19 @@ _HOW = Section(
 
 
 def from_protocol(
-    data: Any, protocol: Any, truth: str | None, sheet: str | None, words: Mapping[Any, str]
-) -> Material:
+    data: object, protocol: StrPath | RuleSet, truth: str | None, sheet: str | None, words: Mapping[object, str]
+) -> CasePool:
+    """A table's patients with the protocol's own decisions, in strata by outcome."""
     table = open_table(data, sheet=sheet)
     rules = load_protocol(protocol).bind(table.columns, table.name)
     if truth is not None:
-        truth = find_column(table.columns, truth, role="--truth", source=table.name)
-        _keep_hidden(truth, rules)
+        truth = find_column(table.columns, truth, role=option("truth"), source=table.name)
+        refuse_truth_leak(f"The protocol {quoted(rules.name)}", rules.columns, truth)
     frame = table.read([*rules.columns, *filter(None, [truth])] or table.columns[:1])
     columns = rules.view(frame, table.name)
     outcome = rules.report(columns)["outcome"]
     actual = pd.Series(to_labels(frame[truth]) if truth else None, frame.index, object)
-    expected = _as_outcomes(actual, rules) if truth else actual
+    expected, cautions = _as_outcomes(actual, rules) if truth else (actual, ())
     strata = {label: f"protocol says {label}" for label in rules.outcomes}
     candidates = pd.DataFrame(
         {
@@ -54,34 +57,32 @@ def from_protocol(
             "reference": frame.index,
             "prediction": outcome,
             "truth": actual,
-            "correct": _alike(outcome, expected),
+            "correct": _same_label(outcome, expected),
         }
     )
-    labels = Labels(words, rules.outcomes, truth or "outcome")
+    labels = OutcomeWords(words, rules.outcomes, truth or "outcome")
 
     def card(index: int) -> Card:
         patient = Patient(frame.loc[[index]], rules)
-        sections = [
-            *patient.values(_VALUES, features_of(rules)),
-            *patient.reasons(rules.name, labels),
-        ]
+        sections = patient.values(_VALUES, features_of(rules))
+        sections += patient.reasons(rules.name, labels)
         return Card(labels(outcome[index]) if pd.notna(outcome[index]) else "no answer", sections)
 
-    return Material(
+    return CasePool(
         "protocol",
         candidates,
         [*strata.values(), _ABSTAINS],
         card,
         background={rules.name: [whole_protocol(rules, labels)]},
         provenance={"inputs": table.sha256, "protocol": {"name": rules.name, "hash": rules.hash}},
-        cautions=[*Ranges.of(rules, columns).cautions(rules, table.columns)],
+        cautions=[*cautions, *Ranges.of(rules, columns).cautions(rules, table.columns)],
         shown=features_of(rules),
         advice=labels.cautions(),
     )
 
 
-def _as_outcomes(truth: pd.Series, rules: RuleSet) -> pd.Series:
-    """The outcome that would be right for each patient.
+def _as_outcomes(truth: pd.Series, rules: RuleSet) -> tuple[pd.Series, tuple[str, ...]]:
+    """The outcome that would be right for each patient, and any warnings about the labels.
 
     Of two outcomes, one that the truth never uses, such as "no cirrhosis", stands for all the
     truth's other labels.
@@ -89,30 +90,25 @@ def _as_outcomes(truth: pd.Series, rules: RuleSet) -> pd.Series:
     labels = truth.dropna().unique()
     keys = set(map(label_key, labels))
     used = [outcome for outcome in rules.outcomes if label_key(outcome) in keys]
-    classes = match_labels(labels, {"The protocol": rules.outcomes}, (used or rules.outcomes)[0])
-    if (len(rules.outcomes), len(used)) != (2, 1):
-        return truth
-    (rest,) = set(rules.outcomes) - set(used)
-    return truth.where(classes.encode(to_labels(truth)) != 0, rest)
+    positive = None if len(rules.outcomes) > 2 else (used or rules.outcomes)[0]
+    classes = match_labels(labels, {"The protocol": rules.outcomes}, positive)
+    if (len(rules.outcomes), len(used)) == (2, 1):
+        (rest,) = set(rules.outcomes) - set(used)
+        truth = truth.where(classes.encode(to_labels(truth)) != 0, rest)
+    return truth, classes.cautions
 
 
-def _keep_hidden(truth: str, rules: RuleSet) -> None:
-    if truth in rules.columns:
-        raise InputError(
-            f"The protocol reads the truth, {quoted(truth)}, so it cannot stay hidden."
-        )
-
-
-def _alike(first: pd.Series, second: pd.Series) -> pd.Series:
+def _same_label(first: pd.Series, second: pd.Series) -> pd.Series:
     """1 where two columns hold the same label, 0 where not, and NaN where either is blank."""
     a, b = (pd.Series(to_labels(x), x.index).map(label_key).astype(object) for x in (first, second))
     return (a == b).astype(float).where(a.notna() & b.notna())
 
 
-def from_audit(run: Run, words: Mapping[Any, str]) -> Material:
+def from_audit(run: SourceRun[AuditData], words: Mapping[object, str]) -> CasePool:
+    """An audit's patients, in strata by whether the model agrees with the protocol."""
     run.require([*_COLUMNS, "similarity"])
     results, cases = run.results, run.cases
-    correct, agrees = (_alike(cases["prediction"], cases[x]) for x in ("truth", "protocol"))
+    correct, agrees = (_same_label(cases["prediction"], cases[x]) for x in ("truth", "protocol"))
     _check_counts(run, correct, agrees)
     candidates = pd.DataFrame(
         {
@@ -126,18 +122,16 @@ def from_audit(run: Run, words: Mapping[Any, str]) -> Material:
         }
     )
     definition = results["protocol"]["definition"]
-    rules = (
-        RuleSet("", ())
-        if definition is None
-        else parse_protocol(json.dumps(definition, ensure_ascii=False))
-    )
-    _keep_hidden(results["truth"], rules)
+    rules = RuleSet("", ())
+    if definition is not None:
+        rules = parse_protocol(json.dumps(definition, ensure_ascii=False))
+    refuse_truth_leak(f"The protocol {quoted(rules.name)}", rules.columns, results["truth"])
     # Only what the protocol or the explanations read: any other column may give the truth away.
     shown = list(dict.fromkeys([*features_of(rules), *results["features"]["used"]]))
     stored = {_stored_as(name, cases): name for name in shown if name not in rules.formulas}
     run.require(list(stored))
     known = [*results["classes"], *results["merged"], *rules.outcomes]
-    labels, risks = Labels(words, known, results["truth"]), run.numbers("risk")
+    labels, risks = OutcomeWords(words, known, results["truth"]), run.numbers("risk")
 
     def card(index: int) -> Card:
         case = cases.loc[index]
@@ -145,35 +139,33 @@ def from_audit(run: Run, words: Mapping[Any, str]) -> Material:
         cited = [x for x in shown if x in features_of(rules) or _cites(case["model_rule"], x)]
         sections = [*patient.values(_VALUES, cited or shown), _model_rule(case, labels)]
         if definition is None:
-            said = labels(case["protocol"]) if case["protocol"] else None
-            sections.append(
-                Section(_PROTOCOL, f"It says {said}." if said else "It gives no answer.")
-            )
+            decision = f"says {labels(case['protocol'])}" if case["protocol"] else "gives no answer"
+            sections.append(Section(_PROTOCOL, f"It {decision}."))
         else:
             sections += patient.reasons(_PROTOCOL, labels)
         others = [name for name in shown if cited and name not in cited]
         sections += patient.values("Other values", others, detail=True)
-        if np.isfinite(risks[index]):
+        if np.isfinite(risks[index]) and results["positive"] is not None:
             sections.append(confidence(labels(results["positive"]), risks[index]))
         return Card(labels(case["prediction"]), sections)
 
     background = [_HOW] if definition is None else [whole_protocol(rules, labels), _HOW]
-    protocol = {key: results["protocol"][key] for key in ("name", "hash")}
-    return Material(
+    name, digest = results["protocol"]["name"], results["protocol"]["hash"]
+    return CasePool(
         "audit",
         candidates,
         _STRATA,
         card,
         scores=("similarity",),
         background=dict.fromkeys(run.models, background),
-        provenance=run.provenance | {"protocol": protocol},
+        provenance=run.provenance | {"protocol": {"name": name, "hash": digest}},
         cautions=list(_cautions(run, shown)),
         shown=shown,
         advice=labels.cautions(),
     )
 
 
-def _check_counts(run: Run, correct: pd.Series, agrees: pd.Series) -> None:
+def _check_counts(run: SourceRun[AuditData], correct: pd.Series, agrees: pd.Series) -> None:
     covered = run.results["protocol"]["coverage"]["k"]
     for model in run.models:
         accuracy = run.results["models"][model]["performance"]["accuracy"]
@@ -191,7 +183,7 @@ def _cites(rule: str, feature: str) -> bool:
     return bool(re.search(rf"(?<!\w){re.escape(feature)} [<>≤≥i]", rule))
 
 
-def _model_rule(case: pd.Series, labels: Labels) -> Section:
+def _model_rule(case: pd.Series, labels: OutcomeWords) -> Section:
     title, rule, usual = "The model's rule", case["model_rule"], case["model_rule_outcome"]
     if not usual:
         return Section(title, "No rule describes the model for this patient.")
@@ -202,18 +194,18 @@ def _model_rule(case: pd.Series, labels: Labels) -> Section:
     return Section(title, f"{where} it mostly says {labels(usual)}.", note=note)
 
 
-def _cautions(run: Run, shown: list[str]) -> Iterator[str]:
+def _cautions(run: SourceRun[AuditData], shown: list[str]) -> Iterator[str]:
     for name in shown:
         if any(x.startswith(f"{quoted(name)} alone nearly gives") for x in run.results["warnings"]):
             yield (
                 f"Raters see {quoted(name)}, which nearly gives away the true outcome. To hide "
                 "it, audit again with --exclude."
             )
-    has = (run.cases[["model_rule", "risk"]] != "").groupby(run.cases["model"]).any()
-    if len(bare := has.index[~has["model_rule"]]):
+    available = (run.cases[["model_rule", "risk"]] != "").groupby(run.cases["model"]).any()
+    if len(bare := available.index[~available["model_rule"]]):
         yield f"The audit has no rules for {listing(bare)}, so raters see no explanation there."
-    if has["risk"].nunique() > 1:
+    if available["risk"].nunique() > 1:
         yield (
-            f"Raters see a probability only from {listing(has.index[has['risk']])}, which may "
+            f"Raters see a probability only from {listing(available.index[available['risk']])}, which may "
             "sway their ratings."
         )

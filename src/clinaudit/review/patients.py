@@ -9,8 +9,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from clinaudit.review.labels import Labels
-from clinaudit.review.material import Section
+from clinaudit.review.outcome_words import OutcomeWords
+from clinaudit.review.case_pool import Section
 from clinaudit.rules import RuleSet
 from clinaudit.rules.evaluation.decisions import ABSTENTIONS, NOT_ELIGIBLE
 from clinaudit.rules.evaluation.wording import Wording, distinct_roundings
@@ -40,31 +40,32 @@ class Patient:
         return text + self.words.unit(name)
 
     def values(self, title: str, names: Sequence[str], *, detail: bool = False) -> list[Section]:
+        """A section that lists these values; none if there are no names."""
         rows = [(name, self.value(name)) for name in names]
         return [Section(title, rows=rows, detail=detail)] if rows else []
 
-    def reasons(self, title: str, labels: Labels) -> Iterator[Section]:
+    def reasons(self, title: str, labels: OutcomeWords) -> Iterator[Section]:
         """The rule that decides the patient and, for a score, each item's points."""
-        found = self.rules.report(self.columns, explained=True).iloc[0]
-        *steps, reason = found["reason"].split("; ") if self.rules.scores else [found["reason"]]
-        said = f"It gives no answer: {reason}."
-        if pd.notna(found["outcome"]):
-            said = f"It says {labels(found['outcome'])}, because {reason}."
+        decision = self.rules.report(self.columns, explained=True).iloc[0]
+        *steps, reason = decision["reason"].split("; ") if self.rules.scores else [decision["reason"]]
+        sentence = f"It gives no answer: {reason}."
+        if pd.notna(decision["outcome"]):
+            sentence = f"It says {labels(decision['outcome'])}, because {reason}."
         if not steps or reason == ABSTENTIONS[NOT_ELIGIBLE]:
-            yield Section(title, said)
+            yield Section(title, sentence)
             return
-        rows = [row for score in self.rules.scores for row in _points(score, found, self.words)]
-        yield Section(title, said, rows=rows)
+        rows = [row for score in self.rules.scores for row in _points(score, decision, self.words)]
+        yield Section(title, sentence, rows=rows)
         yield Section("How each item was scored", points=steps, detail=True)
 
 
-def _points(score: Score, found: pd.Series, words: Wording) -> Iterator[tuple[str, str]]:
-    total = f"{found[score.name]}{words.unit(score.name)}"
+def _points(score: Score, decision: pd.Series, words: Wording) -> Iterator[tuple[str, str]]:
+    total = f"{decision[score.name]}{words.unit(score.name)}"
     if len(score.items) == 1:
         yield score.items[0].name, total
         return
     for item in score.items:
-        points = found[f"{score.name}: {item.name}"]
+        points = decision[f"{score.name}: {item.name}"]
         sign = "+" if points > 0 else ""
         yield item.name, "unknown" if np.isnan(points) else sign + value_source(points)
     yield f"Total ({score.name})", total
@@ -75,7 +76,8 @@ def features_of(rules: RuleSet) -> list[str]:
     return list(dict.fromkeys([*rules.columns, *rules.formulas]))
 
 
-def whole_protocol(rules: RuleSet, labels: Labels) -> Section:
+def whole_protocol(rules: RuleSet, labels: OutcomeWords) -> Section:
+    """A folded section with every rule of the protocol in words."""
     lines = [f"If {row['if']}: {labels(row['then'])}." for row in Wording(rules).rule_rows()]
     # How the table spells categories and missing values is of no use to a rater.
     features = tuple(replace(feature, missing=()) for feature in rules.features)

@@ -9,7 +9,7 @@ from sqlite3 import Connection
 
 import numpy as np
 
-from clinaudit.errors import InputError, quoted, suggestion
+from clinaudit.errors import InputError, option, quoted, suggestion
 from clinaudit.review.sampling import balanced_orders
 from clinaudit.tables import name_key
 
@@ -29,10 +29,12 @@ def holder_of(db: Connection, token: str) -> int | None:
 
 
 def names(db: Connection) -> dict[str, int]:
+    """Each rater's number, by name."""
     return {name: rater for rater, name in db.execute("SELECT id, name FROM raters ORDER BY id")}
 
 
 def find(db: Connection, name: str) -> int:
+    """A rater's number, whatever the case and spacing of the name."""
     known = names(db)
     for other, rater in known.items():
         if name_key(other) == name_key(name):
@@ -54,7 +56,7 @@ def new_names(wanted: int | list[str], taken: list[str]) -> list[str]:
             raise InputError(f"A rater's name is 1 to {MAX_NAME} characters, not {quoted(name)}.")
         if name_key(name) in keys:
             raise InputError(
-                f"{quoted(name)} is already a rater. To replace a lost link, give --renew."
+                f"{quoted(name)} is already a rater. {option('renew', True)} replaces a lost link."
             )
         keys.add(name_key(name))
     return [name.strip() for name in wanted]
@@ -68,11 +70,9 @@ def add(db: Connection, name: str, seed: int) -> int:
     rater = db.execute("INSERT INTO raters VALUES (NULL, ?, NULL, ?)", [name, arm]).lastrowid
     assert rater is not None
     rng = np.random.default_rng([seed, rater])
-    steps = []
+    steps, query = [], "SELECT id FROM cases WHERE model = ? ORDER BY id"
     for part, model in enumerate(orders[arm], 1):
-        cases = [
-            c for (c,) in db.execute("SELECT id FROM cases WHERE model = ? ORDER BY id", [model])
-        ]
+        cases = [case for (case,) in db.execute(query, [model])]
         steps += [(part, model, case) for case in [*rng.permutation(cases).tolist(), None]]
     rows = [(rater, number, *step) for number, step in enumerate(steps, 1)]
     db.executemany("INSERT INTO steps VALUES (?, ?, ?, ?, ?)", rows)
@@ -88,4 +88,5 @@ def issue_token(db: Connection, rater: int) -> str:
 
 
 def revoke(db: Connection, rater: int) -> None:
+    """End a rater's link."""
     db.execute("UPDATE raters SET link_hash = NULL WHERE id = ?", [rater])

@@ -22,7 +22,7 @@ _ANSWERED = """
 
 def cases(db: Connection) -> pd.DataFrame:
     """The drawn cases with all that raters do not see."""
-    table = store.table(
+    table = store.query(
         db,
         """SELECT cases.id AS "case", name AS model, reference, stratum, population, probability,
         prediction, truth, correct, scores
@@ -34,19 +34,20 @@ def cases(db: Connection) -> pd.DataFrame:
 
 def answers(db: Connection) -> pd.DataFrame:
     """A row for each rater and case that they answered."""
-    given = store.table(db, _ANSWERED.format('case_id AS "case", rely', "NOT NULL"))
-    return given.astype({"case": int}).merge(cases(db).drop(columns="model"), how="left")
+    table = store.query(db, _ANSWERED.format('case_id AS "case", rely', "NOT NULL"))
+    return table.astype({"case": int}).merge(cases(db).drop(columns="model"), how="left")
 
 
 def ratings(db: Connection) -> pd.DataFrame:
     """A row for each rater and model whose questionnaire they sent."""
-    given = store.table(db, _ANSWERED.format("ratings", "NULL"))
-    items = np.array([json.loads(row) for row in given.pop("ratings")], int).reshape(-1, ITEMS)
-    return given.join(pd.DataFrame(items, columns=RATINGS)).assign(score=SCS.score(items))
+    table = store.query(db, _ANSWERED.format("ratings", "NULL"))
+    items = np.array([json.loads(row) for row in table.pop("ratings")], int).reshape(-1, ITEMS)
+    return table.join(pd.DataFrame(items, columns=RATINGS)).assign(score=SCS.score(items))
 
 
 def progress(db: Connection) -> pd.DataFrame:
-    return store.table(
+    """A row for each rater: steps answered, the last answer, and whether their link works."""
+    return store.query(
         db,
         """SELECT name AS rater, count(answered_at) AS answered, count(*) AS steps,
         max(answered_at) AS last_answer, link_hash IS NULL AS revoked

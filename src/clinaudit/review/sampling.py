@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from clinaudit.errors import InputError, quoted
+from clinaudit.errors import InputError, option, quoted
 
 
 def allocate(populations: Sequence[int], size: int) -> list[int]:
@@ -28,7 +28,7 @@ def draw(candidates: pd.DataFrame, strata: Sequence[str], size: int, seed: int) 
         if size < len(pools):
             raise InputError(
                 f"The cases of {quoted(model)} fall into {len(pools)} strata, and each needs a "
-                f"case. Give a --size of at least {len(pools)}."
+                f"case. Give a {option('size')} of at least {len(pools)}."
             )
         for pool, share in zip(pools, allocate(list(map(len, pools)), size), strict=True):
             picked = pool.iloc[np.sort(rng.choice(len(pool), share, replace=False))]

@@ -9,7 +9,7 @@ import logging
 import socket
 import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -19,11 +19,11 @@ from fastapi import FastAPI, Request, Response
 from pydantic import ValidationError
 from starlette.requests import ClientDisconnect
 
-from clinaudit.errors import InputError, quoted
+from clinaudit.errors import InputError, option, quoted
 from clinaudit.report.html import render
 from clinaudit.review import raters, store
-from clinaudit.review.batches import Batches
-from clinaudit.review.visit import Answer, RefusalError, Visit
+from clinaudit.review.group_commit import GroupCommit
+from clinaudit.review.rater_session import Answer, RefusalError, RaterSession
 
 MAX_BODY = 16_384
 BODY_SECONDS = 10
@@ -56,6 +56,7 @@ class RateLimit:
         self._buckets: dict[int | None, tuple[float, float]] = {}
 
     def admit(self, rater: int | None) -> None:
+        """Take a token, or refuse the request if there is none."""
         now = self._clock()
         left, then = self._buckets.get(rater, (BURST, now))
         left = min(BURST, left + (now - then) * PER_SECOND)
@@ -65,10 +66,11 @@ class RateLimit:
 
 
 def make_app(db: sqlite3.Connection) -> FastAPI:
+    """The routes, on an open review."""
     app = FastAPI(openapi_url=None, telemetry=_NO_TELEMETRY)
-    source, limit, batches = store.settings(db)["source"], RateLimit(), Batches(db)
+    source, limit, commits = store.settings(db)["source"], RateLimit(), GroupCommit(db)
 
-    async def as_rater(request: Request, act: Callable[[Visit], str]) -> Response:
+    async def as_rater(request: Request, act: Callable[[RaterSession], str]) -> Response:
         token = request.headers.get("Authorization", "").removeprefix("Bearer ")
 
         def task() -> str:
@@ -76,32 +78,32 @@ def make_app(db: sqlite3.Connection) -> FastAPI:
             limit.admit(rater)
             if rater is None:
                 raise RefusalError(401, "This link is not valid. Ask the organiser for a new one.")
-            return act(Visit(db, rater, source))
+            return act(RaterSession(db, rater, source))
 
-        page = await asyncio.wrap_future(batches.submit(task))
+        page = await asyncio.wrap_future(commits.submit(task))
         return Response(page, headers=_HEADERS, media_type="text/html")
 
     @app.get("/welcome")
     async def welcome(request: Request) -> Response:
-        return await as_rater(request, Visit.welcome)
+        return await as_rater(request, RaterSession.welcome)
 
     @app.get("/steps/{number}")
     async def show(request: Request, number: int) -> Response:
-        return await as_rater(request, lambda visit: visit.page(number))
+        return await as_rater(request, lambda session: session.page(number))
 
     @app.put("/steps/{number}")
     async def answer(request: Request, number: int) -> Response:
         body = await _small_body(request)
-        return await as_rater(request, lambda visit: visit.answer(number, _parsed(body)))
+        return await as_rater(request, lambda session: session.answer(number, _parsed(body)))
 
     for route, (template, media_type) in _FILES.items():
-        app.add_api_route(route, _fixed(str(render(template)), media_type))
+        app.add_api_route(route, _static(str(render(template)), media_type))
     app.add_exception_handler(RefusalError, _refused)
     app.add_exception_handler(sqlite3.DatabaseError, _refused)
     return app
 
 
-def _fixed(content: str, media_type: str) -> Callable[[], Any]:
+def _static(content: str, media_type: str) -> Callable[[], Awaitable[Response]]:
     async def send() -> Response:
         return Response(content, headers=_HEADERS, media_type=media_type)
 
@@ -143,7 +145,8 @@ def listen(host: str, port: int) -> socket.socket:
         listener = socket.create_server((host, port), family=family, backlog=MAX_CONNECTIONS)
     except (OSError, OverflowError, TypeError) as error:
         raise InputError(
-            f"Cannot listen on {quoted(host)}, port {port}: {error}. Give another --port or --host."
+            f"Cannot listen on {quoted(host)}, port {port}: {error}. "
+            f"Give another {option('port')} or {option('host')}."
         ) from error
     # Accepted connections inherit this; without it each reply waits for a delayed ACK.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -1,6 +1,7 @@
 """The review's one SQLite file: its cases, pictures, raters and answers."""
 
 from __future__ import annotations
+from functools import partial
 
 import json
 import sqlite3
@@ -15,10 +16,14 @@ import pandas as pd
 from clinaudit.errors import InputError
 from clinaudit.files import naming
 from clinaudit.results import plain
-from clinaudit.review.material import Material
+from clinaudit.review.case_pool import CasePool
 
 SCHEMA_VERSION = 1
+PORT = 8000
 _APPLICATION_ID = int.from_bytes(b"clin")
+# The pool's fields that are kept as settings, and the columns of a case that raters never see.
+_FROM_POOL = ("source", "scores", "provenance", "cautions", "shown")
+_HIDDEN = ["stratum", "population", "probability", "reference", "prediction", "truth", "correct"]
 
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
@@ -46,6 +51,7 @@ PRAGMA application_id = {_APPLICATION_ID};
 
 
 def refuse_existing(path: Path) -> None:
+    """Never replace a file, since it may be the only copy of the answers."""
     if path.exists():
         raise InputError(
             f"{path} exists, and may hold answers. To carry on with it, run: clinaudit review "
@@ -53,13 +59,12 @@ def refuse_existing(path: Path) -> None:
         )
 
 
-def create(
-    path: Path, material: Material, drawn: pd.DataFrame, settings: Mapping[str, Any]
-) -> None:
+def create(path: Path, pool: CasePool, drawn: pd.DataFrame, seed: int) -> None:
     """Write a new review that only its owner can read."""
     models = list(dict.fromkeys(drawn["model"]))
-    backgrounds = [_json(list(map(asdict, material.background.get(m, ())))) for m in models]
-    rows = [_case_row(material, case, models.index(case["model"])) for _, case in drawn.iterrows()]
+    backgrounds = [_json(list(map(asdict, pool.background.get(m, ())))) for m in models]
+    rows = [_case_row(pool, case, models.index(case["model"])) for _, case in drawn.iterrows()]
+    fixed = {name: getattr(pool, name) for name in _FROM_POOL}
     refuse_existing(path)
     with naming(path, "create"):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -71,31 +76,22 @@ def create(
                 named = zip(range(len(models)), models, backgrounds, strict=True)
                 db.executemany("INSERT INTO models VALUES (?, ?, ?)", named)
                 db.executemany(f"INSERT INTO cases VALUES (NULL{', ?' * len(rows[0])})", rows)
-                save_settings(db, settings)
+                save_settings(db, {**fixed, "sampling_seed": seed, "port": PORT, "url": None})
                 db.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
     except BaseException:
         path.unlink()
         raise
 
 
-def _case_row(material: Material, case: pd.Series, model: int) -> tuple[Any, ...]:
-    card = material.card(case.name)
-    columns = [
-        "stratum",
-        "population",
-        "probability",
-        "reference",
-        "prediction",
-        "truth",
-        "correct",
-    ]
-    hidden = [None if pd.isna(value) else plain(value) for value in case[columns]]
-    scores = _json({name: case[name] for name in material.scores})
+def _case_row(pool: CasePool, case: pd.Series, model: int) -> tuple[object, ...]:
+    card = pool.card(case.name)
+    hidden = [None if pd.isna(value) else plain(value) for value in case[_HIDDEN]]
+    scores = _json({name: case[name] for name in pool.scores})
     sections = _json(list(map(asdict, card.sections)))
     return (model, *hidden, scores, card.verdict, sections, card.image, card.heat_map)
 
 
-def _json(value: Any) -> str:
+def _json(value: object) -> str:
     return json.dumps(plain(value))
 
 
@@ -109,16 +105,14 @@ def _reported(path: Path) -> Iterator[None]:
 
 @contextmanager
 def connect(path: Path) -> Iterator[sqlite3.Connection]:
-    """Open an existing review. Writes go inside :func:`transaction`."""
+    """Open an existing review. Writes go inside `transaction`."""
     if not path.is_file():
         raise InputError(f"There is no review {path}. Make one with: clinaudit review start")
-    options: dict[str, Any] = {"isolation_level": None, "check_same_thread": False}
-    with _reported(path), closing(sqlite3.connect(path, **options)) as db:
+    opener = partial(sqlite3.connect, isolation_level=None, check_same_thread=False)
+    with _reported(path), closing(opener(path)) as db:
         db.row_factory = sqlite3.Row
-        application, version = (
-            db.execute(f"PRAGMA {name}").fetchone()[0]
-            for name in ("application_id", "user_version")
-        )
+        (application,) = db.execute("PRAGMA application_id").fetchone()
+        (version,) = db.execute("PRAGMA user_version").fetchone()
         if application != _APPLICATION_ID or version == 0:
             raise InputError(f"{path} is not a review. Make one with: clinaudit review start")
         if version > SCHEMA_VERSION:
@@ -142,14 +136,17 @@ def transaction(db: sqlite3.Connection, kind: str = "IMMEDIATE") -> Iterator[Non
 
 
 def settings(db: sqlite3.Connection) -> dict[str, Any]:
+    """The `settings` table, whose values are JSON."""
     return {name: json.loads(value) for name, value in db.execute("SELECT * FROM settings")}
 
 
-def save_settings(db: sqlite3.Connection, values: Mapping[str, Any]) -> None:
+def save_settings(db: sqlite3.Connection, values: Mapping[str, object]) -> None:
+    """Add settings, or replace them."""
     rows = [(name, _json(value)) for name, value in values.items()]
     db.executemany("REPLACE INTO settings VALUES (?, ?)", rows)
 
 
-def table(db: sqlite3.Connection, query: str) -> pd.DataFrame:
-    cursor = db.execute(query)
+def query(db: sqlite3.Connection, sql: str) -> pd.DataFrame:
+    """A query's rows as a table."""
+    cursor = db.execute(sql)
     return pd.DataFrame(map(tuple, cursor), columns=[column[0] for column in cursor.description])

@@ -1,25 +1,24 @@
 """The chart of a review."""
 
 from __future__ import annotations
+from clinaudit.results.review import ReviewedModel
 
 from collections.abc import Mapping
-from typing import Any
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from clinaudit.report import charts
 
-_OUTCOMES = {"on_right": "where it was right", "on_wrong": "where it was wrong"}
-
 
 @charts.chart
-def reliance(models: Mapping[str, Any]) -> Figure:
+def reliance(models: Mapping[str, ReviewedModel]) -> Figure:
     """A panel for each model: reliance by whether it was right, then by stratum."""
     panels = {
         name: [
             ("all cases shown", model["reliance"]),
-            *((label, model[key]) for key, label in _OUTCOMES.items() if model[key]["n"]),
+            *([("where it was right", model["on_right"])] if model["on_right"]["n"] else []),
+            *([("where it was wrong", model["on_wrong"])] if model["on_wrong"]["n"] else []),
             *((stratum, figures["reliance"]) for stratum, figures in model["strata"].items()),
         ]
         for name, model in models.items()

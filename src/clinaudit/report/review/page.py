@@ -1,9 +1,10 @@
 """The report of a clinicians' review."""
 
 from __future__ import annotations
+from clinaudit.results.review import ReviewData, ReviewedModel
+from clinaudit.results.survey import ScaleFigures
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from markupsafe import Markup
 
@@ -12,7 +13,6 @@ from clinaudit.report.html import render
 from clinaudit.report.survey import page as survey
 from clinaudit.surveys.scales import SCS
 
-Data = Mapping[str, Any]
 
 _SCORES = {
     "similarity": "similarity of the model's rule to the protocol's",
@@ -21,11 +21,13 @@ _SCORES = {
 }
 
 
-def title(data: Data) -> str:
+def title(data: ReviewData) -> str:
+    """The page's title."""
     return "Clinicians' review of explanations"
 
 
-def findings(data: Data) -> list[str]:
+def findings(data: ReviewData) -> list[str]:
+    """Who took part, each model's reliance and agreement, and the SCS, in sentences."""
     raters, models = data["raters"], data["models"]
     lines = [
         f"Of {text.count(raters['invited'], 'rater')} invited, {raters['started']:,} started "
@@ -36,7 +38,7 @@ def findings(data: Data) -> list[str]:
     return lines + survey.scale_findings(SCS, _scs(data), data["comparisons"])
 
 
-def _model_findings(model: Data) -> Iterator[str]:
+def _model_findings(model: ReviewedModel) -> Iterator[str]:
     if not model["raters"]:
         yield "no case has been rated yet."
         return
@@ -57,18 +59,18 @@ def _model_findings(model: Data) -> Iterator[str]:
         )
     for score, auc in model["tracking"].items():
         if auc["value"] is not None and score != "trusted":
-            way = "rose" if auc["low"] > 0.5 else "fell" if auc["high"] < 0.5 else ""
-            link = f"{way} with" if way else "showed no clear link with"
-            sentences.append(f"reliance {link} the {_SCORES[score]}: AUC {text.phrase(auc)}")
+            link = {1: "rose", -1: "fell", 0: "showed no clear link"}[text.side(auc, 0.5)]
+            sentences.append(f"reliance {link} with the {_SCORES[score]}: AUC {text.phrase(auc)}")
     if sentences:
         yield ". ".join(sentences[:1] + [s[0].upper() + s[1:] for s in sentences[1:]]) + "."
 
 
-def _scs(data: Data) -> Data:
+def _scs(data: ReviewData) -> dict[str, ScaleFigures]:
     return {name: model["scs"] for name, model in data["models"].items()}
 
 
-def body(data: Data, attachments: Data) -> Markup:
+def body(data: ReviewData, attachments: Mapping[str, object]) -> Markup:
+    """The chart, the tables and the method."""
     from clinaudit.report.review import charts as review_charts
 
     return render(

@@ -1,9 +1,11 @@
 """The report of a training run."""
 
 from __future__ import annotations
+import pandas as pd
+from clinaudit.metrics import count_metrics
+from clinaudit.results.train import Epoch, TrainData
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from markupsafe import Markup
 from matplotlib.figure import Figure
@@ -15,11 +17,13 @@ from clinaudit.report.html import render
 _EXCLUSIONS = {"no_label": "without a label", "unreadable_image": "that could not be read"}
 
 
-def title(data: Mapping[str, Any]) -> str:
+def title(data: TrainData) -> str:
+    """The page's title."""
     return f"Training {data['settings']['architecture']} to find {data['positive']}"
 
 
-def findings(data: Mapping[str, Any]) -> list[str]:
+def findings(data: TrainData) -> list[str]:
+    """The test figures and the splits, in sentences."""
     figures, images, positive = data["performance"], data["images"], data["positive"]
     sizes = {name: sum(counts.values()) for name, counts in data["splits"].items()}
     sentences = [
@@ -42,12 +46,14 @@ def findings(data: Mapping[str, Any]) -> list[str]:
     return sentences
 
 
-def body(data: Mapping[str, Any], attachments: Mapping[str, Any]) -> Markup:
-    return render("train.html", data=data, curves=_curves(data["history"]))
+def body(data: TrainData, attachments: Mapping[str, object]) -> Markup:
+    """The learning curves, the tables and the method."""
+    metrics = [x for x in count_metrics("performance") if x.key in data["performance"]]
+    return render("train.html", data=data, metrics=metrics, curves=_curves(data["history"]))
 
 
 @charts.chart
-def _curves(history: Sequence[Mapping[str, Any]]) -> Figure:
+def _curves(history: Sequence[Epoch]) -> Figure:
     figure = Figure(figsize=(charts.WIDTH, 2.8))
     loss, accuracy = figure.subplots(1, 2)
     lines = (
@@ -56,11 +62,9 @@ def _curves(history: Sequence[Mapping[str, Any]]) -> Figure:
         (accuracy, "validation_accuracy", None, charts.ORANGE, "--"),
     )
     for axes, key, label, colour, style in lines:
-        known = [entry for entry in history if entry[key] is not None]
-        points = [entry["epoch"] for entry in known], [entry[key] for entry in known]
-        axes.plot(
-            *points, style, color=colour, label=label, marker=".", markevery=[-1][: len(known)]
-        )
+        points = pd.DataFrame(history).set_index("epoch")[key].dropna()
+        last = [-1][: len(points)]
+        axes.plot(points, style, color=colour, label=label, marker=".", markevery=last)
         axes.set_xlabel("Epoch")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     loss.set(title="Loss (lower is better)", ylim=(0, None))

@@ -1,6 +1,7 @@
 """Builds the networks that can be trained: two of our own, and any of timm's."""
 
 from __future__ import annotations
+from clinaudit.imaging.networks.loading import storage
 from clinaudit.results.train import NetworkSettings
 
 import json
@@ -131,11 +132,17 @@ def read_config(folder: Path) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class InitialNetwork:
-    """An untrained network with one logit, the input that suits it, and a record of both."""
+    """A network to train, with one logit, the input that suits it, and a record of both."""
 
     network: Network
     geometry: Geometry
     settings: NetworkSettings
+
+    def to_bytes(self, positive: str, negative: list[str], training_hashes: list[str]) -> bytes:
+        """The model's file, with the weights as they are now and what they were trained on."""
+        trained_on = {"positive": positive, "negative": negative, "training_hashes": training_hashes}
+        metadata = storage.ModelMetadata.model_validate({**self.settings, **trained_on})
+        return storage.to_bytes(self.network.body.state_dict(), metadata)
 
 
 def initial_network(name: str, size: int | None, pretrained: bool, weights: StrPath | None) -> InitialNetwork:

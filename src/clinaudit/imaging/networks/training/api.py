@@ -1,22 +1,26 @@
 """Trains an image classifier as Parra et al. (2021) did, ready for the lesion audit."""
 
 from __future__ import annotations
+from collections.abc import Iterator
 
 import hashlib
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from clinaudit.errors import InputError, quoted, require_extra
+from clinaudit.errors import InputError, option, quoted, require_extra
 from clinaudit.files import StrPath, naming, write_together
 from clinaudit.imaging.io.manifest import read_manifest
 from clinaudit.imaging.networks.training.dataset import ImageDataset, read_dataset
-from clinaudit.imaging.networks.training.splits import SPLITS
+from clinaudit.imaging.networks.training.splits import SPLITS, TEST
 from clinaudit.results import Result, estimates_table
-from clinaudit.stats import proportion_of
+from clinaudit.stats.seeds import check_seed
+from clinaudit.metrics.estimates import performance_estimates
+from clinaudit._typing import Mask
+from clinaudit.results.train import Epoch, TrainData, TrainSettings
 from clinaudit.tables import to_csv_text
 
 if TYPE_CHECKING:
@@ -25,24 +29,27 @@ if TYPE_CHECKING:
 _MANIFESTS = ("test.csv", "splits.csv")
 
 
-class TrainResult(Result):
-    """What `train` did: the splits, each epoch's loss, and the figures on the test set."""
+class TrainResult(Result[TrainData]):
+    """What `train` did: the splits, each epoch's loss, and the figures on the test set.
+
+    Index it like its JSON, as in `result["performance"]["sensitivity"]`, or use the tables.
+    """
 
     KIND = "train"
 
     @property
     def performance(self) -> pd.DataFrame:
-        """Accuracy, sensitivity and specificity on the test set, with 95% intervals."""
-        return estimates_table({(k,): v for k, v in self["performance"].items()}, ["metric"])
+        """Sensitivity, specificity and the other metrics on the test set, with 95% intervals."""
+        return estimates_table({(k,): v for k, v in self.data["performance"].items()}, ["metric"])
 
     @property
     def history(self) -> pd.DataFrame:
         """The training loss, validation loss and validation accuracy of each epoch."""
-        return pd.DataFrame(self["history"]).set_index("epoch")
+        return pd.DataFrame(self.data["history"]).set_index("epoch")
 
 
 def train(
-    manifest: Any,
+    manifest: object,
     *,
     architecture: str,
     out: StrPath,
@@ -71,58 +78,81 @@ def train(
 
     Parameters
     ----------
-    manifest
-        A file or table with the columns ``image`` and ``label``. ``patient``, ``duplicate_of``
-        and ``split`` (train, validation, test or blank) are respected when present.
-    architecture
-        ``"cnn"`` for the six-layer network, a timm name such as ``"vgg16"`` or ``"resnet18"``,
-        or ``"tiny"``, the demo's network.
-    positive
-        The label to find; optional for 0/1 and true/false.
-    pretrained, weights
-        A timm network starts from its weights on the Hugging Face hub, from the safetensors
-        file or folder ``weights``, or at random if ``pretrained`` is false. The other two always
-        start at random.
-    size
+    manifest : path or table
+        With the columns `image` and `label`. `patient`, `duplicate_of` and `split` (train,
+        validation, test or blank) are respected when present.
+    architecture : str
+        `"cnn"` for the six-layer network, a timm name such as `"vgg16"` or `"resnet18"`,
+        or `"tiny"`, the demo's network.
+    out : path
+        The folder to write to.
+    positive : label, optional
+        The label to find; needed unless the labels are 0/1 or true/false.
+    pretrained : bool, default True
+        Start a timm network from its weights on the Hugging Face hub. `"cnn"` and `"tiny"`
+        always start at random.
+    weights : path, optional
+        A safetensors file or folder to start a timm network from instead.
+    size : int, optional
         The side that images are stretched to. By default the architecture's own.
-    patient
-        The column of patients, if it is not called ``patient``.
-    test_column
+    epochs : int, default 50
+        Passes over the training set. A higher number extends a finished run.
+    batch_size : int, default 32
+        Images in each step of gradient descent.
+    learning_rate : float, default 0.01
+        The step size.
+    momentum : float, default 0
+        The share of each step that carries over into the next; below 1.
+    patient : str, optional
+        The column of patients, if it is not called `patient`.
+    test_column : str, optional
         A column in which 1 puts an image in the test set.
-    device
-        ``"cpu"``, ``"cuda"`` or ``"cuda:N"``. By default CUDA when present.
-    random_state
+    sheet : str, optional
+        The sheet to read, if the manifest is a workbook.
+    device : str, optional
+        `"cpu"`, `"cuda"` or `"cuda:N"`. By default CUDA when present.
+    random_state : int, default 0
         Fixes the splits, which do not depend on the architecture, and every other random draw.
+
+    Returns
+    -------
+    TrainResult
+        The learning curves, and the figures on the test set at a threshold of 0.5.
     """
     require_extra("torch", "Training")
     from clinaudit.imaging.networks import devices
     from clinaudit.imaging.networks.loading import architectures, network, storage
     from clinaudit.imaging.networks.training import fitting
 
-    recipe = fitting.Hyperparameters(epochs, batch_size, learning_rate, momentum, random_state)
+    seed = check_seed(random_state)
+    descent = fitting.Hyperparameters(epochs, batch_size, learning_rate, momentum, seed)
     processor, out = devices.choose_device(device), Path(out)
     listed = read_manifest(manifest, positive=positive, patient=patient, sheet=sheet)
     _check_folder(out, manifest)
     with devices.compute_settings(tensor_float=True):
-        with fitting.seeded(random_state):
-            start = architectures.initial_network(architecture, size, pretrained, weights)
-        data = read_dataset(listed, start.geometry, test_column, random_state)
-        settings = {**start.settings, **vars(recipe)}
-        run = {**settings, "images, labels or splits": _digest(data)}
-        run["starting weights"] = network.weights_hash(start.network)
+        with fitting.seeded(seed):
+            initial = architectures.initial_network(architecture, size, pretrained, weights)
+        data = read_dataset(listed, initial.geometry, test_column, seed)
+        # A checkpoint is resumed only if all of this is the same; more epochs extend it.
+        run = {**initial.settings, **vars(descent), "images, labels or splits": _digest(data)}
+        run["starting weights"] = network.weights_hash(initial.network)
         del run["epochs"]
-        trainer = fitting.Trainer(start.network, data, recipe, processor)
+        trainer = fitting.Trainer(initial.network, data, descent, processor)
         trainer.resume(out / storage.CHECKPOINT_FILE, run)
         trainer.fit(out / storage.CHECKPOINT_FILE, run)
         predicted = trainer.logits(data.indices("test")) >= 0
-    notes = storage.ModelMetadata(
-        **start.settings,
-        positive=listed.positive,
-        negative=[label for label in listed.labels if label != listed.positive],
-        training_hashes=sorted({data.hashes[i] for i in np.flatnonzero(data.split != 2)}),
-    )
-    model = storage.to_bytes(start.network.body.state_dict(), notes)
-    settings |= {"device": processor.type, "model_sha256": hashlib.sha256(model).hexdigest()}
+    negative = [label for label in listed.labels if label != listed.positive]
+    seen = sorted({data.hashes[i] for i in np.flatnonzero(data.split != TEST)})
+    model = initial.to_bytes(listed.positive, negative, seen)
+    settings: TrainSettings = {
+        **initial.settings,
+        "epochs": epochs,
+        "batch_size": batch_size,
+        "learning_rate": learning_rate,
+        "momentum": momentum,
+        "device": processor.type,
+        "model_sha256": hashlib.sha256(model).hexdigest(),
+    }
     result = _result(trainer, predicted, settings)
     table = data.as_manifest(out)
     contents: dict[str, str | bytes] = {
@@ -136,15 +166,15 @@ def train(
     return result
 
 
-def _check_folder(out: Path, manifest: Any) -> None:
+def _check_folder(out: Path, manifest: object) -> None:
     """Fail now, not after training, if the output cannot be written or would replace the input."""
     with naming(out, "write to"):
         if isinstance(manifest, str | os.PathLike) and any(
             Path(manifest).resolve() == (out / name).resolve() for name in _MANIFESTS
         ):
-            raise InputError(f"Training would overwrite {manifest}. Choose another --out.")
+            raise InputError(f"Training would overwrite {manifest}. Choose another {option('out')}.")
         if out.exists() and not out.is_dir():
-            raise InputError(f"Cannot write to {out}: it is a file. Give --out a folder.")
+            raise InputError(f"Cannot write to {out}: it is a file. Give {option('out')} a folder.")
 
 
 def _digest(data: ImageDataset) -> str:
@@ -152,16 +182,10 @@ def _digest(data: ImageDataset) -> str:
     return hashlib.sha256(repr(list(rows)).encode()).hexdigest()
 
 
-def _result(trainer: Trainer, predicted: np.ndarray, settings: dict[str, Any]) -> TrainResult:
-    data, seed = trainer.data, settings.pop("seed")
-    test = data.indices("test")
+def _result(trainer: Trainer, predicted: Mask, settings: TrainSettings) -> TrainResult:
+    data, seed, test = trainer.data, trainer.settings.seed, trainer.data.indices("test")
     truth, groups = data.truth[test], data.groups[test]
-    subsets = {
-        "accuracy": (np.ones_like(truth), "no test images"),
-        "sensitivity": (truth, "no positive test images"),
-        "specificity": (~truth, "no negative test images"),
-    }
-    figures = {
+    figures: TrainData = {
         "positive": data.manifest.positive,
         "threshold": 0.5,
         "seed": seed,
@@ -175,50 +199,46 @@ def _result(trainer: Trainer, predicted: np.ndarray, settings: dict[str, Any]) -
             "by_patient": any(case.patient for case in data.cases),
         },
         "splits": {name: _class_counts(data.truth[data.indices(name)]) for name in SPLITS},
-        "performance": {
-            metric: proportion_of((predicted == truth)[of], why, clusters=groups[of], seed=seed)
-            for metric, (of, why) in subsets.items()
-        },
+        "performance": performance_estimates(truth, predicted, patients=groups, seed=seed),
         "history": trainer.history,
     }
     return TrainResult._build(figures, cautions=_cautions(trainer, predicted))
 
 
-def _class_counts(truth: np.ndarray) -> dict[str, int]:
+def _class_counts(truth: Mask) -> dict[str, int]:
     return {"positive": int(truth.sum()), "negative": int((~truth).sum())}
 
 
-def _cautions(trainer: Trainer, predicted: np.ndarray) -> list[str]:
-    data, cautions = trainer.data, []
+def _cautions(trainer: Trainer, predicted: Mask) -> Iterator[str]:
+    data = trainer.data
     if unknown := sum(case.patient is None for case in data.cases):
-        cautions.append(
+        yield (
             f"No patient is named for {unknown:,} of {len(data.rows):,} images. If one patient "
             "has images in both the training and the test set, the test figures are too high."
         )
     if disputed := len(set(data.copies[data.truth]) & set(data.copies[~data.truth])):
-        cautions.append(f"Photographs that appear under both classes: {disputed:,}.")
+        yield f"Photographs that appear under both classes: {disputed:,}."
     if len(set(predicted)) == 1 and len(set(data.truth[data.indices("test")])) == 2:
         answer = "with" if predicted[0] else "without"
-        cautions.append(
+        yield (
             f"The model calls every test image one {answer} {quoted(data.manifest.positive)}. "
             "It may need more epochs or another learning rate."
         )
-    cautions += _past_its_best(trainer.history)
-    if trainer.batch.size < trainer.recipe.batch_size:
-        cautions.append(
+    yield from _overfitting(trainer.history)
+    if trainer.batch.size < trainer.settings.batch_size:
+        yield (
             f"The GPU's memory held {trainer.batch.size} images at once, so batches were "
-            "computed in parts. BatchLimit normalisation saw only a part at a time."
+            "computed in parts. Batch normalisation saw only a part at a time."
         )
-    return cautions
 
 
-def _past_its_best(history: list[dict[str, Any]]) -> list[str]:
-    if (last := history[-1]["validation_loss"]) is None:
-        return []
-    lowest, epoch = min((row["validation_loss"], row["epoch"]) for row in history)
-    if last < max(1.5 * lowest, lowest + 0.1):
-        return []
-    return [
-        f"The validation loss ended at {last:.2f}, against {lowest:.2f} after epoch {epoch}. The "
-        f"last epoch's weights are kept. For the better ones, use --epochs {epoch} and a new --out."
-    ]
+def _overfitting(history: list[Epoch]) -> Iterator[str]:
+    """Warn if the validation loss ended well above its lowest, by ratio and by difference."""
+    losses = [loss for epoch in history if (loss := epoch["validation_loss"]) is not None]
+    if losses and losses[-1] >= max(1.5 * min(losses), min(losses) + 0.1):
+        best = losses.index(min(losses)) + 1
+        yield (
+            f"The validation loss ended at {losses[-1]:.2f}, against {min(losses):.2f} after epoch "
+            f"{best}. The last epoch's weights are kept. For the better ones, use "
+            f"{option('epochs', best)} and a new {option('out')}."
+        )

@@ -1,6 +1,7 @@
 """A manifest's images, read once into a scratch file at a network's size, and their splits."""
 
 from __future__ import annotations
+from clinaudit._typing import Codes, Mask
 
 import os
 import tempfile
@@ -8,16 +9,15 @@ import warnings
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from clinaudit.errors import ClinauditWarning, InputError, quoted
+from clinaudit.errors import ClinauditWarning, InputError, option, quoted
 from clinaudit.imaging.geometry import Geometry
 from clinaudit.imaging.io.images import image_hash, load_image
-from clinaudit.imaging.io.manifest import Case, Manifest
+from clinaudit.imaging.io.manifest import Case, Manifest, linked_groups
 from clinaudit.imaging.networks.training import splits
 from clinaudit.parallel import progress
 from clinaudit.tables import label_key, match_column
@@ -27,26 +27,33 @@ _MARKS = {"1": True, "yes": True, "0": False, "no": False, None: False}
 
 @dataclass(frozen=True)
 class ImageDataset:
-    """The usable images. ``rows`` are their positions in the manifest."""
+    """The usable images. `rows` are their positions in the manifest.
+
+    Images of one photograph share a number in `copies`. Those that a chain of patients and
+    copies connects share one in `groups`, and so their `split`, a position in `SPLITS`.
+    """
 
     manifest: Manifest
     rows: list[int]
     pixels: NDArray[np.float16]
     hashes: list[str]
-    copies: splits.Codes
-    groups: splits.Codes
-    split: splits.Codes
+    copies: Codes
+    groups: Codes
+    split: Codes
     excluded: dict[str, int]
 
     @property
     def cases(self) -> list[Case]:
+        """The manifest's row for each image."""
         return [self.manifest.cases[row] for row in self.rows]
 
     @property
-    def truth(self) -> NDArray[np.bool_]:
+    def truth(self) -> Mask:
+        """Whether each image has the positive label."""
         return np.array([case.positive for case in self.cases])
 
-    def indices(self, split: str) -> splits.Codes:
+    def indices(self, split: str) -> Codes:
+        """The positions of the images in the split of this name."""
         return np.flatnonzero(self.split == splits.SPLITS.index(split))
 
     def as_manifest(self, folder: Path) -> pd.DataFrame:
@@ -56,7 +63,7 @@ class ImageDataset:
         def paths(*files: Path | None) -> str:
             return ";".join(_relative(file, folder) for file in files if file)
 
-        cells: dict[str, list[Any]] = {
+        cells: dict[str, list[str | None]] = {
             "image": [paths(case.image) for case in cases],
             "mask": [paths(*case.masks) for case in cases],
             "field_of_view": [paths(case.field_of_view) for case in cases],
@@ -83,7 +90,7 @@ def read_dataset(
     manifest: Manifest, geometry: Geometry, test_column: str | None, seed: int
 ) -> ImageDataset:
     """Read and split the images. One that cannot be read is named in a warning and left out."""
-    marked = zip(manifest.cases, _marked(manifest, test_column), strict=True)
+    marked = zip(manifest.cases, _test_marks(manifest, test_column), strict=True)
     stated = np.array([splits.stated_split(case, mark, manifest.name) for case, mark in marked])
     with tempfile.TemporaryFile() as scratch:
         pixels = np.memmap(scratch, np.float16, "w+", shape=(len(stated), *geometry.size, 3))
@@ -109,17 +116,17 @@ def read_dataset(
         raise InputError(f"{manifest.name} has no labelled image that can be read.")
     cases = [manifest.cases[row] for row in rows]
     copies = splits.find_copies(hashes, np.stack(signatures))
-    groups = splits.find_groups(cases, copies)
+    groups = linked_groups(cases, copies)
     split = splits.assign(cases, groups, stated[rows], seed, manifest.name)
     dataset = ImageDataset(manifest, rows, pixels, hashes, copies, groups, split, dict(excluded))
     _check_splits(dataset)
     return dataset
 
 
-def _marked(manifest: Manifest, column: str | None) -> list[bool]:
+def _test_marks(manifest: Manifest, column: str | None) -> list[bool]:
     if column is None:
         return [False] * len(manifest.cases)
-    cells = manifest.column(column, "--test-column")
+    cells = manifest.column(column, option("test_column"))
     for row, cell in cells.items():
         if label_key(cell) not in _MARKS:
             raise InputError(

@@ -1,6 +1,8 @@
 """The training loop. Each epoch depends only on the seed and the weights that it starts from."""
 
 from __future__ import annotations
+from clinaudit._typing import Codes, Floats
+from clinaudit.results.train import Epoch
 
 import math
 import time
@@ -9,21 +11,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from clinaudit.errors import InputError
+from clinaudit.errors import InputError, option
 from clinaudit.files import write_together
 from clinaudit.imaging.networks.devices import BatchLimit
 from clinaudit.imaging.networks.loading import storage
 from clinaudit.imaging.networks.loading.network import Network
 from clinaudit.imaging.networks.training.dataset import ImageDataset
-from clinaudit.imaging.networks.training.splits import Codes
 from clinaudit.parallel import progress
 
 SMALLEST_CROP = 0.8
@@ -31,6 +30,8 @@ SMALLEST_CROP = 0.8
 
 @dataclass(frozen=True)
 class Hyperparameters:
+    """The settings of stochastic gradient descent, checked."""
+
     epochs: int
     batch_size: int
     learning_rate: float
@@ -39,14 +40,14 @@ class Hyperparameters:
 
     def __post_init__(self) -> None:
         limits = (
-            ("--epochs", self.epochs, 1 <= self.epochs <= 10_000, "from 1 to 10,000"),
-            ("--batch-size", self.batch_size, 2 <= self.batch_size <= 4096, "from 2 to 4,096"),
-            ("--learning-rate", self.learning_rate, 0 < self.learning_rate < math.inf, "above 0"),
-            ("--momentum", self.momentum, 0 <= self.momentum < 1, "at least 0 and below 1"),
+            ("epochs", 1 <= self.epochs <= 10_000, "from 1 to 10,000"),
+            ("batch_size", 2 <= self.batch_size <= 4096, "from 2 to 4,096"),
+            ("learning_rate", 0 < self.learning_rate < math.inf, "above 0"),
+            ("momentum", 0 <= self.momentum < 1, "at least 0 and below 1"),
         )
-        for option, value, allowed, limit in limits:
+        for name, allowed, limit in limits:
             if not allowed:
-                raise InputError(f"{option} must be {limit}; got {value}.")
+                raise InputError(f"{option(name)} must be {limit}; got {getattr(self, name)}.")
 
 
 @contextmanager
@@ -70,32 +71,34 @@ def augment(images: Tensor) -> Tensor:
 class Trainer:
     """Fits a network with one logit by stochastic gradient descent on binary cross-entropy."""
 
-    def __init__(self, network: Network, data: ImageDataset, recipe: Hyperparameters, device: torch.device):
-        self.network, self.data, self.recipe, self.device = network.to(device), data, recipe, device
+    def __init__(self, network: Network, data: ImageDataset, settings: Hyperparameters, device: torch.device):
+        self.network, self.data = network.to(device), data
+        self.settings, self.device = settings, device
         self.truth = torch.tensor(data.truth, dtype=torch.float32, device=device)
         self.optimiser = torch.optim.SGD(
-            network.parameters(), lr=recipe.learning_rate, momentum=recipe.momentum
+            network.parameters(), lr=settings.learning_rate, momentum=settings.momentum
         )
-        self.batch = BatchLimit(recipe.batch_size)
-        self.history: list[dict[str, Any]] = []
+        self.batch = BatchLimit(settings.batch_size)
+        self.history: list[Epoch] = []
 
-    def fit(self, checkpoint: Path, run: dict[str, Any]) -> None:
+    def fit(self, checkpoint: Path, run: dict[str, object]) -> None:
         """Train to the last epoch. Checkpoints take at most a tenth of the time."""
         due = 0.0
-        for epoch in progress(range(len(self.history) + 1, self.recipe.epochs + 1), "Training"):
-            with seeded(self.recipe.seed, epoch):
+        for epoch in progress(range(len(self.history) + 1, self.settings.epochs + 1), "Training"):
+            with seeded(self.settings.seed, epoch):
                 loss = self._epoch()
             if not math.isfinite(loss):
                 raise InputError(
                     f"Training diverged in epoch {epoch}: the loss is {loss}. "
-                    f"Lower --learning-rate from {self.recipe.learning_rate}."
+                    f"Lower {option('learning_rate')} from {self.settings.learning_rate}."
                 )
-            self.history.append({"epoch": epoch, "training_loss": loss, **self._validate()})
-            if (start := time.monotonic()) >= due or epoch == self.recipe.epochs:
+            self.history.append(self._validate(epoch, loss))
+            if (start := time.monotonic()) >= due or epoch == self.settings.epochs:
                 self._save(checkpoint, run)
                 due = start + 10 * (time.monotonic() - start)
 
-    def logits(self, indices: Codes) -> NDArray[np.float64]:
+    def logits(self, indices: Codes) -> Floats:
+        """The network's log-odds for these images, without augmentation."""
         def work(size: int) -> Tensor:
             parts = np.array_split(indices, math.ceil(len(indices) / size))
             return torch.cat([self.network.score(self._images(part)) for part in parts])
@@ -104,39 +107,39 @@ class Trainer:
         with torch.no_grad():
             return self.batch.run(work).double().cpu().numpy()
 
-    def resume(self, checkpoint: Path, run: dict[str, Any]) -> None:
+    def resume(self, checkpoint: Path, run: dict[str, object]) -> None:
         """Take up the weights, momentum and history of the same run, if it left any."""
         if not checkpoint.is_file():
             return
-        tensors, notes = storage.read(checkpoint, storage.CheckpointMetadata)
-        changed = [key for key in run if notes is None or notes.run.get(key) != run[key]]
-        if notes and len(notes.history) > self.recipe.epochs:
-            changed.append(f"epochs, of which it has done {len(notes.history)}")
-        if notes is None or changed:
+        tensors, metadata = storage.read(checkpoint, storage.CheckpointMetadata)
+        changed = [key for key in run if metadata is None or metadata.run.get(key) != run[key]]
+        if metadata and len(metadata.history) > self.settings.epochs:
+            changed.append(f"epochs, of which it has done {len(metadata.history)}")
+        if metadata is None or changed:
             raise InputError(
                 f"{checkpoint} belongs to a run that differs in {', '.join(changed)}. "
-                "Choose another --out, or delete that file to start again."
+                f"Choose another {option('out')}, or delete that file to start again."
             )
         for name, parameter in self.network.body.named_parameters():
             if (momentum := tensors.pop(f"momentum/{name}", None)) is not None:
                 self.optimiser.state[parameter]["momentum_buffer"] = momentum.to(self.device)
-        storage.load_weights(self.network.body, tensors, checkpoint, run["architecture"])
-        self.history = notes.history
+        storage.load_weights(self.network.body, tensors, checkpoint, str(run["architecture"]))
+        self.history = metadata.history
 
-    def _save(self, checkpoint: Path, run: dict[str, Any]) -> None:
+    def _save(self, checkpoint: Path, run: dict[str, object]) -> None:
         tensors = self.network.body.state_dict()
         for name, parameter in self.network.body.named_parameters():
             if (momentum := self.optimiser.state[parameter].get("momentum_buffer")) is not None:
                 tensors[f"momentum/{name}"] = momentum
-        notes = storage.CheckpointMetadata(run=run, history=self.history)
-        write_together(checkpoint.parent, {checkpoint.name: storage.to_bytes(tensors, notes)})
+        metadata = storage.CheckpointMetadata(run=run, history=self.history)
+        write_together(checkpoint.parent, {checkpoint.name: storage.to_bytes(tensors, metadata)})
 
     def _epoch(self) -> float:
         self.network.train()
         indices = self.data.indices("train")
         order = indices[torch.randperm(len(indices)).numpy()]
         # A last image joins the batch before it, because batch norm cannot learn from one.
-        cuts = range(self.recipe.batch_size, len(order) - 1, self.recipe.batch_size)
+        cuts = range(self.settings.batch_size, len(order) - 1, self.settings.batch_size)
         total = 0.0
         for batch in np.split(order, cuts):
             total += self.batch.run(partial(self._accumulate, batch))
@@ -147,7 +150,7 @@ class Trainer:
         """The batch's gradient, in as many parts as memory requires, and its summed loss."""
         self.optimiser.zero_grad()
         total = 0.0
-        for part in np.array_split(batch, math.ceil(self.recipe.batch_size / size)):
+        for part in np.array_split(batch, math.ceil(self.settings.batch_size / size)):
             if len(part):
                 logits = self.network.score(augment(self._images(part)))
                 losses = functional.binary_cross_entropy_with_logits(
@@ -157,15 +160,14 @@ class Trainer:
                 total += losses.item()
         return total
 
-    def _validate(self) -> dict[str, float | None]:
-        indices = self.data.indices("validation")
-        if not len(indices):
-            return {"validation_loss": None, "validation_accuracy": None}
-        logits, truth = self.logits(indices), self.data.truth[indices]
-        return {
-            "validation_loss": float(np.logaddexp(0, np.where(truth, -logits, logits)).mean()),
-            "validation_accuracy": float(((logits >= 0) == truth).mean()),
-        }
+    def _validate(self, epoch: int, training_loss: float) -> Epoch:
+        loss = accuracy = None
+        if len(indices := self.data.indices("validation")):
+            logits, truth = self.logits(indices), self.data.truth[indices]
+            # Binary cross-entropy, in a form that cannot overflow.
+            loss = float(np.logaddexp(0, np.where(truth, -logits, logits)).mean())
+            accuracy = float(((logits >= 0) == truth).mean())
+        return Epoch(epoch=epoch, training_loss=training_loss, validation_loss=loss, validation_accuracy=accuracy)
 
     def _images(self, indices: Codes) -> Tensor:
         pixels = torch.from_numpy(np.asarray(self.data.pixels[indices])).to(self.device)

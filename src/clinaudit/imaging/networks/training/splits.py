@@ -1,29 +1,27 @@
 """Divides images into training, validation and test sets, with no patient or photograph in two."""
 
 from __future__ import annotations
+from clinaudit._typing import Codes
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from clinaudit.errors import InputError, listing, quoted
+from clinaudit.errors import InputError, listing, option, quoted
 from clinaudit.imaging.geometry import Pixels, resample
 from clinaudit.imaging.io.manifest import Case
 
 SPLITS = ("train", "validation", "test")
 SHARES = (0.7, 0.1, 0.2)
-UNASSIGNED = -1
+UNASSIGNED, TEST = -1, SPLITS.index("test")
 
 # In 412 fundus photographs, copies score above 0.99, a retake 0.97 and any other pair under 0.93.
 _SAME_PHOTOGRAPH = 0.95
 _SPELLINGS = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "test": 2}
 _BLOCK = 1000
-
-Codes = NDArray[np.int64]
 
 
 def signature(image: Pixels) -> Pixels:
@@ -39,31 +37,14 @@ def signature(image: Pixels) -> Pixels:
 
 def find_copies(hashes: Sequence[str], signatures: Pixels) -> Codes:
     """A number for each image, shared by those that show the same photograph."""
-    links = list(_sharing([[digest] for digest in hashes]))
+    _, first, kind = np.unique(hashes, return_index=True, return_inverse=True)
+    links = list(enumerate(first[kind]))
     for start in range(0, len(signatures), _BLOCK):
         alike = signatures[start : start + _BLOCK] @ signatures.T > _SAME_PHOTOGRAPH
         for i, row in enumerate(alike, start):
+            # A few links each are enough to connect a run of copies, and bound the memory.
             links += [(i, j) for j in np.flatnonzero(row[:i])[-10:]]
-    return _components(len(hashes), links)
-
-
-def find_groups(cases: Sequence[Case], copies: Codes) -> Codes:
-    """A number for each image, shared by those that a chain of patients and copies connects."""
-    keys = [
-        [("copy", copy), case.image, case.duplicate_of, case.patient]
-        for case, copy in zip(cases, copies, strict=True)
-    ]
-    return _components(len(cases), list(_sharing(keys)))
-
-
-def _sharing(keys: Sequence[Sequence[object]]) -> Iterator[tuple[int, int]]:
-    first: dict[object, int] = {}
-    for i, own in enumerate(keys):
-        yield from ((i, first.setdefault(key, i)) for key in own if key is not None)
-
-
-def _components(n: int, links: list[tuple[int, int]]) -> Codes:
-    graph = coo_array((np.ones(len(links), bool), tuple(np.transpose(links))), shape=(n, n))
+    graph = coo_array((np.ones(len(links), bool), tuple(np.transpose(links))), (len(hashes),) * 2)
     return connected_components(graph, directed=False)[1]
 
 
@@ -75,12 +56,12 @@ def stated_split(case: Case, forced_to_test: bool, source: str) -> int:
             "Write train, validation or test, or leave it blank."
         )
     stated = _SPELLINGS.get(case.split or "", UNASSIGNED)
-    if forced_to_test and stated not in (UNASSIGNED, 2):
+    if forced_to_test and stated not in (UNASSIGNED, TEST):
         raise InputError(
-            f"{source}, row {case.row}: 'split' is {quoted(case.split)}, but --test-column "
-            "marks the image for the test set. Change one of them."
+            f"{source}, row {case.row}: 'split' is {quoted(case.split)}, but "
+            f"{option('test_column')} marks the image for the test set. Change one of them."
         )
-    return 2 if forced_to_test else stated
+    return TEST if forced_to_test else stated
 
 
 def assign(
@@ -90,13 +71,13 @@ def assign(
     positive = np.array([case.positive for case in cases])
     counts = np.column_stack([np.bincount(groups, side) for side in (~positive, positive)])
     placed = _stated_by_group(cases, groups, stated, source)
-    lacking = np.outer(SHARES, counts.sum(axis=0))
-    np.subtract.at(lacking, placed[placed != UNASSIGNED], counts[placed != UNASSIGNED])
+    shortfall = np.outer(SHARES, counts.sum(axis=0))
+    np.subtract.at(shortfall, placed[placed != UNASSIGNED], counts[placed != UNASSIGNED])
     order = np.random.default_rng(seed).permutation(len(counts))
     for group in order[np.argsort(-counts[order].sum(axis=1), kind="stable")]:
         if placed[group] == UNASSIGNED:
-            placed[group] = np.argmax(lacking @ counts[group])
-            lacking[placed[group]] -= counts[group]
+            placed[group] = np.argmax(shortfall @ counts[group])
+            shortfall[placed[group]] -= counts[group]
     return placed[groups]
 
 
@@ -105,12 +86,12 @@ def _stated_by_group(
 ) -> Codes:
     placed = np.full(groups.max() + 1, UNASSIGNED)
     np.maximum.at(placed, groups, stated)
-    torn = (stated != UNASSIGNED) & (stated != placed[groups])
-    if torn.any():
-        indices = np.flatnonzero(groups == groups[torn.argmax()]).tolist()
+    conflicting = (stated != UNASSIGNED) & (stated != placed[groups])
+    if conflicting.any():
+        indices = np.flatnonzero(groups == groups[conflicting.argmax()]).tolist()
         rows = listing(f"row {cases[i].row}: {cases[i].image.name}" for i in indices)
         raise InputError(
             f"{source} puts one patient or one photograph in two splits ({rows}); "
-            f"{len(set(groups[torn])):,} in all. Give them the same split, or leave theirs blank."
+            f"{len(set(groups[conflicting])):,} in all. Give them the same split, or leave theirs blank."
         )
     return placed

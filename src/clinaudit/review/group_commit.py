@@ -8,10 +8,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from sqlite3 import Connection
 
 from clinaudit.review import store
-from clinaudit.review.visit import RefusalError
+from clinaudit.review.rater_session import RefusalError
 
 
-class Batches:
+class GroupCommit:
     """Runs tasks on one thread, and gives no task's result until its transaction is on disk.
 
     A task that raises ``RefusalError`` must not have written. Any other error undoes and fails
@@ -23,6 +23,7 @@ class Batches:
         self._waiting: deque[tuple[Callable[[], str], Future[str]]] = deque()
 
     def submit(self, task: Callable[[], str]) -> Future[str]:
+        """Queue a task. Its future is done once the transaction that ran it is committed."""
         reply = Future[str]()
         reply.set_running_or_notify_cancel()
         self._waiting.append((task, reply))

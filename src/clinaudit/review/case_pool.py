@@ -1,6 +1,7 @@
 """What a review is made from, whatever its source."""
 
 from __future__ import annotations
+from clinaudit.results.review import Provenance
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -23,6 +24,7 @@ class Section:
 
 
 def confidence(outcome: str, probability: float) -> Section:
+    """The folded section that gives the model's probability."""
     text = f"It puts the probability of {outcome} at {percent(probability)}."
     return Section("How sure the model is", text, detail=True)
 
@@ -38,7 +40,7 @@ class Card:
 
 
 @dataclass(frozen=True)
-class Material:
+class CasePool:
     """The cases that could be shown.
 
     ``candidates`` has a row for each case and model: ``model``, ``stratum``, ``reference`` (the
@@ -54,7 +56,7 @@ class Material:
     card: Callable[[int], Card]
     scores: Sequence[str] = ()
     background: Mapping[str, Sequence[Section]] = field(default_factory=dict)
-    provenance: Mapping[str, object] = field(default_factory=dict)
+    provenance: Provenance = field(default_factory=lambda: Provenance())
     cautions: Sequence[str] = ()
     shown: Sequence[str] = ()
     advice: Sequence[str] = ()

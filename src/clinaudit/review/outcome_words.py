@@ -3,24 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any
 
-from clinaudit.errors import InputError, listing, quoted
+from clinaudit.errors import InputError, listing, option, quoted
 from clinaudit.tables import label_key
 
-_SILENT = {"yes", "no", "y", "n", "t", "f", "positive", "negative"}
+_UNINFORMATIVE = {"yes", "no", "y", "n", "t", "f", "positive", "negative"}
 
 
-class Labels:
+class OutcomeWords:
     """``words`` are the organiser's; a label that needs some and has none follows ``subject``."""
 
-    def __init__(self, words: Mapping[Any, str], known: Iterable[str], subject: str) -> None:
+    def __init__(self, words: Mapping[object, str], known: Iterable[str], subject: str) -> None:
         self.known = {label_key(label): label for label in known}
         self.words, self.subject = {label_key(k): text for k, text in words.items()}, subject
         for label in words:
             if label_key(label) not in self.known:
                 raise InputError(
-                    f"--label names {quoted(label)}, but the outcomes are "
+                    f"{option('labels', flag='--label')} names {quoted(label)}, but the outcomes are "
                     f"{listing(self.known.values())}."
                 )
 
@@ -30,10 +29,11 @@ class Labels:
         return self.words.get(label_key(label), label)
 
     def cautions(self) -> list[str]:
+        """A warning for the organiser, if any label still lacks words."""
         bare = [self(label) for label in self.known.values() if self._bare(label)]
-        advice = f"Raters see outcomes as {listing(bare)}. --label VALUE=WORDS puts them in words."
-        return [advice] if bare else []
+        remedy = f"Put them in words with {option('labels', flag='--label VALUE=WORDS')}."
+        return [f"Raters see outcomes as {listing(bare)}. {remedy}"] if bare else []
 
     def _bare(self, label: str) -> bool:
         key = label_key(label) or ""
-        return key not in self.words and (key in _SILENT or key.lstrip("-").isdecimal())
+        return key not in self.words and (key in _UNINFORMATIVE or key.lstrip("-").isdecimal())

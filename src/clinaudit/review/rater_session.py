@@ -7,7 +7,7 @@ import json
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from sqlite3 import Connection, Row
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -15,6 +15,7 @@ from clinaudit.report.html import render
 from clinaudit.surveys.scales import CHOICES, ITEMS, SCS
 
 MAX_COMMENT = 2000
+_FINISHED = "That part is finished. Reload this page to carry on."
 
 Rating = Annotated[int, Field(ge=1, le=5)]
 
@@ -38,7 +39,7 @@ class RefusalError(Exception):
 
 
 @dataclass(frozen=True)
-class Visit:
+class RaterSession:
     """Every query here is limited to ``rater``, and reads only what a rater may see."""
 
     db: Connection
@@ -47,13 +48,14 @@ class Visit:
 
     def welcome(self) -> str:
         """What the review asks, and a button to the first unanswered step."""
-        return self._render("review_welcome.html" if self._left() else "review_done.html")
+        return self._render("review_welcome.html" if self._steps_left() else "review_done.html")
 
     def page(self, number: int) -> str:
+        """A case, or the questionnaire that ends a part."""
         step = self._step(number)
-        if self._closed(step):
-            raise RefusalError(409, "That part is finished. Reload this page to carry on.")
-        first, last = self._one(
+        if self._part_finished(step):
+            raise RefusalError(409, _FINISHED)
+        first, last = self._row(
             "SELECT min(step), max(step) FROM steps WHERE rater = ? AND part = ?", step["part"]
         )
         place = {"step": step, "position": number - first + 1, "cases": last - first}
@@ -77,48 +79,46 @@ class Visit:
 
         A case's answer can be changed until its part's questionnaire is sent. The caller commits.
         """
-        given = (answer.rely, answer.ratings and json.dumps(answer.ratings), answer.comment.strip())
+        values = (answer.rely, answer.ratings and json.dumps(answer.ratings), answer.comment.strip())
         step = self._step(number)
         is_case = step["case_id"] is not None
         if (answer.rely is not None, answer.ratings is None) != (is_case, is_case):
             raise RefusalError(422, "That answer does not fit this step. Reload this page.")
-        if given != (step["rely"], step["ratings"], step["comment"]):
-            if self._closed(step):
-                raise RefusalError(409, "That part is finished. Reload this page to carry on.")
+        if values != (step["rely"], step["ratings"], step["comment"]):
+            if self._part_finished(step):
+                raise RefusalError(409, _FINISHED)
             now = datetime.now(UTC).isoformat(timespec="seconds")
-            row = [self.rater, number, *given, now]
+            row = [self.rater, number, *values, now]
             self.db.execute("REPLACE INTO answers VALUES (?, ?, ?, ?, ?, ?)", row)
-        if not self._left():
+        if not self._steps_left():
             return self.welcome()
-        return self.page(self._done() + 1 if self._closed(step) else number + 1)
+        return self.page(self._steps_done() + 1 if self._part_finished(step) else number + 1)
 
-    def _one(self, query: str, *values: Any) -> Any:
+    def _row(self, query: str, *values: int) -> Row:
         return self.db.execute(query, [self.rater, *values]).fetchone()
 
-    def _done(self) -> int:
-        return self._one("SELECT count(*) FROM answers WHERE rater = ?")[0]
+    def _steps_done(self) -> int:
+        return self._row("SELECT count(*) FROM answers WHERE rater = ?")[0]
 
-    def _left(self) -> int:
-        return self._one("SELECT count(*) FROM steps WHERE rater = ?")[0] - self._done()
+    def _steps_left(self) -> int:
+        return self._row("SELECT count(*) FROM steps WHERE rater = ?")[0] - self._steps_done()
 
     def _step(self, number: int) -> Row:
         """A step with its answer so far. Steps are reached in order."""
-        query = (
-            "SELECT * FROM steps LEFT JOIN answers USING (rater, step) WHERE rater = ? AND step = ?"
-        )
-        step = self._one(query, number) if 1 <= number <= self._done() + 1 else None
+        query = "SELECT * FROM steps LEFT JOIN answers USING (rater, step) WHERE rater=? AND step=?"
+        step = self._row(query, number) if 1 <= number <= self._steps_done() + 1 else None
         if step is None:
             raise RefusalError(404, "There is no such step yet. Reload this page to carry on.")
         return step
 
-    def _closed(self, step: Row) -> bool:
+    def _part_finished(self, step: Row) -> bool:
         query = (
             "SELECT 1 FROM steps JOIN answers USING (rater, step) "
             "WHERE rater = ? AND part = ? AND case_id IS NULL"
         )
-        return self._one(query, step["part"]) is not None
+        return self._row(query, step["part"]) is not None
 
-    def _render(self, template: str, **context: Any) -> str:
-        total, parts = self._one("SELECT count(*), max(part) FROM steps WHERE rater = ?")
-        progress = {"done": self._done(), "total": total, "parts": parts}
+    def _render(self, template: str, **context: object) -> str:
+        total, parts = self._row("SELECT count(*), max(part) FROM steps WHERE rater = ?")
+        progress = {"done": self._steps_done(), "total": total, "parts": parts}
         return str(render(template, source=self.source, longest=MAX_COMMENT, **progress, **context))
