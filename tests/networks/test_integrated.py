@@ -65,7 +65,9 @@ def test_a_linear_model_by_hand(explainer, described, images, pixels):
 
 def test_the_fast_path_equals_the_plain_one(small, maps, gap, monkeypatch):
     fast = maps(small)
-    monkeypatch.setattr(explainer_module, "fastest_integrator", lambda network, _: Integrator.plain(network))
+    monkeypatch.setattr(
+        explainer_module, "fastest_integrator", lambda network, _: Integrator.plain(network)
+    )
     assert gap(fast, maps(small)) < 1e-3
 
 
@@ -113,7 +115,9 @@ def test_half_precision_and_its_fallback(small, explainer, images, maps, gap):
     def in_half():
         subject = explainer(small)
         subject._runtime.half = True
-        return [found.map for found in subject.attribute(images)], subject._runtime.half_integrator.dtype
+        return [
+            found.map for found in subject.attribute(images)
+        ], subject._runtime.half_integrator.dtype
 
     expected, (found, dtype) = maps(small), in_half()
     assert gap(found, expected) < 0.15  # Rounding moves the winners of max pools.

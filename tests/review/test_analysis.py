@@ -53,7 +53,9 @@ def test_intervals_cover_the_truth_whether_raters_or_cases_differ(rater_sd, case
     truth, covered = ndtr(0.5 / np.sqrt(1 + rater_sd**2 + case_sd**2)), 0
     for seed in range(300):
         leaning = 0.5 + rng.normal(0, rater_sd, (6, 1)) + rng.normal(0, case_sd, 12)
-        estimate = AnswerMatrix.of((leaning > rng.normal(size=(6, 12))).astype(float), seed).reliance("")
+        estimate = AnswerMatrix.of(
+            (leaning > rng.normal(size=(6, 12))).astype(float), seed
+        ).reliance("")
         covered += estimate["low"] <= truth <= estimate["high"]
     assert 0.93 <= covered / 300 < 1
 

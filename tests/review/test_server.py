@@ -150,7 +150,7 @@ def test_a_batch_is_acknowledged_together_or_undone_together(review, db):
         commits.submit(lambda: str(running.set() or release.wait(30)))
         running.wait(30)
         replies = [commits.submit(task) for task in tasks]
-        replies[0].add_done_callback(lambda _: committed.append(review._port))
+        replies[0].add_done_callback(lambda _: committed.append(review._settings["port"]))
         release.set()
         return [type(reply.exception(30)).__name__ for reply in replies]
 

@@ -85,7 +85,9 @@ def test_an_outcome_may_stand_for_all_the_other_labels(cli, path, tmp_path, page
 
 
 def test_a_typo_in_the_truth_is_warned_of_and_kept_for_the_report(path, heart, examples, pages):
-    table = pd.read_csv(heart).assign(Seen=["low", "high", "intermediate", "intermedaite", "low", "low"])
+    table = pd.read_csv(heart).assign(
+        Seen=["low", "high", "intermediate", "intermedaite", "low", "low"]
+    )
     with pytest.warns(ClinauditWarning, match="intermedaite"):
         review = Review.from_protocol(path, table, examples / "framingham.yaml", truth="Seen")
     pages(review)

@@ -99,7 +99,7 @@ def serve(
     from clinaudit.review import api
 
     review = _open(file)
-    _run(review, api.listen(host, review._port if port is None else port))
+    _run(review, api.listen(host, review._settings["port"] if port is None else port))
 
 
 @app.command()
@@ -111,7 +111,9 @@ def invite(
     url: Url = None,
 ) -> None:
     """Add raters and print their links."""
-    _print_links(_open(file).invite(raters if renew else _count_or_names(raters), url=url, renew=renew))
+    _print_links(
+        _open(file).invite(raters if renew else _count_or_names(raters), url=url, renew=renew)
+    )
 
 
 @app.command()
@@ -190,8 +192,8 @@ def _print_draw(review: Review) -> None:
         strata = cases.groupby("stratum", sort=False)["population"].agg(["size", "first"])
         drawn = "; ".join(f"{name}, {n} of {of:,}" for name, n, of in strata.itertuples())
         say(f"Cases of {model}: {drawn}.")
-    if review._shown:
-        say(f"Raters see these values: {', '.join(review._shown)}.")
+    if shown := review._settings["shown"]:
+        say(f"Raters see these values: {', '.join(shown)}.")
 
 
 def _print_links(links: Mapping[str, str]) -> None:

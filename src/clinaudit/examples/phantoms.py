@@ -1,8 +1,6 @@
 """The image demo: synthetic eyes, a network that finds lesions and one that takes a shortcut."""
 
 from __future__ import annotations
-from clinaudit._typing import Mask
-from numpy.typing import ArrayLike
 
 import io
 from pathlib import Path
@@ -10,8 +8,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from PIL import Image
 
+from clinaudit._typing import Mask
 from clinaudit.errors import require_extra
 from clinaudit.files import StrPath, write_together
 from clinaudit.imaging.geometry import Pixels
@@ -45,7 +45,7 @@ def run(folder: StrPath, seed: int = 0) -> TrustResult:
 
     folder, rng = Path(folder), np.random.default_rng(seed)
     images, masks = phantoms(_TRAINING_IMAGES, rng)
-    diseased = masks.any(axis=(1, 2))
+    diseased = _diseased(masks)
     marked = {"clean": rng.random(len(images)) < 0.5, "shortcut": diseased}
     models = {
         f"{name}.safetensors": _trained(_with_marker(images, chosen), diseased, seed)
@@ -53,7 +53,7 @@ def run(folder: StrPath, seed: int = 0) -> TrustResult:
     }
     write_together(folder, models)
     images, masks = phantoms(_TEST_IMAGES, rng)
-    manifest = write_images(folder, _with_marker(images, masks.any(axis=(1, 2))), masks)
+    manifest = write_images(folder, _with_marker(images, _diseased(masks)), masks)
     return trust(
         manifest,
         positive=POSITIVE,
@@ -91,6 +91,10 @@ def _phantom(rng: np.random.Generator, *, diseased: bool) -> tuple[Pixels, Mask]
     image = image * rng.uniform(0.9, 1.1) + rng.normal(0, 0.02, image.shape)
     paint(abs(_PLACES) - 28, (0, 0, 0))
     return image.clip(0, 1), depth > 0
+
+
+def _diseased(masks: Mask) -> Mask:
+    return np.array([mask.any() for mask in masks])
 
 
 def _with_marker(images: Pixels, chosen: Mask) -> Pixels:

@@ -17,13 +17,18 @@ class NetworkSettings(TypedDict):
     std: list[float]
 
 
-class TrainSettings(NetworkSettings):
-    """The network, how it was fitted, and the SHA-256 of the model's file."""
+class Hyperparameters(TypedDict):
+    """The settings of stochastic gradient descent."""
 
     epochs: int
     batch_size: int
     learning_rate: float
     momentum: float
+
+
+class TrainSettings(NetworkSettings, Hyperparameters):
+    """The network, how it was fitted, and the SHA-256 of the model's file."""
+
     device: str
     model_sha256: str
 

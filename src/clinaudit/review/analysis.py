@@ -1,9 +1,6 @@
 """What the raters' answers show."""
 
 from __future__ import annotations
-from clinaudit.review.raters import find, names
-from clinaudit._typing import Floats, Mask
-from clinaudit.results.review import CaseFigures, Provenance, Reliance, ReviewData, ReviewedModel, ReviewStratum
 
 import hashlib
 from collections.abc import Collection, Iterator, Mapping
@@ -12,10 +9,20 @@ from sqlite3 import Connection
 import numpy as np
 import pandas as pd
 
+from clinaudit._typing import Floats, Mask
 from clinaudit.errors import InputError, option
 from clinaudit.results import Result, estimates_table
+from clinaudit.results.review import (
+    CaseFigures,
+    Provenance,
+    Reliance,
+    ReviewData,
+    ReviewedModel,
+    ReviewStratum,
+)
 from clinaudit.review import records, store
 from clinaudit.review.crossed import AnswerMatrix
+from clinaudit.review.raters import find, names
 from clinaudit.stats import Estimate, undefined
 from clinaudit.surveys.scales import SCS
 from clinaudit.surveys.statistics import SMALL_SAMPLE, compare, describe
@@ -134,7 +141,9 @@ def _by_stratum(
     return strata, Reliance(reliance=unknown, on_wrong=unknown, on_right=unknown)
 
 
-def _figures(answers: AnswerMatrix, cases: pd.DataFrame, inside: Mask, scores: list[str]) -> CaseFigures:
+def _figures(
+    answers: AnswerMatrix, cases: pd.DataFrame, inside: Mask, scores: list[str]
+) -> CaseFigures:
     agreement, kappa = answers.agreement()
     return {
         "raters": len(answers.answered),
@@ -147,7 +156,9 @@ def _figures(answers: AnswerMatrix, cases: pd.DataFrame, inside: Mask, scores: l
     }
 
 
-def _reliance(answers: AnswerMatrix, cases: pd.DataFrame, weights: Floats | None = None) -> Reliance:
+def _reliance(
+    answers: AnswerMatrix, cases: pd.DataFrame, weights: Floats | None = None
+) -> Reliance:
     def where(correct: int, kind: str) -> Estimate:
         known = cases["correct"].notna().any()
         reason = f"no {kind} prediction was rated" if known else "the true outcomes are not known"

@@ -20,8 +20,8 @@ from clinaudit.review import raters, records, sampling, store
 from clinaudit.review.analysis import ReviewResult, analyse
 from clinaudit.review.case_pool import CasePool
 from clinaudit.review.source_run import SourceRun
-from clinaudit.stats.seeds import check_seed
 from clinaudit.rules import RuleSet
+from clinaudit.stats.seeds import check_seed
 
 LOOPBACK = "127.0.0.1"
 MAX_SIZE = 200
@@ -204,7 +204,7 @@ class Review:
         port : int, optional
             It is remembered, and is at first 8000.
         """
-        self._serve(listen(host, self._port if port is None else port))
+        self._serve(listen(host, self._settings["port"] if port is None else port))
 
     def analyse(self, *, without: Sequence[str] = (), random_state: int = 0) -> ReviewResult:
         """Analyse the answers so far.
@@ -252,12 +252,8 @@ class Review:
             return read(db)
 
     @property
-    def _port(self) -> int:
-        return self._read(store.settings)["port"]
-
-    @property
-    def _shown(self) -> list[str]:
-        return self._read(store.settings)["shown"]
+    def _settings(self) -> dict[str, Any]:
+        return self._read(store.settings)
 
     def _remember_port(self, port: int) -> None:
         with store.connect(self.path) as db, store.transaction(db):

@@ -1,14 +1,14 @@
 """What a review is made from, whatever its source."""
 
 from __future__ import annotations
-from clinaudit.results.review import Provenance
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
 
 from clinaudit.report.text import percent
+from clinaudit.results.review import Provenance
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class CasePool:
     ``candidates`` has a row for each case and model: ``model``, ``stratum``, ``reference`` (the
     case's row or file in the source), ``prediction``, ``truth``, ``correct`` (missing where
     unknown), and a column for each of ``scores``. ``card`` builds a case from its index there.
-    ``background`` is shown, folded, under every case of a model. ``shown`` names the columns that
+    ``background`` is shown, folded, under every case. ``shown`` names the columns that
     raters see. ``cautions`` reach the report, and ``advice`` only the organiser.
     """
 
@@ -55,7 +55,7 @@ class CasePool:
     strata: Sequence[str]
     card: Callable[[int], Card]
     scores: Sequence[str] = ()
-    background: Mapping[str, Sequence[Section]] = field(default_factory=dict)
+    background: Sequence[Section] = ()
     provenance: Provenance = field(default_factory=lambda: Provenance())
     cautions: Sequence[str] = ()
     shown: Sequence[str] = ()

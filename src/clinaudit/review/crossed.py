@@ -11,9 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
+from clinaudit._typing import Floats, Mask
 from clinaudit.stats import Estimate, make_estimate, resample, undefined
 from clinaudit.stats.intervals import Z, wilson
-from clinaudit._typing import Floats, Mask
 
 Statistic = Callable[[Floats, Floats], Floats]
 
@@ -102,7 +102,10 @@ class AnswerMatrix:
             return undefined(reason, n=n)
         rng = np.random.default_rng(self.seed)
         units = np.array([raters.sum(), cases.sum()])
-        replicates = [statistic(resample(raters, rng), cases), statistic(raters, resample(cases, rng))]
+        replicates = [
+            statistic(resample(raters, rng), cases),
+            statistic(raters, resample(cases, rng)),
+        ]
         freedom, span = np.maximum(units - 1, 1), 1 - lowest
         variances = [np.var(x[np.isfinite(x)] / span) for x in replicates] * units / freedom
         share = min(max((value - lowest) / span, 0), 1)

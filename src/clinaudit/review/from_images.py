@@ -12,10 +12,10 @@ from PIL import Image
 from clinaudit.errors import InputError, quoted
 from clinaudit.imaging.metrics.rank_tests import ALPHA
 from clinaudit.imaging.pipeline.pictures import case_pictures
-from clinaudit.review.outcome_words import OutcomeWords
-from clinaudit.review.case_pool import Card, CasePool, Section, confidence
-from clinaudit.review.source_run import SourceRun
 from clinaudit.results.trust import TrustData
+from clinaudit.review.case_pool import Card, CasePool, Section, confidence
+from clinaudit.review.outcome_words import OutcomeWords
+from clinaudit.review.source_run import SourceRun
 
 _STRATA = ("map is on the lesion", "map misses the lesion", "wrong prediction", "map not scored")
 _COLUMNS = ("image", "label", "prediction", "correct", "excluded", "problem", "attribution")
@@ -34,28 +34,21 @@ def from_trust(run: SourceRun[TrustData], words: Mapping[object, str]) -> CasePo
     cases, positive = run.cases, run.results["positive"]
     correct, p_shift, probability = map(run.numbers, ("correct", "p_shift", "probability"))
     usable = (cases["attribution"] != "") & (cases["problem"] == "") & correct.notna()
+    kinds = [(correct == 1) & (p_shift < ALPHA), (correct == 1) & (p_shift >= ALPHA), correct == 0]
+    candidates = run.candidates(
+        correct,
+        stratum=np.select(kinds, _STRATA[:3], _STRATA[3]),
+        reference=cases["image"],
+        truth=cases["label"],
+        auc=run.numbers("auc"),
+        trusted=(p_shift < ALPHA).astype(float).where(p_shift.notna()),
+    )[usable]
     for model in run.models:
-        counts = run.results["models"][model]["counts"]
-        run.check_count(model, "right predictions", correct == 1, counts["tp"] + counts["tn"])
-        run.check_count(model, "wrong predictions", correct == 0, counts["fp"] + counts["fn"])
-        if not usable[cases["model"] == model].any():
+        if not (candidates["model"] == model).any():
             raise InputError(
                 f"{run.name} lists no heat map of {quoted(model)}. Run clinaudit trust again "
                 "with --all-maps and without --no-cache."
             )
-    kinds = [(correct == 1) & (p_shift < ALPHA), (correct == 1) & (p_shift >= ALPHA), correct == 0]
-    candidates = pd.DataFrame(
-        {
-            "model": cases["model"],
-            "stratum": np.select(kinds, _STRATA[:3], _STRATA[3]),
-            "reference": cases["image"],
-            "prediction": cases["prediction"],
-            "truth": cases["label"],
-            "correct": correct,
-            "auc": run.numbers("auc"),
-            "trusted": (p_shift < ALPHA).astype(float).where(p_shift.notna()),
-        }
-    )[usable]
     known = [positive, *cases["label"].unique(), *candidates["prediction"].unique()]
     labels = OutcomeWords(words, known, "label")
     finding = labels(positive)
@@ -73,7 +66,7 @@ def from_trust(run: SourceRun[TrustData], words: Mapping[object, str]) -> CasePo
         _STRATA,
         card,
         scores=("auc", "trusted"),
-        background=dict.fromkeys(run.models, (_HOW,)),
+        background=[_HOW],
         provenance=run.provenance | {"positive": positive, "threshold": run.results["threshold"]},
         cautions=list(_cautions(candidates, len(cases))),
         advice=labels.cautions(),

@@ -9,15 +9,15 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
+from clinaudit.cohort.checks import refuse_truth_leak
 from clinaudit.cohort.labels import match_labels
 from clinaudit.errors import listing, option, quoted
-from clinaudit.review.outcome_words import OutcomeWords
+from clinaudit.files import StrPath
+from clinaudit.results.audit import AuditData
 from clinaudit.review.case_pool import Card, CasePool, Section, confidence
+from clinaudit.review.outcome_words import OutcomeWords
 from clinaudit.review.patients import Patient, features_of, whole_protocol
 from clinaudit.review.source_run import SourceRun
-from clinaudit.results.audit import AuditData
-from clinaudit.files import StrPath
-from clinaudit.cohort.checks import refuse_truth_leak
 from clinaudit.rules import RuleSet, load_protocol, parse_protocol
 from clinaudit.rules.evaluation.ranges import Ranges
 from clinaudit.tables import find_column, label_key, open_table, to_labels
@@ -36,7 +36,11 @@ _HOW = Section(
 
 
 def from_protocol(
-    data: object, protocol: StrPath | RuleSet, truth: str | None, sheet: str | None, words: Mapping[object, str]
+    data: object,
+    protocol: StrPath | RuleSet,
+    truth: str | None,
+    sheet: str | None,
+    words: Mapping[object, str],
 ) -> CasePool:
     """A table's patients with the protocol's own decisions, in strata by outcome."""
     table = open_table(data, sheet=sheet)
@@ -73,7 +77,7 @@ def from_protocol(
         candidates,
         [*strata.values(), _ABSTAINS],
         card,
-        background={rules.name: [whole_protocol(rules, labels)]},
+        background=[whole_protocol(rules, labels)],
         provenance={"inputs": table.sha256, "protocol": {"name": rules.name, "hash": rules.hash}},
         cautions=[*cautions, *Ranges.of(rules, columns).cautions(rules, table.columns)],
         shown=features_of(rules),
@@ -109,18 +113,16 @@ def from_audit(run: SourceRun[AuditData], words: Mapping[object, str]) -> CasePo
     run.require([*_COLUMNS, "similarity"])
     results, cases = run.results, run.cases
     correct, agrees = (_same_label(cases["prediction"], cases[x]) for x in ("truth", "protocol"))
-    _check_counts(run, correct, agrees)
-    candidates = pd.DataFrame(
-        {
-            "model": cases["model"],
-            "stratum": np.select([agrees == 1, agrees == 0], _STRATA[:2], _ABSTAINS),
-            "reference": cases["row"],
-            "prediction": cases["prediction"],
-            "truth": cases["truth"],
-            "correct": correct,
-            "similarity": run.numbers("similarity"),
-        }
+    candidates = run.candidates(
+        correct,
+        stratum=np.select([agrees == 1, agrees == 0], _STRATA[:2], _ABSTAINS),
+        reference=cases["row"],
+        truth=cases["truth"],
+        similarity=run.numbers("similarity"),
     )
+    covered = results["protocol"]["coverage"]["k"]
+    for model in run.models:
+        run.check_count(model, "patients whom the protocol covers", agrees.notna(), covered)
     definition = results["protocol"]["definition"]
     rules = RuleSet("", ())
     if definition is not None:
@@ -149,7 +151,6 @@ def from_audit(run: SourceRun[AuditData], words: Mapping[object, str]) -> CasePo
             sections.append(confidence(labels(results["positive"]), risks[index]))
         return Card(labels(case["prediction"]), sections)
 
-    background = [_HOW] if definition is None else [whole_protocol(rules, labels), _HOW]
     name, digest = results["protocol"]["name"], results["protocol"]["hash"]
     return CasePool(
         "audit",
@@ -157,21 +158,12 @@ def from_audit(run: SourceRun[AuditData], words: Mapping[object, str]) -> CasePo
         _STRATA,
         card,
         scores=("similarity",),
-        background=dict.fromkeys(run.models, background),
+        background=[_HOW] if definition is None else [whole_protocol(rules, labels), _HOW],
         provenance=run.provenance | {"protocol": {"name": name, "hash": digest}},
         cautions=list(_cautions(run, shown)),
         shown=shown,
         advice=labels.cautions(),
     )
-
-
-def _check_counts(run: SourceRun[AuditData], correct: pd.Series, agrees: pd.Series) -> None:
-    covered = run.results["protocol"]["coverage"]["k"]
-    for model in run.models:
-        accuracy = run.results["models"][model]["performance"]["accuracy"]
-        run.check_count(model, "right predictions", correct == 1, accuracy["k"])
-        run.check_count(model, "wrong predictions", correct == 0, accuracy["n"] - accuracy["k"])
-        run.check_count(model, "patients whom the protocol covers", agrees.notna(), covered)
 
 
 def _stored_as(name: str, cases: pd.DataFrame) -> str:
@@ -201,11 +193,11 @@ def _cautions(run: SourceRun[AuditData], shown: list[str]) -> Iterator[str]:
                 f"Raters see {quoted(name)}, which nearly gives away the true outcome. To hide "
                 "it, audit again with --exclude."
             )
-    available = (run.cases[["model_rule", "risk"]] != "").groupby(run.cases["model"]).any()
-    if len(bare := available.index[~available["model_rule"]]):
+    has = (run.cases[["model_rule", "risk"]] != "").groupby(run.cases["model"]).any()
+    if len(bare := has.index[~has["model_rule"]]):
         yield f"The audit has no rules for {listing(bare)}, so raters see no explanation there."
-    if available["risk"].nunique() > 1:
+    if has["risk"].nunique() > 1:
         yield (
-            f"Raters see a probability only from {listing(available.index[available['risk']])}, which may "
+            f"Raters see a probability only from {listing(has.index[has['risk']])}, which may "
             "sway their ratings."
         )

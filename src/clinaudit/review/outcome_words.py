@@ -19,8 +19,8 @@ class OutcomeWords:
         for label in words:
             if label_key(label) not in self.known:
                 raise InputError(
-                    f"{option('labels', flag='--label')} names {quoted(label)}, but the outcomes are "
-                    f"{listing(self.known.values())}."
+                    f"{option('labels', flag='--label')} names {quoted(label)}, "
+                    f"but the outcomes are {listing(self.known.values())}."
                 )
 
     def __call__(self, label: str) -> str:

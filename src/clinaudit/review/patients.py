@@ -9,8 +9,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from clinaudit.review.outcome_words import OutcomeWords
 from clinaudit.review.case_pool import Section
+from clinaudit.review.outcome_words import OutcomeWords
 from clinaudit.rules import RuleSet
 from clinaudit.rules.evaluation.decisions import ABSTENTIONS, NOT_ELIGIBLE
 from clinaudit.rules.evaluation.wording import Wording, distinct_roundings
@@ -47,7 +47,9 @@ class Patient:
     def reasons(self, title: str, labels: OutcomeWords) -> Iterator[Section]:
         """The rule that decides the patient and, for a score, each item's points."""
         decision = self.rules.report(self.columns, explained=True).iloc[0]
-        *steps, reason = decision["reason"].split("; ") if self.rules.scores else [decision["reason"]]
+        *steps, reason = (
+            decision["reason"].split("; ") if self.rules.scores else [decision["reason"]]
+        )
         sentence = f"It gives no answer: {reason}."
         if pd.notna(decision["outcome"]):
             sentence = f"It says {labels(decision['outcome'])}, because {reason}."

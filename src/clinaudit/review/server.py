@@ -23,7 +23,7 @@ from clinaudit.errors import InputError, option, quoted
 from clinaudit.report.html import render
 from clinaudit.review import raters, store
 from clinaudit.review.group_commit import GroupCommit
-from clinaudit.review.rater_session import Answer, RefusalError, RaterSession
+from clinaudit.review.rater_session import Answer, RaterSession, RefusalError
 
 MAX_BODY = 16_384
 BODY_SECONDS = 10

@@ -1,9 +1,6 @@
 """Opens an earlier analysis together with its case list."""
 
 from __future__ import annotations
-from clinaudit.results.review import Provenance
-from clinaudit.results.audit import AuditData
-from clinaudit.results.trust import TrustData
 
 import hashlib
 from collections.abc import Sequence
@@ -15,6 +12,9 @@ import pandas as pd
 from clinaudit.errors import InputError, listing, option, quoted, suggestion
 from clinaudit.files import StrPath
 from clinaudit.results import Result
+from clinaudit.results.audit import AuditData
+from clinaudit.results.review import Provenance
+from clinaudit.results.trust import TrustData
 from clinaudit.tables import read_exported, to_numbers
 
 MAX_MODELS = 8
@@ -63,6 +63,14 @@ class SourceRun(Generic[Data]):
         """Refuse a case list that lacks any of these columns."""
         if missing := [column for column in columns if column not in self.cases]:
             raise self._mismatch(f"it lacks the columns {listing(missing)}")
+
+    def candidates(self, correct: pd.Series, **columns: object) -> pd.DataFrame:
+        """The candidates of a `CasePool`, once `correct` is seen to give each model's accuracy."""
+        for model in self.models:
+            accuracy = self.results["models"][model]["performance"]["accuracy"]
+            self.check_count(model, "right predictions", correct == 1, accuracy["k"])
+            self.check_count(model, "predictions", correct.notna(), accuracy["n"])
+        return self.cases[["model", "prediction"]].assign(correct=correct, **columns)
 
     def check_count(self, model: str, what: str, rows: pd.Series, expected: float) -> None:
         """Sampling probabilities mean nothing if the list was filtered or is another run's."""

@@ -1,7 +1,6 @@
 """The review's one SQLite file: its cases, pictures, raters and answers."""
 
 from __future__ import annotations
-from functools import partial
 
 import json
 import sqlite3
@@ -62,7 +61,7 @@ def refuse_existing(path: Path) -> None:
 def create(path: Path, pool: CasePool, drawn: pd.DataFrame, seed: int) -> None:
     """Write a new review that only its owner can read."""
     models = list(dict.fromkeys(drawn["model"]))
-    backgrounds = [_json(list(map(asdict, pool.background.get(m, ())))) for m in models]
+    background = _json(list(map(asdict, pool.background)))
     rows = [_case_row(pool, case, models.index(case["model"])) for _, case in drawn.iterrows()]
     fixed = {name: getattr(pool, name) for name in _FROM_POOL}
     refuse_existing(path)
@@ -73,7 +72,7 @@ def create(path: Path, pool: CasePool, drawn: pd.DataFrame, seed: int) -> None:
         with _reported(path), closing(sqlite3.connect(path)) as db:
             db.executescript(_SCHEMA)
             with db:
-                named = zip(range(len(models)), models, backgrounds, strict=True)
+                named = [(number, name, background) for number, name in enumerate(models)]
                 db.executemany("INSERT INTO models VALUES (?, ?, ?)", named)
                 db.executemany(f"INSERT INTO cases VALUES (NULL{', ?' * len(rows[0])})", rows)
                 save_settings(db, {**fixed, "sampling_seed": seed, "port": PORT, "url": None})
@@ -108,8 +107,8 @@ def connect(path: Path) -> Iterator[sqlite3.Connection]:
     """Open an existing review. Writes go inside `transaction`."""
     if not path.is_file():
         raise InputError(f"There is no review {path}. Make one with: clinaudit review start")
-    opener = partial(sqlite3.connect, isolation_level=None, check_same_thread=False)
-    with _reported(path), closing(opener(path)) as db:
+    options: dict[str, Any] = {"isolation_level": None, "check_same_thread": False}
+    with _reported(path), closing(sqlite3.connect(path, **options)) as db:
         db.row_factory = sqlite3.Row
         (application,) = db.execute("PRAGMA application_id").fetchone()
         (version,) = db.execute("PRAGMA user_version").fetchone()

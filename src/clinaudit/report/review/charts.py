@@ -1,7 +1,6 @@
 """The chart of a review."""
 
 from __future__ import annotations
-from clinaudit.results.review import ReviewedModel
 
 from collections.abc import Mapping
 
@@ -9,6 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from clinaudit.report import charts
+from clinaudit.results.review import ReviewedModel
 
 
 @charts.chart

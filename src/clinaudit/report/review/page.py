@@ -1,8 +1,6 @@
 """The report of a clinicians' review."""
 
 from __future__ import annotations
-from clinaudit.results.review import ReviewData, ReviewedModel
-from clinaudit.results.survey import ScaleFigures
 
 from collections.abc import Iterator, Mapping
 
@@ -11,8 +9,9 @@ from markupsafe import Markup
 from clinaudit.report import text
 from clinaudit.report.html import render
 from clinaudit.report.survey import page as survey
+from clinaudit.results.review import ReviewData, ReviewedModel
+from clinaudit.results.survey import ScaleFigures
 from clinaudit.surveys.scales import SCS
-
 
 _SCORES = {
     "similarity": "similarity of the model's rule to the protocol's",

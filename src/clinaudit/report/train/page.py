@@ -1,18 +1,18 @@
 """The report of a training run."""
 
 from __future__ import annotations
-import pandas as pd
-from clinaudit.metrics import count_metrics
-from clinaudit.results.train import Epoch, TrainData
 
 from collections.abc import Mapping, Sequence
 
+import pandas as pd
 from markupsafe import Markup
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from clinaudit.metrics import count_metrics
 from clinaudit.report import charts, text
 from clinaudit.report.html import render
+from clinaudit.results.train import Epoch, TrainData
 
 _EXCLUSIONS = {"no_label": "without a label", "unreadable_image": "that could not be read"}
 

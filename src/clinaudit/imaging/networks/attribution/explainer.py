@@ -1,8 +1,6 @@
 """A PyTorch model with an attribution method, as the lesion audit uses them."""
 
 from __future__ import annotations
-from clinaudit._typing import Floats
-from clinaudit.results.trust import ExplainerSettings
 
 import copy
 import hashlib
@@ -17,17 +15,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from clinaudit._typing import Floats
 from clinaudit.errors import InputError, quoted
 from clinaudit.imaging.explainers import Attribution
 from clinaudit.imaging.geometry import Geometry, Pixels
 from clinaudit.imaging.networks.attribution import integrated_gradients as integrated
-from clinaudit.imaging.networks.attribution.options import INTEGRATED, AttributionOptions
 from clinaudit.imaging.networks.attribution.integrator import Integrator
+from clinaudit.imaging.networks.attribution.options import INTEGRATED, AttributionOptions
 from clinaudit.imaging.networks.attribution.speedups import fastest_integrator
 from clinaudit.imaging.networks.devices import BatchLimit, choose_device, compute_settings
-from clinaudit.imaging.networks.loading.files import load
-from clinaudit.imaging.networks.loading.network import FunctionModule, as_batch, weights_hash, with_random_weights
-from clinaudit.imaging.networks.loading.probing import ProbedModel, first_line, probe_model
+from clinaudit.imaging.networks.loading import files, probing
+from clinaudit.imaging.networks.loading.network import as_batch, weights_hash, with_random_weights
+from clinaudit.results.trust import ExplainerSettings
 
 if TYPE_CHECKING:
     from clinaudit.imaging.networks.attribution.methods import AttributionMethod
@@ -38,11 +37,10 @@ _GPU_IMAGES = 16
 class _Runtime:
     """The network on its device, with what is derived from it. Each process makes its own."""
 
-    def __init__(self, probed: ProbedModel, options: AttributionOptions) -> None:
+    def __init__(self, probed: probing.ProbedModel, options: AttributionOptions) -> None:
         self.options = options
-        is_function = isinstance(probed.network.body, FunctionModule)
+        self.network, is_function = probed.network, probed.network.is_function
         self.device = choose_device(options.device or ("cpu" if is_function else None))
-        self.network = probed.network
         if self.device.type != "cpu":
             own = self.network if is_function else copy.deepcopy(self.network)
             self.network = own.cuda(self.device)
@@ -84,10 +82,15 @@ class _Runtime:
         return torch.cat(maps).detach().float(), [None] * len(images)
 
     def _integrate(self, images: Tensor, batch: int) -> tuple[Tensor, list[int]]:
-        integrator, steps = self.half_integrator if self.half else self.integrator, self.options.steps
+        integrator, steps = (
+            self.half_integrator if self.half else self.integrator,
+            self.options.steps,
+        )
         maps, used = integrated.integrate(integrator, images, steps, batch)
         if self.half and (overflown := ~maps.isfinite().flatten(1).all(dim=1)).any():
-            maps[overflown] = integrated.integrate(self.integrator, images[overflown], steps, batch)[0]
+            maps[overflown] = integrated.integrate(
+                self.integrator, images[overflown], steps, batch
+            )[0]
         return maps, used
 
 
@@ -96,7 +99,7 @@ class NetworkExplainer:
     """The `Explainer` of a PyTorch model. Make one with `of`."""
 
     name: str
-    probed: ProbedModel = field(repr=False)
+    probed: probing.ProbedModel = field(repr=False)
     options: AttributionOptions
     training_hashes: frozenset[str] = field(default=frozenset(), repr=False)
     cautions: list[str] = field(default_factory=list)
@@ -105,12 +108,17 @@ class NetworkExplainer:
 
     @classmethod
     def of(
-        cls, model: object, name: str, positive: object, options: AttributionOptions, allow_code: bool
+        cls,
+        model: object,
+        name: str,
+        positive: object,
+        options: AttributionOptions,
+        allow_code: bool,
     ) -> NetworkExplainer:
         """Load and probe a model, and refuse it if the method cannot work on it."""
         with _naming_model(name), compute_settings():
-            loaded = load(model, positive, allow_code=allow_code)
-            probed, method = probe_model(loaded.model), options.method
+            loaded = files.load(model, positive, allow_code=allow_code)
+            probed, method = probing.probe_model(loaded.model), options.method
             if not (probed.differentiable or method == "occlusion" or callable(method)):
                 raise InputError(f"{method} needs gradients, and it has none. Use occlusion.")
             explainer = cls(name, probed, options, loaded.training_hashes)
@@ -124,7 +132,6 @@ class NetworkExplainer:
 
     def __post_init__(self) -> None:
         network, method = self.probed.network, self.options.method
-        opaque = isinstance(network.body, FunctionModule)
         runtime = self._runtime
         self.settings = {
             **self._method_settings(runtime),
@@ -135,13 +142,13 @@ class NetworkExplainer:
             "positive_output": network.readout.positive,
             "device": runtime.device.type,
             "precision": "half" if runtime.half else "single",
-            "weights_sha256": None if opaque else weights_hash(network.body),
+            "weights_sha256": None if network.is_function else weights_hash(network.body),
         }
         # The same weights under other code give other scores.
         scores = runtime.network.score(runtime.probe).tolist()
         identity = repr((self.settings, self.geometry, network.body, f"{scores[0]:.4g}"))
         # Nothing shows whether a function has changed, so its maps are never taken from a cache.
-        identity = uuid.uuid4().hex if opaque or callable(method) else identity
+        identity = uuid.uuid4().hex if network.is_function or callable(method) else identity
         self.fingerprint = hashlib.sha256(identity.encode()).hexdigest()
 
     def _method_settings(self, runtime: _Runtime) -> ExplainerSettings:
@@ -181,8 +188,12 @@ class NetworkExplainer:
         if not len(images):
             return np.empty(0)
         with self._working() as runtime:
-            probabilities = runtime.probabilities(as_batch(images, self.probed.channels, runtime.device))
-            if (outside := probabilities[(probabilities < -1e-6) | (probabilities > 1 + 1e-6)]).numel():
+            probabilities = runtime.probabilities(
+                as_batch(images, self.probed.channels, runtime.device)
+            )
+            if (
+                outside := probabilities[(probabilities < -1e-6) | (probabilities > 1 + 1e-6)]
+            ).numel():
                 raise InputError(
                     f"it returned {outside[0]:.4g}, which is no probability. Set outputs to logits."
                 )
@@ -218,4 +229,4 @@ def _naming_model(name: str, kind: type[Exception] = Exception) -> Iterator[None
     except InputError as error:
         raise InputError(f"Model {quoted(name)}: {error}") from error
     except kind as error:
-        raise InputError(f"Model {quoted(name)} failed ({first_line(error)}).") from error
+        raise InputError(f"Model {quoted(name)} failed ({probing.first_line(error)}).") from error

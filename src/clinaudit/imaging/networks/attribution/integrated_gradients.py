@@ -1,7 +1,6 @@
 """Integrated Gradients (Sundararajan et al. 2017) of the probability, from a black image."""
 
 from __future__ import annotations
-from clinaudit._typing import Floats
 
 from functools import cache
 
@@ -10,6 +9,7 @@ import torch
 from scipy.special import roots_legendre
 from torch import Tensor
 
+from clinaudit._typing import Array
 from clinaudit.imaging.networks.attribution.integrator import Integrator
 from clinaudit.imaging.networks.loading.network import Readout
 
@@ -75,7 +75,7 @@ class _AdaptiveIntegral:
         worst = np.argsort(-errors)[:count]
         self.total, self.pending = total.float(), (self.alphas[worst] + self.alphas[worst + 1]) / 2
 
-    def _weights(self) -> tuple[Floats, Floats]:
+    def _weights(self) -> tuple[Array, Array]:
         """The trapezoid rule, with the probability's slope integrated apart on a fine grid, so
         that a steep rise between two points is not missed."""
         count = len(self.alphas)

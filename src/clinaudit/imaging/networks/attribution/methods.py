@@ -1,8 +1,6 @@
 """The attribution methods that Captum computes, and a user's own."""
 
 from __future__ import annotations
-from clinaudit.results.trust import ExplainerSettings
-from clinaudit.imaging.networks.attribution.options import MapFunction
 
 import warnings
 from collections.abc import Callable
@@ -15,7 +13,9 @@ from torch import Tensor, nn
 from clinaudit.errors import InputError, option, quoted, suggestion
 from clinaudit.imaging.geometry import shape_text
 from clinaudit.imaging.networks.attribution import propagation
+from clinaudit.imaging.networks.attribution.options import MapFunction
 from clinaudit.imaging.networks.loading.network import Network, as_tensor
+from clinaudit.results.trust import ExplainerSettings
 
 # The occluding square's side is this share of the image's, and it moves by half its side.
 _WINDOW = 1 / 8
@@ -29,7 +29,9 @@ class AttributionMethod:
     settings: ExplainerSettings
 
 
-def bind(method: str | MapFunction, network: Network, probe: Tensor, layer: str | None) -> AttributionMethod:
+def bind(
+    method: str | MapFunction, network: Network, probe: Tensor, layer: str | None
+) -> AttributionMethod:
     """A method made ready for one network. `probe` is a synthetic image that it accepts."""
     if callable(method):
         return _custom(method, network)
@@ -138,7 +140,9 @@ def _occlusion(network: Network, probe: Tensor) -> AttributionMethod:
         )
         return falls[:, 0]
 
-    settings = ExplainerSettings(target="probability", baseline="black", window=window, stride=stride)
+    settings = ExplainerSettings(
+        target="probability", baseline="black", window=window, stride=stride
+    )
     return AttributionMethod(maps, settings)
 
 

@@ -36,7 +36,12 @@ class AttributionOptions:
 
     @classmethod
     def checked(
-        cls, method: str | MapFunction, steps: int | str, layer: str | None, device: str | None, half: bool
+        cls,
+        method: str | MapFunction,
+        steps: int | str,
+        layer: str | None,
+        device: str | None,
+        half: bool,
     ) -> AttributionOptions:
         """The options as a user gave them, checked and with the method's usual spelling."""
         if not callable(method):

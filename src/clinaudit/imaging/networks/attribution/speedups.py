@@ -18,7 +18,9 @@ from clinaudit.imaging.networks.loading.network import Network
 _TOLERANCES = {torch.float32: (1e-3, 0.02), torch.float16: (0.05, 0.3)}
 
 
-def fastest_integrator(network: Network, probe: Tensor, dtype: torch.dtype = torch.float32) -> Integrator:
+def fastest_integrator(
+    network: Network, probe: Tensor, dtype: torch.dtype = torch.float32
+) -> Integrator:
     """The first rewriting that gives the network's own scores and gradients on ``probe``."""
     plain = Integrator.plain(network)
     expected_maps, expected_scores = _integrate_probe(plain, probe)

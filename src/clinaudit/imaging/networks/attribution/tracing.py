@@ -76,7 +76,9 @@ def module_of(traced: fx.GraphModule, node: fx.Node) -> Any:
     return traced.get_submodule(str(node.target)) if node.op == "call_module" else None
 
 
-def set_module(traced: fx.GraphModule, node: fx.Node, module: nn.Module, args: tuple[Argument, ...]) -> None:
+def set_module(
+    traced: fx.GraphModule, node: fx.Node, module: nn.Module, args: tuple[Argument, ...]
+) -> None:
     """Turn a node into a call of ``module``."""
     traced.add_submodule(f"own_{node.name}", module.eval())
     node.op, node.target, node.args, node.kwargs = "call_module", f"own_{node.name}", args, {}

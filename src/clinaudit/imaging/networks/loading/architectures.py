@@ -1,8 +1,7 @@
 """Builds the networks that can be trained: two of our own, and any of timm's."""
 
 from __future__ import annotations
-from clinaudit.imaging.networks.loading import storage
-from clinaudit.results.train import NetworkSettings
+from contextlib import suppress
 
 import json
 from collections import OrderedDict
@@ -17,8 +16,10 @@ from torch import nn
 from clinaudit.errors import ON_COMMAND_LINE, InputError, nearest, option, quoted
 from clinaudit.files import StrPath, read_text
 from clinaudit.imaging.geometry import Geometry, shape_text
+from clinaudit.imaging.networks.loading import storage
 from clinaudit.imaging.networks.loading.network import Network, Normalise, Readout
 from clinaudit.imaging.networks.loading.probing import first_line, probe_images
+from clinaudit.results.train import NetworkSettings
 
 
 def six_layer_cnn() -> nn.Module:
@@ -70,17 +71,18 @@ def known_architecture(name: str) -> str:
         return spelt
     import timm
 
-    try:
+    # timm raises if the architecture exists, but has no weights under that tag.
+    with suppress(RuntimeError):
         if timm.is_model(spelt) and (timm.get_pretrained_cfg(spelt) or "." not in spelt):
             return spelt
-    except RuntimeError:
-        pass  # The architecture exists, but has no weights under that tag.
     match = nearest(spelt, [*OWN, *timm.list_models(), *timm.list_pretrained()])
     hint = f"Did you mean {quoted(match)}?" if match else "Use cnn, or a name of timm's."
     raise InputError(f"There is no architecture {quoted(name)}. {hint}")
 
 
-def build(architecture: str, size: int | tuple[int, int] | None = None, **options: Any) -> nn.Module:
+def build(
+    architecture: str, size: int | tuple[int, int] | None = None, **options: Any
+) -> nn.Module:
     """A network, by default with one output and random weights."""
     if architecture in OWN:
         return OWN[architecture]()
@@ -140,17 +142,25 @@ class InitialNetwork:
 
     def to_bytes(self, positive: str, negative: list[str], training_hashes: list[str]) -> bytes:
         """The model's file, with the weights as they are now and what they were trained on."""
-        trained_on = {"positive": positive, "negative": negative, "training_hashes": training_hashes}
+        trained_on = {
+            "positive": positive,
+            "negative": negative,
+            "training_hashes": training_hashes,
+        }
         metadata = storage.ModelMetadata.model_validate({**self.settings, **trained_on})
         return storage.to_bytes(self.network.body.state_dict(), metadata)
 
 
-def initial_network(name: str, size: int | None, pretrained: bool, weights: StrPath | None) -> InitialNetwork:
+def initial_network(
+    name: str, size: int | None, pretrained: bool, weights: StrPath | None
+) -> InitialNetwork:
     """Build the network that training starts from, and check that it takes this size."""
     name = known_architecture(name)
     pretrained = pretrained and name not in OWN
     if weights is not None and not pretrained:
-        raise InputError(f"{option('weights')} is for timm networks, and not with {_no_pretraining()}.")
+        raise InputError(
+            f"{option('weights')} is for timm networks, and not with {_no_pretraining()}."
+        )
     stated = None if size is None else Geometry((size, size))
     body = _build_pretrained(name, size, weights) if pretrained else build(name, size)
     config: Any = _OWN_INPUT.get(name) or body.pretrained_cfg

@@ -90,7 +90,9 @@ def _import(place: str, attribute: str) -> object:
         names = runpy.run_path(place) if is_file else vars(importlib.import_module(place))
         first, *rest = attribute.split(".")
         target = reduce(getattr, rest, names[first])
-        is_maker = inspect.isclass(target) or (inspect.isfunction(target) and _needs_nothing(target))
+        is_maker = inspect.isclass(target) or (
+            inspect.isfunction(target) and _needs_nothing(target)
+        )
         return target() if is_maker else target
     except Exception as error:
         raise InputError(f"Cannot import {place}:{attribute} ({first_line(error)}).") from error
@@ -160,14 +162,19 @@ def _from_weights(
     return _as_timm_configures(replace(model, model=module), stated)
 
 
-def _fitted_network(name: str, size: int | tuple[int, int] | None, tensors: Mapping[str, Tensor], path: Path) -> nn.Module:
+def _fitted_network(
+    name: str, size: int | tuple[int, int] | None, tensors: Mapping[str, Tensor], path: Path
+) -> nn.Module:
     """The architecture with as many outputs and input channels as the weights have."""
     options = {}
     if name not in architectures.OWN:
         import timm
 
         config = timm.get_pretrained_cfg(name)
-        for argument, part, axis in (("num_classes", "classifier", 0), ("in_chans", "first_conv", 1)):
+        for argument, part, axis in (
+            ("num_classes", "classifier", 0),
+            ("in_chans", "first_conv", 1),
+        ):
             layer = getattr(config, part, None)
             weight = tensors.get(f"{layer[0] if isinstance(layer, tuple) else layer}.weight")
             if weight is not None:
@@ -197,5 +204,7 @@ def _from_training(
         )
     name = architectures.known_architecture(metadata.architecture)
     model = replace(model, model=_fitted_network(name, metadata.size, tensors, path))
-    model = model._with_defaults(size=metadata.size, mean=metadata.mean, std=metadata.std, outputs="logits")
+    model = model._with_defaults(
+        size=metadata.size, mean=metadata.mean, std=metadata.std, outputs="logits"
+    )
     return LoadedModel(model, frozenset(metadata.training_hashes), assumptions)

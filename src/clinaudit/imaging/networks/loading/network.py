@@ -5,10 +5,10 @@ from __future__ import annotations
 import copy
 import hashlib
 from collections.abc import Callable, Sequence
-from numpy.typing import ArrayLike
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from clinaudit.errors import InputError
@@ -72,6 +72,11 @@ class Network(nn.Module):
     def __init__(self, normalise: Normalise, body: nn.Module, readout: Readout) -> None:
         super().__init__()
         self.normalise, self.body, self.readout = normalise, body, readout
+
+    @property
+    def is_function(self) -> bool:
+        """Whether the model is a plain function, whose weights cannot be seen or moved."""
+        return isinstance(self.body, FunctionModule)
 
     def score(self, pixels: Tensor) -> Tensor:
         """Each image's log-odds, or its probability if the model gives only that."""

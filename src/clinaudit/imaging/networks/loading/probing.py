@@ -1,9 +1,9 @@
 """Finds out what a model takes and what it returns, by running it on fixed synthetic images."""
 
 from __future__ import annotations
-from typing import Any
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,14 +12,8 @@ from torch import Tensor, nn
 from clinaudit.errors import InputError
 from clinaudit.imaging.geometry import Geometry, Shape, shape_text
 from clinaudit.imaging.networks.loading.model import ImageModel
-from clinaudit.imaging.networks.loading.network import (
-    FunctionModule,
-    Network,
-    Normalise,
-    Readout,
-    as_tensor,
-    private_copy,
-)
+from clinaudit.imaging.networks.loading import network
+from clinaudit.imaging.networks.loading.network import Network, Normalise, Readout, as_tensor
 
 # Steps of the autograd graph, by what they say of the value that they produce.
 _RESHAPING = ("View", "Squeeze", "Unsqueeze", "Select", "Slice", "Reshape", "Clone", "ToCopy")
@@ -66,23 +60,24 @@ def probe_model(model: ImageModel) -> ProbedModel:
     _check_repeatable(body, inputs, output.detach().reshape(-1, width))
     outputs = model.outputs or _kind_of_output(body, inputs, width, assumptions)
     readout = Readout(outputs, width, _positive_output(model, width, assumptions))
-    network = Network(normalise, body, readout).eval()
-    return ProbedModel(network, geometry, inputs.shape[1], output.requires_grad, assumptions)
+    whole = Network(normalise, body, readout).eval()
+    return ProbedModel(whole, geometry, inputs.shape[1], output.requires_grad, assumptions)
 
 
 def _first_call(
     model: ImageModel, normalise: Normalise, size: Shape
 ) -> tuple[nn.Module, Tensor, Tensor]:
     """The model as a module, a batch that it accepts, and its output for that batch."""
-    bodies = [FunctionModule(model.model), FunctionModule(model.model, arrays=True)]
-    candidates = [private_copy(model.model)] if isinstance(model.model, nn.Module) else bodies
+    bodies: list[nn.Module] = [network.FunctionModule(model.model, arrays=x) for x in (False, True)]
+    if isinstance(model.model, nn.Module):
+        bodies = [network.private_copy(model.model)]
     widest = max(normalise.mean.numel(), normalise.std.numel())
     if model.channels == 1 and widest == 3:
         raise InputError("A model with one channel takes one mean and one std; got three.")
     failures = []
     for channels in [model.channels] if model.channels else [3] if widest == 3 else [3, 1]:
         inputs = normalise(probe_images(2, channels, size))
-        for body in candidates:
+        for body in bodies:
             for gradients in (True, False):
                 try:
                     batch = inputs.clone().requires_grad_(gradients).clone()

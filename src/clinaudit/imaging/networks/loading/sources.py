@@ -1,13 +1,14 @@
 """The ways to name a model on the command line. It does not import PyTorch."""
 
 from __future__ import annotations
+from typing import Any, get_type_hints
 
 import os
 import re
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import ConfigDict, create_model
 
 from clinaudit.documents import Document
 from clinaudit.errors import InputError
@@ -19,20 +20,11 @@ _WEIGHTS = re.compile(r"([\w.\-/]{2,}):(.+\.(?:safetensors|pt|pth|ckpt|bin|pkl))
 _IMPORT = re.compile(r"(.+\.py|\w+(?:\.\w+)*):(\w+(?:\.\w+)*)")
 
 
-class _ModelFile(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    format: int = 1
-    model: str
-    architecture: str | None = None
-    size: int | tuple[int, int] | None = None
-    resize: int | None = None
-    interpolation: str | None = None
-    mean: float | list[float] | None = None
-    std: float | list[float] | None = None
-    channels: int | None = None
-    outputs: str | None = None
-    positive_output: int | None = None
+# A model file has ImageModel's options, and names its model as text.
+_OPTIONS = get_type_hints(ImageModel)
+_FIELDS: dict[str, Any] = {x.name: (_OPTIONS[x.name], None) for x in fields(ImageModel)}
+_FIELDS |= {"format": (int, 1), "model": (str, ...)}
+_ModelFile = create_model("ModelFile", __config__=ConfigDict(extra="forbid"), **_FIELDS)
 
 
 def import_path(source: str) -> tuple[str, str] | None:

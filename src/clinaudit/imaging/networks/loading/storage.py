@@ -1,7 +1,6 @@
 """Models and checkpoints as safetensors files, which hold numbers and text and cannot run code."""
 
 from __future__ import annotations
-from clinaudit.results.train import Epoch
 
 import json
 from collections.abc import Mapping
@@ -16,6 +15,7 @@ from torch import Tensor, nn
 from clinaudit.errors import InputError
 from clinaudit.files import naming
 from clinaudit.imaging.networks.loading.probing import first_line
+from clinaudit.results.train import Epoch
 
 FORMAT = 1
 MODEL_FILE = "model.safetensors"

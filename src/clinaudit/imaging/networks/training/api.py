@@ -1,26 +1,26 @@
 """Trains an image classifier as Parra et al. (2021) did, ready for the lesion audit."""
 
 from __future__ import annotations
-from collections.abc import Iterator
 
 import hashlib
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from clinaudit._typing import Mask
 from clinaudit.errors import InputError, option, quoted, require_extra
 from clinaudit.files import StrPath, naming, write_together
 from clinaudit.imaging.io.manifest import read_manifest
 from clinaudit.imaging.networks.training.dataset import ImageDataset, read_dataset
 from clinaudit.imaging.networks.training.splits import SPLITS, TEST
-from clinaudit.results import Result, estimates_table
-from clinaudit.stats.seeds import check_seed
 from clinaudit.metrics.estimates import performance_estimates
-from clinaudit._typing import Mask
-from clinaudit.results.train import Epoch, TrainData, TrainSettings
+from clinaudit.results import Result, estimates_table
+from clinaudit.results.train import Epoch, Hyperparameters, TrainData, TrainSettings
+from clinaudit.stats.seeds import check_seed
 from clinaudit.tables import to_csv_text
 
 if TYPE_CHECKING:
@@ -125,7 +125,8 @@ def train(
     from clinaudit.imaging.networks.training import fitting
 
     seed = check_seed(random_state)
-    descent = fitting.Hyperparameters(epochs, batch_size, learning_rate, momentum, seed)
+    descent = Hyperparameters(epochs=epochs, batch_size=batch_size, learning_rate=learning_rate, momentum=momentum)
+    fitting.check_hyperparameters(descent)
     processor, out = devices.choose_device(device), Path(out)
     listed = read_manifest(manifest, positive=positive, patient=patient, sheet=sheet)
     _check_folder(out, manifest)
@@ -134,26 +135,19 @@ def train(
             initial = architectures.initial_network(architecture, size, pretrained, weights)
         data = read_dataset(listed, initial.geometry, test_column, seed)
         # A checkpoint is resumed only if all of this is the same; more epochs extend it.
-        run = {**initial.settings, **vars(descent), "images, labels or splits": _digest(data)}
+        run = {**initial.settings, **descent, "seed": seed}
+        run["images, labels or splits"] = _digest(data)
         run["starting weights"] = network.weights_hash(initial.network)
         del run["epochs"]
         trainer = fitting.Trainer(initial.network, data, descent, processor)
-        trainer.resume(out / storage.CHECKPOINT_FILE, run)
-        trainer.fit(out / storage.CHECKPOINT_FILE, run)
+        trainer.fit(out / storage.CHECKPOINT_FILE, run, seed)
         predicted = trainer.logits(data.indices("test")) >= 0
     negative = [label for label in listed.labels if label != listed.positive]
     seen = sorted({data.hashes[i] for i in np.flatnonzero(data.split != TEST)})
     model = initial.to_bytes(listed.positive, negative, seen)
-    settings: TrainSettings = {
-        **initial.settings,
-        "epochs": epochs,
-        "batch_size": batch_size,
-        "learning_rate": learning_rate,
-        "momentum": momentum,
-        "device": processor.type,
-        "model_sha256": hashlib.sha256(model).hexdigest(),
-    }
-    result = _result(trainer, predicted, settings)
+    digest = hashlib.sha256(model).hexdigest()
+    settings: TrainSettings = {**initial.settings, **descent, "device": processor.type, "model_sha256": digest}
+    result = _result(trainer, predicted, settings, seed)
     table = data.as_manifest(out)
     contents: dict[str, str | bytes] = {
         storage.MODEL_FILE: model,
@@ -172,7 +166,9 @@ def _check_folder(out: Path, manifest: object) -> None:
         if isinstance(manifest, str | os.PathLike) and any(
             Path(manifest).resolve() == (out / name).resolve() for name in _MANIFESTS
         ):
-            raise InputError(f"Training would overwrite {manifest}. Choose another {option('out')}.")
+            raise InputError(
+                f"Training would overwrite {manifest}. Choose another {option('out')}."
+            )
         if out.exists() and not out.is_dir():
             raise InputError(f"Cannot write to {out}: it is a file. Give {option('out')} a folder.")
 
@@ -182,8 +178,8 @@ def _digest(data: ImageDataset) -> str:
     return hashlib.sha256(repr(list(rows)).encode()).hexdigest()
 
 
-def _result(trainer: Trainer, predicted: Mask, settings: TrainSettings) -> TrainResult:
-    data, seed, test = trainer.data, trainer.settings.seed, trainer.data.indices("test")
+def _result(trainer: Trainer, predicted: Mask, settings: TrainSettings, seed: int) -> TrainResult:
+    data, test = trainer.data, trainer.data.indices("test")
     truth, groups = data.truth[test], data.groups[test]
     figures: TrainData = {
         "positive": data.manifest.positive,
@@ -225,7 +221,7 @@ def _cautions(trainer: Trainer, predicted: Mask) -> Iterator[str]:
             "It may need more epochs or another learning rate."
         )
     yield from _overfitting(trainer.history)
-    if trainer.batch.size < trainer.settings.batch_size:
+    if trainer.batch.size < trainer.settings["batch_size"]:
         yield (
             f"The GPU's memory held {trainer.batch.size} images at once, so batches were "
             "computed in parts. Batch normalisation saw only a part at a time."

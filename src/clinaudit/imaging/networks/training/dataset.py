@@ -1,7 +1,6 @@
 """A manifest's images, read once into a scratch file at a network's size, and their splits."""
 
 from __future__ import annotations
-from clinaudit._typing import Codes, Mask
 
 import os
 import tempfile
@@ -14,6 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from clinaudit._typing import Codes, Mask
 from clinaudit.errors import ClinauditWarning, InputError, option, quoted
 from clinaudit.imaging.geometry import Geometry
 from clinaudit.imaging.io.images import image_hash, load_image

@@ -1,14 +1,11 @@
 """The training loop. Each epoch depends only on the seed and the weights that it starts from."""
 
 from __future__ import annotations
-from clinaudit._typing import Codes, Floats
-from clinaudit.results.train import Epoch
 
 import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -17,6 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from clinaudit._typing import Codes, Floats
 from clinaudit.errors import InputError, option
 from clinaudit.files import write_together
 from clinaudit.imaging.networks.devices import BatchLimit
@@ -24,30 +22,22 @@ from clinaudit.imaging.networks.loading import storage
 from clinaudit.imaging.networks.loading.network import Network
 from clinaudit.imaging.networks.training.dataset import ImageDataset
 from clinaudit.parallel import progress
+from clinaudit.results.train import Epoch, Hyperparameters
 
 SMALLEST_CROP = 0.8
 
 
-@dataclass(frozen=True)
-class Hyperparameters:
-    """The settings of stochastic gradient descent, checked."""
-
-    epochs: int
-    batch_size: int
-    learning_rate: float
-    momentum: float
-    seed: int
-
-    def __post_init__(self) -> None:
-        limits = (
-            ("epochs", 1 <= self.epochs <= 10_000, "from 1 to 10,000"),
-            ("batch_size", 2 <= self.batch_size <= 4096, "from 2 to 4,096"),
-            ("learning_rate", 0 < self.learning_rate < math.inf, "above 0"),
-            ("momentum", 0 <= self.momentum < 1, "at least 0 and below 1"),
-        )
-        for name, allowed, limit in limits:
-            if not allowed:
-                raise InputError(f"{option(name)} must be {limit}; got {getattr(self, name)}.")
+def check_hyperparameters(settings: Hyperparameters) -> None:
+    """Refuse settings that gradient descent cannot run with."""
+    limits = {
+        "epochs": (1 <= settings["epochs"] <= 10_000, "from 1 to 10,000"),
+        "batch_size": (2 <= settings["batch_size"] <= 4096, "from 2 to 4,096"),
+        "learning_rate": (0 < settings["learning_rate"] < math.inf, "above 0"),
+        "momentum": (0 <= settings["momentum"] < 1, "at least 0 and below 1"),
+    }
+    for name, (allowed, limit) in limits.items():
+        if not allowed:
+            raise InputError(f"{option(name)} must be {limit}; got {settings.get(name)}.")
 
 
 @contextmanager
@@ -71,34 +61,40 @@ def augment(images: Tensor) -> Tensor:
 class Trainer:
     """Fits a network with one logit by stochastic gradient descent on binary cross-entropy."""
 
-    def __init__(self, network: Network, data: ImageDataset, settings: Hyperparameters, device: torch.device):
+    def __init__(
+        self, network: Network, data: ImageDataset, settings: Hyperparameters, device: torch.device
+    ):
         self.network, self.data = network.to(device), data
         self.settings, self.device = settings, device
         self.truth = torch.tensor(data.truth, dtype=torch.float32, device=device)
         self.optimiser = torch.optim.SGD(
-            network.parameters(), lr=settings.learning_rate, momentum=settings.momentum
+            network.parameters(), lr=settings["learning_rate"], momentum=settings["momentum"]
         )
-        self.batch = BatchLimit(settings.batch_size)
+        self.batch = BatchLimit(settings["batch_size"])
         self.history: list[Epoch] = []
 
-    def fit(self, checkpoint: Path, run: dict[str, object]) -> None:
-        """Train to the last epoch. Checkpoints take at most a tenth of the time."""
+    def fit(self, checkpoint: Path, run: dict[str, object], seed: int) -> None:
+        """Train from `checkpoint`, if `run` left one. Saving takes at most a tenth of the time."""
+        if checkpoint.is_file():
+            self._resume(checkpoint, run)
         due = 0.0
-        for epoch in progress(range(len(self.history) + 1, self.settings.epochs + 1), "Training"):
-            with seeded(self.settings.seed, epoch):
+        remaining = range(len(self.history) + 1, self.settings["epochs"] + 1)
+        for epoch in progress(remaining, "Training"):
+            with seeded(seed, epoch):
                 loss = self._epoch()
             if not math.isfinite(loss):
                 raise InputError(
                     f"Training diverged in epoch {epoch}: the loss is {loss}. "
-                    f"Lower {option('learning_rate')} from {self.settings.learning_rate}."
+                    f"Lower {option('learning_rate')} from {self.settings['learning_rate']}."
                 )
             self.history.append(self._validate(epoch, loss))
-            if (start := time.monotonic()) >= due or epoch == self.settings.epochs:
+            if (start := time.monotonic()) >= due or epoch == self.settings["epochs"]:
                 self._save(checkpoint, run)
                 due = start + 10 * (time.monotonic() - start)
 
     def logits(self, indices: Codes) -> Floats:
         """The network's log-odds for these images, without augmentation."""
+
         def work(size: int) -> Tensor:
             parts = np.array_split(indices, math.ceil(len(indices) / size))
             return torch.cat([self.network.score(self._images(part)) for part in parts])
@@ -107,13 +103,11 @@ class Trainer:
         with torch.no_grad():
             return self.batch.run(work).double().cpu().numpy()
 
-    def resume(self, checkpoint: Path, run: dict[str, object]) -> None:
-        """Take up the weights, momentum and history of the same run, if it left any."""
-        if not checkpoint.is_file():
-            return
+    def _resume(self, checkpoint: Path, run: dict[str, object]) -> None:
+        """Take up the weights, momentum and history that the same run left."""
         tensors, metadata = storage.read(checkpoint, storage.CheckpointMetadata)
         changed = [key for key in run if metadata is None or metadata.run.get(key) != run[key]]
-        if metadata and len(metadata.history) > self.settings.epochs:
+        if metadata and len(metadata.history) > self.settings["epochs"]:
             changed.append(f"epochs, of which it has done {len(metadata.history)}")
         if metadata is None or changed:
             raise InputError(
@@ -139,7 +133,7 @@ class Trainer:
         indices = self.data.indices("train")
         order = indices[torch.randperm(len(indices)).numpy()]
         # A last image joins the batch before it, because batch norm cannot learn from one.
-        cuts = range(self.settings.batch_size, len(order) - 1, self.settings.batch_size)
+        cuts = range(self.settings["batch_size"], len(order) - 1, self.settings["batch_size"])
         total = 0.0
         for batch in np.split(order, cuts):
             total += self.batch.run(partial(self._accumulate, batch))
@@ -150,7 +144,7 @@ class Trainer:
         """The batch's gradient, in as many parts as memory requires, and its summed loss."""
         self.optimiser.zero_grad()
         total = 0.0
-        for part in np.array_split(batch, math.ceil(self.settings.batch_size / size)):
+        for part in np.array_split(batch, math.ceil(self.settings["batch_size"] / size)):
             if len(part):
                 logits = self.network.score(augment(self._images(part)))
                 losses = functional.binary_cross_entropy_with_logits(
@@ -160,14 +154,14 @@ class Trainer:
                 total += losses.item()
         return total
 
-    def _validate(self, epoch: int, training_loss: float) -> Epoch:
+    def _validate(self, epoch: int, training: float) -> Epoch:
         loss = accuracy = None
         if len(indices := self.data.indices("validation")):
             logits, truth = self.logits(indices), self.data.truth[indices]
             # Binary cross-entropy, in a form that cannot overflow.
             loss = float(np.logaddexp(0, np.where(truth, -logits, logits)).mean())
             accuracy = float(((logits >= 0) == truth).mean())
-        return Epoch(epoch=epoch, training_loss=training_loss, validation_loss=loss, validation_accuracy=accuracy)
+        return Epoch(epoch=epoch, training_loss=training, validation_loss=loss, validation_accuracy=accuracy)
 
     def _images(self, indices: Codes) -> Tensor:
         pixels = torch.from_numpy(np.asarray(self.data.pixels[indices])).to(self.device)

@@ -1,7 +1,6 @@
 """Divides images into training, validation and test sets, with no patient or photograph in two."""
 
 from __future__ import annotations
-from clinaudit._typing import Codes
 
 from collections.abc import Sequence
 
@@ -10,6 +9,7 @@ from scipy.ndimage import gaussian_filter
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from clinaudit._typing import Codes
 from clinaudit.errors import InputError, listing, option, quoted
 from clinaudit.imaging.geometry import Pixels, resample
 from clinaudit.imaging.io.manifest import Case
@@ -64,9 +64,7 @@ def stated_split(case: Case, forced_to_test: bool, source: str) -> int:
     return TEST if forced_to_test else stated
 
 
-def assign(
-    cases: Sequence[Case], groups: Codes, stated: Codes, seed: int, source: str
-) -> Codes:
+def assign(cases: Sequence[Case], groups: Codes, stated: Codes, seed: int, source: str) -> Codes:
     """Each image's split. Whole groups go, largest first, where their classes are most lacking."""
     positive = np.array([case.positive for case in cases])
     counts = np.column_stack([np.bincount(groups, side) for side in (~positive, positive)])
@@ -81,9 +79,7 @@ def assign(
     return placed[groups]
 
 
-def _stated_by_group(
-    cases: Sequence[Case], groups: Codes, stated: Codes, source: str
-) -> Codes:
+def _stated_by_group(cases: Sequence[Case], groups: Codes, stated: Codes, source: str) -> Codes:
     placed = np.full(groups.max() + 1, UNASSIGNED)
     np.maximum.at(placed, groups, stated)
     conflicting = (stated != UNASSIGNED) & (stated != placed[groups])
@@ -92,6 +88,6 @@ def _stated_by_group(
         rows = listing(f"row {cases[i].row}: {cases[i].image.name}" for i in indices)
         raise InputError(
             f"{source} puts one patient or one photograph in two splits ({rows}); "
-            f"{len(set(groups[conflicting])):,} in all. Give them the same split, or leave theirs blank."
+            f"{len(set(groups[conflicting])):,} in all. Give them one split, or leave it blank."
         )
     return placed
