@@ -1,7 +1,5 @@
 """What the raters' answers show."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Collection, Iterator, Mapping
 from sqlite3 import Connection

@@ -1,7 +1,5 @@
 """The organiser's side of a review."""
 
-from __future__ import annotations
-
 import ipaddress
 import re
 import socket

@@ -1,7 +1,5 @@
 """What a review is made from, whatever its source."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 

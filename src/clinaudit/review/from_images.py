@@ -1,7 +1,5 @@
 """A review's cases from a trust run: images with their heat maps."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Iterator, Mapping
 

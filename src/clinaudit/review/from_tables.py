@@ -1,7 +1,5 @@
 """A review's cases from a table of patients: an audit's models, or a protocol itself."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator, Mapping

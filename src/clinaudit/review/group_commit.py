@@ -1,7 +1,5 @@
 """Group commit: the requests that arrive while the disk is busy share its next flush."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor

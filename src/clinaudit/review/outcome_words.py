@@ -1,7 +1,5 @@
 """Words for the outcomes, since a bare 1 or 0 tells a clinician nothing."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 
 from clinaudit.errors import InputError, listing, option, quoted

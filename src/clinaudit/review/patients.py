@@ -1,7 +1,5 @@
 """A patient's values and a protocol's reasons, as sections of a card."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

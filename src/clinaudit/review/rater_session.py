@@ -1,7 +1,5 @@
 """One rater's way through a review: the page for each step, and the storing of its answer."""
 
-from __future__ import annotations
-
 import base64
 import json
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Raters and their personal links. Only a link's hash is stored."""
 
-from __future__ import annotations
-
 import hashlib
 import secrets
 from collections import Counter

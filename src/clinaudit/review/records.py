@@ -1,7 +1,5 @@
 """A review's contents as tables, for the organiser."""
 
-from __future__ import annotations
-
 import json
 from sqlite3 import Connection
 

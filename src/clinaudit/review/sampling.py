@@ -1,7 +1,5 @@
 """Which cases are shown, and in what order."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The review's one SQLite file: its cases, pictures, raters and answers."""
 
-from __future__ import annotations
-
 import json
 import sqlite3
 from collections.abc import Iterator, Mapping

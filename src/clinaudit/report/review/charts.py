@@ -1,7 +1,5 @@
 """The chart of a review."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from matplotlib.figure import Figure

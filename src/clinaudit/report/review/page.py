@@ -1,7 +1,5 @@
 """The report of a clinicians' review."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 
 from markupsafe import Markup

@@ -1,7 +1,5 @@
 """The report of a training run."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 import pandas as pd

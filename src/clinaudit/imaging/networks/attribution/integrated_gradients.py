@@ -1,7 +1,5 @@
 """Integrated Gradients (Sundararajan et al. 2017) of the probability, from a black image."""
 
-from __future__ import annotations
-
 from functools import cache
 
 import numpy as np

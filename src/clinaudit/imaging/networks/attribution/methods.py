@@ -1,7 +1,5 @@
 """The attribution methods that Captum computes, and a user's own."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -4,8 +4,6 @@ Captum applies their rules through hooks on modules. A module that is called twi
 non-linear step that is no module of a known kind, would give a wrong map and no error.
 """
 
-from __future__ import annotations
-
 import operator
 from typing import NoReturn
 

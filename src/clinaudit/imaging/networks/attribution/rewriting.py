@@ -1,7 +1,5 @@
 """Changes to a traced network that keep its output and its gradients, and save time."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from torch import fx, nn

@@ -1,7 +1,5 @@
 """Faster forms of a network for Integrated Gradients, used only if they agree with the original."""
 
-from __future__ import annotations
-
 import copy
 from contextlib import suppress
 

@@ -1,7 +1,5 @@
 """Rewrites a model as a graph in which every call has a module of its own."""
 
-from __future__ import annotations
-
 import copy
 import warnings
 from typing import Any

@@ -1,10 +1,10 @@
 """Builds the networks that can be trained: two of our own, and any of timm's."""
 
 from __future__ import annotations
-from contextlib import suppress
 
 import json
 from collections import OrderedDict
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Loads a model from a file, a folder or an import path."""
 
-from __future__ import annotations
-
 import importlib
 import inspect
 import re

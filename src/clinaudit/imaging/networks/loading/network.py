@@ -1,7 +1,5 @@
 """A classifier in one form: pixels from 0 to 1 in, the positive class's probability out."""
 
-from __future__ import annotations
-
 import copy
 import hashlib
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """Finds out what a model takes and what it returns, by running it on fixed synthetic images."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,8 +9,8 @@ from torch import Tensor, nn
 
 from clinaudit.errors import InputError
 from clinaudit.imaging.geometry import Geometry, Shape, shape_text
-from clinaudit.imaging.networks.loading.model import ImageModel
 from clinaudit.imaging.networks.loading import network
+from clinaudit.imaging.networks.loading.model import ImageModel
 from clinaudit.imaging.networks.loading.network import Network, Normalise, Readout, as_tensor
 
 # Steps of the autograd graph, by what they say of the value that they produce.

@@ -1,12 +1,12 @@
 """The ways to name a model on the command line. It does not import PyTorch."""
 
 from __future__ import annotations
-from typing import Any, get_type_hints
 
 import os
 import re
 from dataclasses import fields, replace
 from pathlib import Path
+from typing import Any, get_type_hints
 
 from pydantic import ConfigDict, create_model
 

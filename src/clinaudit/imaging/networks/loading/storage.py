@@ -1,7 +1,5 @@
 """Models and checkpoints as safetensors files, which hold numbers and text and cannot run code."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from pathlib import Path

@@ -125,7 +125,9 @@ def train(
     from clinaudit.imaging.networks.training import fitting
 
     seed = check_seed(random_state)
-    descent = Hyperparameters(epochs=epochs, batch_size=batch_size, learning_rate=learning_rate, momentum=momentum)
+    descent = Hyperparameters(
+        epochs=epochs, batch_size=batch_size, learning_rate=learning_rate, momentum=momentum
+    )
     fitting.check_hyperparameters(descent)
     processor, out = devices.choose_device(device), Path(out)
     listed = read_manifest(manifest, positive=positive, patient=patient, sheet=sheet)
@@ -146,7 +148,12 @@ def train(
     seen = sorted({data.hashes[i] for i in np.flatnonzero(data.split != TEST)})
     model = initial.to_bytes(listed.positive, negative, seen)
     digest = hashlib.sha256(model).hexdigest()
-    settings: TrainSettings = {**initial.settings, **descent, "device": processor.type, "model_sha256": digest}
+    settings: TrainSettings = {
+        **initial.settings,
+        **descent,
+        "device": processor.type,
+        "model_sha256": digest,
+    }
     result = _result(trainer, predicted, settings, seed)
     table = data.as_manifest(out)
     contents: dict[str, str | bytes] = {

@@ -1,7 +1,5 @@
 """A manifest's images, read once into a scratch file at a network's size, and their splits."""
 
-from __future__ import annotations
-
 import os
 import tempfile
 import warnings

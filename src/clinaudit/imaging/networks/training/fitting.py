@@ -1,7 +1,5 @@
 """The training loop. Each epoch depends only on the seed and the weights that it starts from."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Iterator
@@ -161,7 +159,9 @@ class Trainer:
             # Binary cross-entropy, in a form that cannot overflow.
             loss = float(np.logaddexp(0, np.where(truth, -logits, logits)).mean())
             accuracy = float(((logits >= 0) == truth).mean())
-        return Epoch(epoch=epoch, training_loss=training, validation_loss=loss, validation_accuracy=accuracy)
+        return Epoch(
+            epoch=epoch, training_loss=training, validation_loss=loss, validation_accuracy=accuracy
+        )
 
     def _images(self, indices: Codes) -> Tensor:
         pixels = torch.from_numpy(np.asarray(self.data.pixels[indices])).to(self.device)

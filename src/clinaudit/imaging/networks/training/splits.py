@@ -1,7 +1,5 @@
 """Divides images into training, validation and test sets, with no patient or photograph in two."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np
