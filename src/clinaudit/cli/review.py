@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
@@ -72,13 +72,24 @@ def start(
     store.refuse_existing(file)
     names = new_names(_count_or_names(raters.split(",")), [])
     url = url and api.checked_url(url)
-    draw: dict[str, Any] = {"labels": _words(label or []), "size": size, "random_state": seed}
+    words = _words(label or [])
     with ExitStack() as stack:
         listener = stack.enter_context(api.listen(host, port)) if serving else None
         if results and not (protocol or data or truth or sheet):
-            review = Review.from_results(file, results, cases=cases, models=model, **draw)
+            review = Review.from_results(
+                file, results, cases=cases, models=model, labels=words, size=size, random_state=seed
+            )
         elif protocol and data and not (results or cases or model):
-            review = Review.from_protocol(file, data, protocol, truth=truth, sheet=sheet, **draw)
+            review = Review.from_protocol(
+                file,
+                data,
+                protocol,
+                truth=truth,
+                sheet=sheet,
+                labels=words,
+                size=size,
+                random_state=seed,
+            )
         else:
             raise InputError("Give either --results with --cases, or --protocol with --data.")
         review._remember_port(listener.getsockname()[1] if listener else port or store.PORT)

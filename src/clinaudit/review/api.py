@@ -18,8 +18,9 @@ from clinaudit.review import raters, records, sampling, store
 from clinaudit.review.analysis import ReviewResult, analyse
 from clinaudit.review.case_pool import CasePool
 from clinaudit.review.source_run import SourceRun
-from clinaudit.rules import RuleSet
+from clinaudit.rules import RuleSet, load_protocol
 from clinaudit.stats.seeds import check_seed
+from clinaudit.tables import open_table
 
 LOOPBACK = "127.0.0.1"
 MAX_SIZE = 200
@@ -133,7 +134,8 @@ class Review:
         """
         from clinaudit.review.from_tables import from_protocol
 
-        pool = from_protocol(data, protocol, truth, sheet, labels or {})
+        table = open_table(data, sheet=sheet)
+        pool = from_protocol(table, load_protocol(protocol), truth, labels or {})
         return cls._create(Path(path), pool, size, random_state)
 
     @classmethod

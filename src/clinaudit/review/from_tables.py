@@ -10,15 +10,14 @@ import pandas as pd
 from clinaudit.cohort.checks import refuse_truth_leak
 from clinaudit.cohort.labels import match_labels
 from clinaudit.errors import listing, option, quoted
-from clinaudit.files import StrPath
 from clinaudit.results.audit import AuditData
 from clinaudit.review.case_pool import Card, CasePool, Section, confidence
 from clinaudit.review.outcome_words import OutcomeWords
 from clinaudit.review.patients import Patient, features_of, whole_protocol
 from clinaudit.review.source_run import SourceRun
-from clinaudit.rules import RuleSet, load_protocol, parse_protocol
+from clinaudit.rules import RuleSet, parse_protocol
 from clinaudit.rules.evaluation.ranges import Ranges
-from clinaudit.tables import find_column, label_key, open_table, to_labels
+from clinaudit.tables import Table, find_column, label_key, to_labels
 
 _ABSTAINS = "protocol abstains"
 _STRATA = ("model and protocol agree", "model and protocol disagree", _ABSTAINS)
@@ -34,15 +33,10 @@ _HOW = Section(
 
 
 def from_protocol(
-    data: object,
-    protocol: StrPath | RuleSet,
-    truth: str | None,
-    sheet: str | None,
-    words: Mapping[object, str],
+    table: Table, rules: RuleSet, truth: str | None, words: Mapping[object, str]
 ) -> CasePool:
     """A table's patients with the protocol's own decisions, in strata by outcome."""
-    table = open_table(data, sheet=sheet)
-    rules = load_protocol(protocol).bind(table.columns, table.name)
+    rules = rules.bind(table.columns, table.name)
     if truth is not None:
         truth = find_column(table.columns, truth, role=option("truth"), source=table.name)
         refuse_truth_leak(f"The protocol {quoted(rules.name)}", rules.columns, truth)

@@ -105,8 +105,10 @@ def connect(path: Path) -> Iterator[sqlite3.Connection]:
     """Open an existing review. Writes go inside `transaction`."""
     if not path.is_file():
         raise InputError(f"There is no review {path}. Make one with: clinaudit review start")
-    options: dict[str, Any] = {"isolation_level": None, "check_same_thread": False}
-    with _reported(path), closing(sqlite3.connect(path, **options)) as db:
+    with (
+        _reported(path),
+        closing(sqlite3.connect(path, isolation_level=None, check_same_thread=False)) as db,
+    ):
         db.row_factory = sqlite3.Row
         (application,) = db.execute("PRAGMA application_id").fetchone()
         (version,) = db.execute("PRAGMA user_version").fetchone()

@@ -35,6 +35,6 @@ def make_explainer(
     """
     require_extra("torch", "Auditing an image model")
     options = AttributionOptions.checked(method, steps, layer, device, half)
-    from clinaudit.imaging.networks.attribution.explainer import NetworkExplainer
+    from clinaudit.imaging.networks.attribution.explainer import load_explainer
 
-    return NetworkExplainer.of(model, name or model_name(model), positive, options, allow_code)
+    return load_explainer(model, name or model_name(model), positive, options, allow_code)

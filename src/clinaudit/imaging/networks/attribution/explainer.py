@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -82,21 +82,16 @@ class _Runtime:
         return torch.cat(maps).detach().float(), [None] * len(images)
 
     def _integrate(self, images: Tensor, batch: int) -> tuple[Tensor, list[int]]:
-        integrator, steps = (
-            self.half_integrator if self.half else self.integrator,
-            self.options.steps,
-        )
-        maps, used = integrated.integrate(integrator, images, steps, batch)
+        integrate = partial(integrated.integrate, steps=self.options.steps, batch=batch)
+        maps, used = integrate(self.half_integrator if self.half else self.integrator, images)
         if self.half and (overflown := ~maps.isfinite().flatten(1).all(dim=1)).any():
-            maps[overflown] = integrated.integrate(
-                self.integrator, images[overflown], steps, batch
-            )[0]
+            maps[overflown] = integrate(self.integrator, images[overflown])[0]
         return maps, used
 
 
 @dataclass
 class NetworkExplainer:
-    """The `Explainer` of a PyTorch model. Make one with `of`."""
+    """The `Explainer` of a PyTorch model. `load_explainer` makes one."""
 
     name: str
     probed: probing.ProbedModel = field(repr=False)
@@ -106,35 +101,11 @@ class NetworkExplainer:
     settings: ExplainerSettings = field(init=False)
     fingerprint: str = field(init=False)
 
-    @classmethod
-    def of(
-        cls,
-        model: object,
-        name: str,
-        positive: object,
-        options: AttributionOptions,
-        allow_code: bool,
-    ) -> NetworkExplainer:
-        """Load and probe a model, and refuse it if the method cannot work on it."""
-        with _naming_model(name), compute_settings():
-            loaded = files.load(model, positive, allow_code=allow_code)
-            probed, method = probing.probe_model(loaded.model), options.method
-            if not (probed.differentiable or method == "occlusion" or callable(method)):
-                raise InputError(f"{method} needs gradients, and it has none. Use occlusion.")
-            explainer = cls(name, probed, options, loaded.training_hashes)
-            explainer._runtime.check_method()
-        if assumptions := [*loaded.assumptions, *probed.assumptions]:
-            explainer.cautions.append(
-                f"The audit assumed of the model {quoted(name)} that {'; '.join(assumptions)}. "
-                "If that is wrong, so are its figures. State it in ImageModel or a model file."
-            )
-        return explainer
-
     def __post_init__(self) -> None:
         network, method = self.probed.network, self.options.method
         runtime = self._runtime
         self.settings = {
-            **self._method_settings(runtime),
+            **self._method_settings(),
             "mean": network.normalise.mean.flatten().double().round(decimals=6).tolist(),
             "std": network.normalise.std.flatten().double().round(decimals=6).tolist(),
             "channels": self.probed.channels,
@@ -151,14 +122,14 @@ class NetworkExplainer:
         identity = uuid.uuid4().hex if network.is_function or callable(method) else identity
         self.fingerprint = hashlib.sha256(identity.encode()).hexdigest()
 
-    def _method_settings(self, runtime: _Runtime) -> ExplainerSettings:
+    def _method_settings(self) -> ExplainerSettings:
         method = self.options.method
         if method == INTEGRATED:
             steps = self.options.steps or "adaptive"
             return {"method": method, "steps": steps, "baseline": "black", "target": "probability"}
         if callable(method):
             return {"method": str(getattr(method, "__name__", type(method).__name__))}
-        return {"method": method, **runtime.method.settings}
+        return {"method": method, **self._runtime.method.settings}
 
     def __getstate__(self) -> dict[str, object]:
         return {key: value for key, value in vars(self).items() if key != "_runtime"}
@@ -188,16 +159,12 @@ class NetworkExplainer:
         if not len(images):
             return np.empty(0)
         with self._working() as runtime:
-            probabilities = runtime.probabilities(
-                as_batch(images, self.probed.channels, runtime.device)
-            )
-            if (
-                outside := probabilities[(probabilities < -1e-6) | (probabilities > 1 + 1e-6)]
-            ).numel():
+            risks = runtime.probabilities(as_batch(images, self.probed.channels, runtime.device))
+            if (outside := risks[(risks < -1e-6) | (risks > 1 + 1e-6)]).numel():
                 raise InputError(
                     f"it returned {outside[0]:.4g}, which is no probability. Set outputs to logits."
                 )
-        return probabilities.clamp(0, 1).cpu().numpy()
+        return risks.clamp(0, 1).cpu().numpy()
 
     def attribute(self, images: Sequence[Pixels]) -> list[Attribution]:
         """Each image's map, with its completeness error if the method promises none."""
@@ -219,6 +186,25 @@ class NetworkExplainer:
         network = with_random_weights(self.probed.network, seed)
         with _naming_model(self.name), compute_settings():
             return NetworkExplainer(self.name, replace(self.probed, network=network), self.options)
+
+
+def load_explainer(
+    model: object, name: str, positive: object, options: AttributionOptions, allow_code: bool
+) -> NetworkExplainer:
+    """Load and probe a model, and refuse it if the method cannot work on it."""
+    with _naming_model(name), compute_settings():
+        loaded = files.load(model, positive, allow_code=allow_code)
+        probed, method = probing.probe_model(loaded.model), options.method
+        if not (probed.differentiable or method == "occlusion" or callable(method)):
+            raise InputError(f"{method} needs gradients, and it has none. Use occlusion.")
+        explainer = NetworkExplainer(name, probed, options, loaded.training_hashes)
+        explainer._runtime.check_method()
+    if assumptions := [*loaded.assumptions, *probed.assumptions]:
+        explainer.cautions.append(
+            f"The audit assumed of the model {quoted(name)} that {'; '.join(assumptions)}. "
+            "If that is wrong, so are its figures. State it in ImageModel or a model file."
+        )
+    return explainer
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """Finds out what a model takes and what it returns, by running it on fixed synthetic images."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
@@ -50,9 +49,11 @@ def probe_model(model: ImageModel) -> ProbedModel:
         assumptions.append("it takes the whole image stretched to 224 × 224 pixels (size)")
     if model.mean is None and model.std is None:
         assumptions.append("it takes pixels from 0 to 1 with no normalisation (mean, std)")
-    full: Any = model._with_defaults(size=224, interpolation="bilinear", mean=0.0, std=1.0)
-    geometry = Geometry(full.size, full.resize, full.interpolation)
-    normalise = Normalise(full.mean, full.std)
+    size = 224 if model.size is None else model.size
+    sides = (size, size) if isinstance(size, int) else size
+    geometry = Geometry(sides, model.resize, model.interpolation or "bilinear")
+    mean, std = (0 if model.mean is None else model.mean), (1 if model.std is None else model.std)
+    normalise = Normalise(mean, std)
     body, inputs, output = _first_call(model, normalise, geometry.size)
     width = _width(output, len(inputs))
     _check_repeatable(body, inputs, output.detach().reshape(-1, width))
