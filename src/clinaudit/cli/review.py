@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -76,22 +77,12 @@ def start(
     with ExitStack() as stack:
         listener = stack.enter_context(api.listen(host, port)) if serving else None
         if results and not (protocol or data or truth or sheet):
-            review = Review.from_results(
-                file, results, cases=cases, models=model, labels=words, size=size, random_state=seed
-            )
+            make = partial(Review.from_results, file, results, cases=cases, models=model)
         elif protocol and data and not (results or cases or model):
-            review = Review.from_protocol(
-                file,
-                data,
-                protocol,
-                truth=truth,
-                sheet=sheet,
-                labels=words,
-                size=size,
-                random_state=seed,
-            )
+            make = partial(Review.from_protocol, file, data, protocol, truth=truth, sheet=sheet)
         else:
             raise InputError("Give either --results with --cases, or --protocol with --data.")
+        review = make(labels=words, size=size, random_state=seed)
         review._remember_port(listener.getsockname()[1] if listener else port or store.PORT)
         _print_draw(review)
         _print_links(review.invite(names, url=url))
@@ -122,9 +113,8 @@ def invite(
     url: Url = None,
 ) -> None:
     """Add raters and print their links."""
-    _print_links(
-        _open(file).invite(raters if renew else _count_or_names(raters), url=url, renew=renew)
-    )
+    who = raters if renew else _count_or_names(raters)
+    _print_links(_open(file).invite(who, url=url, renew=renew))
 
 
 @app.command()

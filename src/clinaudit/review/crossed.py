@@ -102,12 +102,11 @@ class AnswerMatrix:
             return undefined(reason, n=n)
         rng = np.random.default_rng(self.seed)
         units = np.array([raters.sum(), cases.sum()])
-        replicates = [
-            statistic(resample(raters, rng), cases),
-            statistic(raters, resample(cases, rng)),
-        ]
+        by_rater = statistic(resample(raters, rng), cases)
+        by_case = statistic(raters, resample(cases, rng))
         freedom, span = np.maximum(units - 1, 1), 1 - lowest
-        variances = [np.var(x[np.isfinite(x)] / span) for x in replicates] * units / freedom
+        spreads = [np.var(x[np.isfinite(x)] / span) for x in (by_rater, by_case)]
+        variances = spreads * units / freedom
         share = min(max((value - lowest) / span, 0), 1)
         if variances.sum() > 1e-12:
             t = stdtrit(variances.sum() ** 2 / (variances**2 / freedom).sum(), 0.975)

@@ -45,9 +45,8 @@ class Patient:
     def reasons(self, title: str, labels: OutcomeWords) -> Iterator[Section]:
         """The rule that decides the patient and, for a score, each item's points."""
         decision = self.rules.report(self.columns, explained=True).iloc[0]
-        *steps, reason = (
-            decision["reason"].split("; ") if self.rules.scores else [decision["reason"]]
-        )
+        explanation = decision["reason"]
+        *steps, reason = explanation.split("; ") if self.rules.scores else [explanation]
         sentence = f"It gives no answer: {reason}."
         if pd.notna(decision["outcome"]):
             sentence = f"It says {labels(decision['outcome'])}, because {reason}."

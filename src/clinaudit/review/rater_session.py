@@ -77,11 +77,8 @@ class RaterSession:
 
         A case's answer can be changed until its part's questionnaire is sent. The caller commits.
         """
-        values = (
-            answer.rely,
-            answer.ratings and json.dumps(answer.ratings),
-            answer.comment.strip(),
-        )
+        ratings = answer.ratings and json.dumps(answer.ratings)
+        values = (answer.rely, ratings, answer.comment.strip())
         step = self._step(number)
         is_case = step["case_id"] is not None
         if (answer.rely is not None, answer.ratings is None) != (is_case, is_case):

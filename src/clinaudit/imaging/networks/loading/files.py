@@ -7,10 +7,11 @@ import runpy
 import sys
 import warnings
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 import torch
 from torch import Tensor, nn
@@ -88,22 +89,19 @@ def _import(place: str, attribute: str) -> object:
         names = runpy.run_path(place) if is_file else vars(importlib.import_module(place))
         first, *rest = attribute.split(".")
         target = reduce(getattr, rest, names[first])
-        is_maker = inspect.isclass(target) or (
-            inspect.isfunction(target) and _needs_nothing(target)
-        )
-        return target() if is_maker else target
+        return target() if _is_factory(target) else target
     except Exception as error:
         raise InputError(f"Cannot import {place}:{attribute} ({first_line(error)}).") from error
     finally:
         sys.path.remove(folder)
 
 
-def _needs_nothing(function: Callable[..., object]) -> bool:
-    try:
-        inspect.signature(function).bind()
-    except TypeError:
-        return False
-    return True
+def _is_factory(target: object) -> TypeGuard[Callable[[], object]]:
+    if inspect.isfunction(target):
+        with suppress(TypeError):
+            inspect.signature(target).bind()
+            return True
+    return inspect.isclass(target)
 
 
 def _unpickle(path: Path) -> object:
@@ -169,14 +167,11 @@ def _fitted_network(
         import timm
 
         config = timm.get_pretrained_cfg(name)
-        for argument, part, axis in (
-            ("num_classes", "classifier", 0),
-            ("in_chans", "first_conv", 1),
-        ):
+        for key, part, axis in (("num_classes", "classifier", 0), ("in_chans", "first_conv", 1)):
             layer = getattr(config, part, None)
             weight = tensors.get(f"{layer[0] if isinstance(layer, tuple) else layer}.weight")
             if weight is not None:
-                options[argument] = weight.shape[axis]
+                options[key] = weight.shape[axis]
     with torch.random.fork_rng(devices=[]):
         module = architectures.build(name, size, **options)
     storage.load_weights(module, tensors, path, name)
@@ -202,7 +197,6 @@ def _from_training(
         )
     name = architectures.known_architecture(metadata.architecture)
     model = replace(model, model=_fitted_network(name, metadata.size, tensors, path))
-    model = model._with_defaults(
-        size=metadata.size, mean=metadata.mean, std=metadata.std, outputs="logits"
-    )
+    recorded = metadata.model_dump(include={"size", "mean", "std"})
+    model = model._with_defaults(**recorded, outputs="logits")
     return LoadedModel(model, frozenset(metadata.training_hashes), assumptions)
