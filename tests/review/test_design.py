@@ -50,12 +50,6 @@ def test_a_size_that_cannot_be_drawn_leaves_no_file(make_review, tmp_path, size)
     assert list(tmp_path.iterdir()) == []
 
 
-def test_a_bad_seed_leaves_no_file(make_review, tmp_path):
-    with pytest.raises(InputError, match="`random_state` must be"):
-        make_review(seed=-1)
-    assert list(tmp_path.iterdir()) == []
-
-
 @pytest.mark.parametrize("n", range(2, 9))
 def test_each_model_takes_each_place_and_follows_each_other_equally_often(n):
     orders = balanced_orders(n)

@@ -85,12 +85,13 @@ class Review:
         from clinaudit.review.from_images import from_trust
         from clinaudit.review.from_tables import from_audit
 
+        seed = check_seed(random_state)
         result = results if isinstance(results, Result) else Result.load(results)
         if (kind := result["kind"]) not in ("audit", "trust"):
             raise InputError(f"A review is built from an audit or a trust run, not {quoted(kind)}.")
         run: SourceRun[Any] = SourceRun.open(result, cases, models)
         build = from_audit if kind == "audit" else from_trust
-        return cls._create(Path(path), build(run, labels or {}), size, random_state)
+        return cls._create(Path(path), build(run, labels or {}), size, seed)
 
     @classmethod
     def from_protocol(
@@ -134,15 +135,14 @@ class Review:
         """
         from clinaudit.review.from_tables import from_protocol
 
-        table = open_table(data, sheet=sheet)
+        seed, table = check_seed(random_state), open_table(data, sheet=sheet)
         pool = from_protocol(table, load_protocol(protocol), truth, labels or {})
-        return cls._create(Path(path), pool, size, random_state)
+        return cls._create(Path(path), pool, size, seed)
 
     @classmethod
     def _create(cls, path: Path, pool: CasePool, size: int, seed: int) -> Self:
         if not 1 <= size <= MAX_SIZE:
             raise InputError(f"{option('size')} takes 1 to {MAX_SIZE} cases a model; got {size}.")
-        seed = check_seed(seed)
         store.create(path, pool, sampling.draw(pool.candidates, pool.strata, size, seed), seed)
         for caution in (*pool.cautions, *pool.advice):
             warnings.warn(caution, ClinauditWarning, stacklevel=3)

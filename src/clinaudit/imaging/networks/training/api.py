@@ -214,6 +214,7 @@ def _class_counts(truth: Mask) -> dict[str, int]:
 
 def _cautions(trainer: Trainer, predicted: Mask) -> Iterator[str]:
     data = trainer.data
+    yield from data.manifest.cautions
     if unknown := sum(case.patient is None for case in data.cases):
         yield (
             f"No patient is named for {unknown:,} of {len(data.rows):,} images. If one patient "
