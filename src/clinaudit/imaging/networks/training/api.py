@@ -215,10 +215,10 @@ def _class_counts(truth: Mask) -> dict[str, int]:
 def _cautions(trainer: Trainer, predicted: Mask) -> Iterator[str]:
     data = trainer.data
     yield from data.manifest.cautions
-    if unknown := sum(case.patient is None for case in data.cases):
+    if any(case.patient is None for case in data.cases):
         yield (
-            f"No patient is named for {unknown:,} of {len(data.rows):,} images. If one patient "
-            "has images in both the training and the test set, the test figures are too high."
+            "Images that name no patient may put one patient in both the training and the test "
+            "set. The test figures are then too high."
         )
     if disputed := len(set(data.copies[data.truth]) & set(data.copies[~data.truth])):
         yield f"Photographs that appear under both classes: {disputed:,}."
