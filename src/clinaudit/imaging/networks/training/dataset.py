@@ -114,7 +114,7 @@ def read_dataset(
         raise InputError(f"{manifest.name} has no labelled image that can be read.")
     cases = [manifest.cases[row] for row in rows]
     copies = splits.find_copies(hashes, np.stack(signatures))
-    groups = linked_groups(cases, copies)
+    groups = linked_groups(cases, copies.tolist())
     split = splits.assign(cases, groups, stated[rows], seed, manifest.name)
     dataset = ImageDataset(manifest, rows, pixels, hashes, copies, groups, split, dict(excluded))
     _check_splits(dataset)
