@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from clinaudit.adherence.auditing import audit
+from clinaudit import audit
 
 PROTOCOL = """\
 format: 1

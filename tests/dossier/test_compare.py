@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from statsmodels.stats.proportion import confint_proportions_2indep
 
 from clinaudit.dossier import compare
-from clinaudit.dossier.comparing import _direction, _worst_pairing
+from clinaudit.dossier.comparison import _direction, _worst_pairing
 from clinaudit.errors import InputError
 from clinaudit.stats import paired_difference, proportion
 
@@ -97,7 +97,7 @@ def test_risks_that_drift_are_worse(cohort, audited):
     ("was", "now", "verdict"), [(0.6, 0.9, "better"), (0.9, 1.4, "worse"), (0.6, 1.3, "moved")]
 )
 def test_a_slope_is_judged_by_its_distance_from_one(was, now, verdict):
-    assert _direction({"old": {"value": was}, "new": {"value": now}}, 1.0) == verdict
+    assert _direction(was, now, 1.0) == verdict
 
 
 def test_another_protocol_or_labels(old, table, audited, protocol, tmp_path):
@@ -113,7 +113,7 @@ def test_another_protocol_or_labels(old, table, audited, protocol, tmp_path):
 
 def test_models_must_be_matched(old, table, audited):
     new = audited(table, predictions={"x": "a", "y": "b"})
-    with pytest.raises(InputError, match="--match OLD=NEW"):
+    with pytest.raises(InputError, match=r"with match={'OLD': 'NEW'}"):
         compare(old, new)
     with pytest.raises(InputError, match="no model 'z'"):
         compare(old, new, match={"a": "z"})
@@ -125,6 +125,8 @@ def test_command(cli, old, cohort, audited, tmp_path, open_report):
     for file, result in zip(files, (old, new), strict=True):
         file.write_text(result.to_json())
     assert "Worse" in cli("compare", *files, "--match", "a=v2").stdout
+    two = audited(cohort(100, 3), predictions={"x": "a", "y": "b"}).save(tmp_path / "two").parent
+    assert "with --match OLD=NEW" in cli("compare", files[0], two, code=2).stderr
     assert "OLD=NEW" in cli("compare", *files, "--match", "a", code=2).stderr
     criteria = tmp_path / "c.yaml"
     criteria.write_text(

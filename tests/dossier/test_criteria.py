@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from statsmodels.stats.proportion import proportion_confint
 
-from clinaudit.dossier.criteria import _needed, judge, load_criteria
+from clinaudit.dossier.criteria import _sample_size, judge, load_criteria
 from clinaudit.errors import InputError
 from clinaudit.report import criteria as words
 from clinaudit.results import Result
@@ -106,15 +106,15 @@ def test_the_patients_needed_are_the_fewest_that_settle_it(k, place):
         low, high = proportion_confint(share * n, n, method="wilson")
         return low < limit < high
 
-    needed = _needed(estimate, limit, float("inf"))
+    needed = _sample_size(estimate, limit, float("inf"))
     assert open_at(needed - 1.001) and not open_at(needed + 0.001)
 
 
 def test_repeated_patients_raise_the_number_needed():
     plain, repeated = (proportion(182, 200, design_effect=d) for d in (1, 3))
-    assert _needed(plain, 0.9, 2) == 3458  # 1.96² × 0.9 × 0.1 / 0.01²
-    assert _needed(repeated, 0.9, 2) == pytest.approx(3 * 3458, abs=3)
-    assert _needed(plain, 0.91, 2) is None
+    assert _sample_size(plain, 0.9, 2) == 3458  # 1.96² × 0.9 × 0.1 / 0.01²
+    assert _sample_size(repeated, 0.9, 2) == pytest.approx(3 * 3458, abs=3)
+    assert _sample_size(plain, 0.91, 2) is None
 
 
 def test_words(judged):

@@ -1,6 +1,7 @@
 import json
 import re
 import shlex
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,7 @@ criteria:
   - {figure: survey.groups.all.score, at_least: 0.99}
 tripod: {17: No approval was needed for synthetic data.}
 """
+STORED = Path(__file__).parents[1] / "release/ce6c872/results"
 # Letter paper less its margins, in CSS pixels. A4 is narrower and taller; this has neither's room.
 SHEET = {"width": 688, "height": 949}
 
@@ -197,3 +199,41 @@ def test_stored_results_of_another_kind_or_format(cli, written, folder, change, 
     plan = written("evidence: {audit: edited.json}")
     assert message in cli("dossier", plan, "--out", folder / "never", code=2).stderr
     assert not (folder / "never").exists()
+
+
+@pytest.mark.parametrize("hide_below", [None, 5])
+@pytest.mark.parametrize("stored", sorted(STORED.glob("*/results.json")), ids=lambda p: p.parts[-2])
+def test_every_kind_of_stored_result_is_evidence(written, stored, hide_below):
+    if json.loads(stored.read_text())["kind"] == "dossier":
+        with pytest.raises(InputError, match="itself a dossier"):
+            dossier(written(f"evidence: {{it: '{stored}'}}"))
+        return
+    result = dossier(written(f"evidence: {{it: '{stored}'}}"), hide_below=hide_below)
+    assert "it: " in result.summary()
+    if not hide_below and stored.parts[-2] in ("check", "hidden", "review", "similarity", "train"):
+        page = result.to_html()
+        assert "(it)" in page and "Evidence: it" in page and "See Cohort flow" not in page
+
+
+@pytest.mark.parametrize(
+    ("options", "key"),
+    [
+        ("predictions: a, groups: 'age:65,40'", "'groups'"),
+        ("predictions: a, positive: 7", "'positive"),
+        ("predictions: a, seed: -1", "'seed' must be"),
+    ],
+)
+def test_errors_name_the_files_own_keys(cli, written, options, key):
+    run = f"data: cohort.csv, protocol: marker.yaml, truth: sick, {options}"
+    path = written(f"evidence: {{audit: {{{run}}}}}")
+    with pytest.raises(InputError, match=f"line 4: .*{key}"):
+        dossier(path)
+    printed = cli("dossier", path, code=2).stderr
+    assert key in printed and "--" not in printed
+
+
+def test_a_permission_is_named_as_its_caller_gives_it(cli, written):
+    path = written("evidence: {audit: {data: x, truth: y, allow-pickle: true}}")
+    with pytest.raises(InputError, match="give allow_pickle=True"):
+        dossier(path)
+    assert "give --allow-pickle" in cli("dossier", path, code=2).stderr

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.stats import fisher_exact
 
-from clinaudit.dossier import pool, site_groups, variation
+from clinaudit.dossier import heterogeneity, pool, site_groups
 from clinaudit.errors import InputError
 from clinaudit.results import Result
 from clinaudit.stats import proportion
@@ -155,7 +155,7 @@ def test_what_a_site_lacks_is_left_out_and_said(sites, tables, audited):
     ],
 )
 def test_overlapping_bands_are_noticed(values, apart):
-    assert site_groups._apart(values) == apart
+    assert site_groups._disjoint(values) == apart
 
 
 def test_repeated_patients_keep_their_wider_intervals(cohort, audited):
@@ -173,7 +173,7 @@ def test_repeated_patients_keep_their_wider_intervals(cohort, audited):
 
 @pytest.mark.parametrize(("a", "b"), [(45, 38), (50, 44), (30, 30), (50, 50)])
 def test_two_equal_sites_are_tested_as_by_fisher(a, b):
-    p = variation._p([proportion(k, 50).to_dict() for k in (a, b)], seed=0)
+    p = heterogeneity._permutation_p([proportion(k, 50) for k in (a, b)], seed=0)
     assert p == pytest.approx(fisher_exact([[a, 50 - a], [b, 50 - b]]).pvalue, abs=0.01)
 
 

@@ -36,25 +36,24 @@ def dossier(
     as_json: AsJson = False,
 ) -> None:
     """Run or gather the evidence on a model into one report for a committee."""
-    from clinaudit.dossier import building
+    from clinaudit.dossier import assembly
 
-    result = building.dossier(
+    result = assembly.dossier(
         file, hide_below=hide_below, allow_pickle=allow_pickle, allow_code=allow_code, jobs=jobs
     )
-    gathered = [source.get("gathered") for source in result["sources"].values()]
+    gathered = [source.get("gathered") for source in result.data["sources"].values()]
     conclude(result, out, as_json, [file.parent / path for path in gathered if path])
 
 
 def conclude(result: Result, out: Path | None, as_json: bool, read: list[Path]) -> None:
     """Save and print a result made from the results in ``read``; exit 1 on an unmet criterion."""
-    from clinaudit.dossier import shares, small_cells
+    from clinaudit.dossier import small_cells, stored_audits
 
     for path in read:
-        if out and shares.file_of(path).resolve() == (out / "results.json").resolve():
+        if out and stored_audits.results_file(path).resolve() == (out / "results.json").resolve():
             raise InputError(f"--out would overwrite the results in {path}. Give another folder.")
     emit(result, out, as_json)
-    data = result.to_dict()
-    if (out or as_json) and (caution := small_cells.caution(data)):
+    if (out or as_json) and (caution := small_cells.caution(result)):
         say(f"Warning: {caution}", err=True)
-    if data.get("criteria") and not data["criteria"]["met"]:
+    if result.get("criteria") and not result["criteria"]["met"]:
         raise typer.Exit(1)

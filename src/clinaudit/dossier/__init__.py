@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING
 from clinaudit._lazy import exports
 
 if TYPE_CHECKING:
-    from clinaudit.dossier.building import DossierResult, dossier
-    from clinaudit.dossier.comparing import CompareResult, compare
+    from clinaudit.dossier.assembly import DossierResult, dossier
+    from clinaudit.dossier.comparison import CompareResult, compare
     from clinaudit.dossier.criteria import judge, load_criteria
     from clinaudit.dossier.pooling import PoolResult, pool
 
 _HOMES = {
-    "CompareResult": "comparing",
-    "DossierResult": "building",
+    "CompareResult": "comparison",
+    "DossierResult": "assembly",
     "PoolResult": "pooling",
-    "compare": "comparing",
-    "dossier": "building",
+    "compare": "comparison",
+    "dossier": "assembly",
     "judge": "criteria",
     "load_criteria": "criteria",
     "pool": "pooling",

@@ -5,21 +5,29 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from clinaudit.documents import Document
-from clinaudit.dossier.keys import Match, find, is_estimate
+from clinaudit.dossier.design_effect import design_effect, wilson_size
+from clinaudit.dossier.key_paths import Match, find, is_estimate
 from clinaudit.errors import InputError, listing, quoted
 from clinaudit.files import StrPath, sha256
-from clinaudit.results import Json, Result
-from clinaudit.stats import make_estimate, undefined
+from clinaudit.metrics import all_metrics
+from clinaudit.results import Result
+from clinaudit.results.criteria import (
+    CriteriaFile,
+    CriterionVerdict,
+    JudgedEstimate,
+    Verdict,
+    Verdicts,
+)
+from clinaudit.stats import Estimate, undefined
 
-MET, NOT_MET, INCONCLUSIVE = "met", "not_met", "inconclusive"
-
-# Every estimate under one of these keys lies between -1 and 1.
+# Every estimate under one of these keys lies between -1 and 1, unless its metric says otherwise.
 _BOUNDED = {"performance", "relative", "similarity", "versus_protocol", "auc", "auc_frame", "brier"}
 # Lets 0.1 + 0.2 meet a limit of 0.3.
 _ROUNDING = 1e-12
@@ -27,7 +35,7 @@ _ROUNDING = 1e-12
 AnyResult = TypeVar("AnyResult", bound=Result)
 
 
-def _as_limit(value: Any) -> float:
+def _as_limit(value: object) -> float:
     text = "" if value is None else str(value).strip()
     try:
         limit = float(text[:-1]) / 100 if text.endswith("%") else float(text)
@@ -41,8 +49,14 @@ def _as_limit(value: Any) -> float:
 Limit = Annotated[float | None, BeforeValidator(_as_limit)]
 
 
-class Criterion(BaseModel):
+class StrictModel(BaseModel):
+    """Part of a YAML file, in which an unknown key is an error."""
+
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+
+class Criterion(StrictModel):
+    """Limits on the figure, or figures, that a key names."""
 
     name: str | None = None
     figure: str = Field(min_length=1, max_length=500)
@@ -58,9 +72,7 @@ class Criterion(BaseModel):
         return self
 
 
-class _CriteriaFile(BaseModel):
-    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
-
+class _CriteriaDocument(StrictModel):
     format: Literal[1] = 1
     name: str | None = None
     criteria: list[Criterion] = Field(min_length=1)
@@ -68,7 +80,7 @@ class _CriteriaFile(BaseModel):
 
 @dataclass(frozen=True)
 class Criteria:
-    """Limits on figures, as :func:`load_criteria` reads them. Give them to :func:`judge`."""
+    """Limits on figures, as `load_criteria` reads them. Give them to `judge`."""
 
     name: str | None
     source: str
@@ -84,114 +96,138 @@ class Criteria:
 def load_criteria(path: StrPath) -> Criteria:
     """Read a criteria file. Do so before the analysis, so that a fault in it shows at once.
 
-    The file is YAML with ``format: 1`` and a list ``criteria``. Each entry has ``figure`` (a
-    key of ``results.json`` such as ``models.*.relative.accuracy``, where ``*`` is every name),
-    ``at_least``, ``at_most`` or both, and optionally a ``name``.
+    Parameters
+    ----------
+    path : path
+        A YAML file with `format: 1` and a list `criteria`. Each entry has `figure` (a key of
+        `results.json` such as `models.*.relative.accuracy`, where `*` is every name),
+        `at_least`, `at_most` or both, and optionally a `name`.
+
+    Returns
+    -------
+    Criteria
+        The limits and the file's SHA-256, to give to `judge`.
     """
     document = Document.read(path)
-    content = document.validate(_CriteriaFile)
+    content = document.validate(_CriteriaDocument)
     return Criteria._listed_in(document, content.criteria, content.name)
 
 
 def judge(result: AnyResult, criteria: Criteria | StrPath) -> AnyResult:
-    """A copy of ``result`` with a verdict on each criterion under ``result["criteria"]``.
+    """Hold a result to limits that were fixed beforehand.
 
     A criterion is *met* when the whole 95% interval lies within its limits, *not met* when
     the whole interval lies outside them, and otherwise *inconclusive*. An undefined figure is
     inconclusive. A count has no interval and is judged as it stands.
-    ``result["criteria"]["met"]`` is true only if every criterion is met.
 
-    An inconclusive proportion has ``needed``: the denominator at which Wilson's interval
+    An inconclusive proportion has `needed`: the denominator at which Wilson's interval
     would just clear the limit, were the share to stay as it is.
 
-    Raises :class:`InputError` if a key matches no figure.
+    Parameters
+    ----------
+    result : Result
+        The result of any analysis.
+    criteria : Criteria or path
+        What `load_criteria` returned, or the file that it would read.
+
+    Returns
+    -------
+    Result
+        A copy with each verdict in `result["criteria"]["items"]`. `result["criteria"]["met"]` is
+        true only if every criterion is met.
+
+    Raises
+    ------
+    InputError
+        If a criterion's key matches no figure.
     """
     criteria = criteria if isinstance(criteria, Criteria) else load_criteria(criteria)
     data = result.to_dict()
     data.pop("criteria", None)
-    return type(result)({**data, "criteria": verdicts(data, criteria)}, result._attachments)
+    return type(result)({**data, "criteria": apply_criteria(data, criteria)}, result._attachments)
 
 
-def verdicts(data: Mapping[str, Any], criteria: Criteria) -> Json:
+def apply_criteria(figures: Mapping[str, object], criteria: Criteria) -> Verdicts:
+    """The verdict on every figure that the criteria name."""
     items = [
-        _item(match, criterion, place)
+        _judge_figure(match, criterion, place)
         for place, criterion in criteria.limits
-        for match in find(data, criterion.figure, place)
+        for match in find(figures, criterion.figure, place)
     ]
-    return {
-        "met": all(item["verdict"] == MET for item in items),
-        "name": criteria.name,
-        "files": [{"name": criteria.source, "sha256": criteria.sha256}],
-        "items": items,
-    }
+    files = [CriteriaFile(name=criteria.source, sha256=criteria.sha256)]
+    return gather(items, files, criteria.name)
 
 
-def _item(match: Match, criterion: Criterion, place: str) -> Json:
-    path = [*match.path, *([] if match.rest is None else match.rest.split("."))]
-    estimate = _estimate(match, place)
+def gather(
+    items: list[CriterionVerdict], files: list[CriteriaFile], name: str | None = None
+) -> Verdicts:
+    """Verdicts together. Only "met" is a pass."""
+    met = all(item["verdict"] == "met" for item in items)
+    return Verdicts(met=met, name=name, files=files, items=items)
+
+
+def _judge_figure(match: Match, criterion: Criterion, place: str) -> CriterionVerdict:
+    path = [*match.path, *([] if match.remainder is None else match.remainder.split("."))]
+    estimate = _as_estimate(match, place)
     least = -math.inf if criterion.at_least is None else criterion.at_least
     most = math.inf if criterion.at_most is None else criterion.at_most
-    if is_estimate(match.node) and ("k" in estimate or _BOUNDED.intersection(path)):
-        _check_scale((least, most), path, place)
+    if is_estimate(match.node) and ("k" in estimate or _ends_at_one(path)):
+        for limit in (x for x in (least, most) if 1 < abs(x) < math.inf):
+            raise InputError(
+                f"{place}: {quoted('.'.join(path), 120)} is on a scale that ends at 1, but its "
+                f"limit is {limit:g}. For a percentage, write {limit:g}% or {limit / 100:g}."
+            )
     verdict = _verdict(estimate, least, most)
     return {
         "name": criterion.name,
         "figure": ".".join(path),
         "path": path,
-        "for": list(match.wild),
+        "for": list(match.wildcards),
         "at_least": criterion.at_least,
         "at_most": criterion.at_most,
         "estimate": estimate,
         "verdict": verdict,
-        "needed": _needed(estimate, least, most) if verdict == INCONCLUSIVE else None,
+        "needed": _sample_size(estimate, least, most) if verdict == "inconclusive" else None,
     }
 
 
-def _estimate(match: Match, place: str) -> Json:
+def _ends_at_one(path: list[str]) -> bool:
+    unbounded = {metric.path for metric in all_metrics() if max(map(abs, metric.bounds)) > 1}
+    return not _BOUNDED.isdisjoint(path) and unbounded.isdisjoint(pairwise(path))
+
+
+def _as_estimate(match: Match, place: str) -> JudgedEstimate:
     node = match.node
-    if match.rest is not None or node is None:
-        return dict(undefined("not among these results"))
+    if match.remainder is not None or node is None:
+        node = undefined("not among these results")
     if is_estimate(node):
-        return dict(node)
-    if type(node) in (int, float):
-        return {**make_estimate(node, node, node), "exact": True}
+        return {**node}
+    if isinstance(node, int | float) and not isinstance(node, bool):
+        return JudgedEstimate(value=node, low=node, high=node, exact=True)
     inside = f" Under it are {listing(node)}." if isinstance(node, dict) else ""
     raise InputError(f"{place}: {quoted('.'.join(match.path), 120)} is not a figure.{inside}")
 
 
-def _check_scale(limits: tuple[float, float], path: list[str], place: str) -> None:
-    for limit in limits:
-        if math.isfinite(limit) and abs(limit) > 1:
-            raise InputError(
-                f"{place}: {quoted('.'.join(path), 120)} is on a scale that ends at 1, but its "
-                f"limit is {limit:g}. For a percentage, write {limit:g}% or {limit / 100:g}."
-            )
-
-
-def _verdict(estimate: Json, least: float, most: float) -> str:
+def _verdict(estimate: Estimate, least: float, most: float) -> Verdict:
     low, high = estimate["low"], estimate["high"]
     if estimate["value"] is None or low is None or high is None:
-        return INCONCLUSIVE
+        return "inconclusive"
     least, most = least - _ROUNDING, most + _ROUNDING
     if least <= low and high <= most:
-        return MET
-    return NOT_MET if high < least or low > most else INCONCLUSIVE
+        return "met"
+    return "not_met" if high < least or low > most else "inconclusive"
 
 
-def _needed(estimate: Json, least: float, most: float) -> int | None:
-    """An end of Wilson's interval reaches ``limit`` when n = z² limit (1 - limit) / (share -
-    limit)². Scaling from the present interval keeps any allowance for repeated patients."""
-    share = estimate["value"]
-    if "k" not in estimate or share is None or estimate["low"] is None:
+def _sample_size(estimate: Estimate, least: float, most: float) -> int | None:
+    """The denominator at which a proportion's interval would clear the limits that it crosses."""
+    share, low, high = estimate["value"], estimate["low"], estimate["high"]
+    if "k" not in estimate or share is None or low is None or high is None:
         return None
-    limits = [limit for limit in (least, most) if estimate["low"] <= limit <= estimate["high"]]
+    limits = [limit for limit in (least, most) if low <= limit <= high]
     if not least <= share <= most:
         limits = [least if share < least else most]
     if any(abs(share - limit) < _ROUNDING for limit in limits):
         return None
-
-    def size(end: float) -> float:
-        return float(end * (1 - end) / (share - end) ** 2)
-
-    present = size(estimate["low"] if share > 0.5 else estimate["high"])
-    return max(estimate["n"] + 1, math.ceil(estimate["n"] * max(map(size, limits)) / present))
+    # The design effect keeps the present allowance for repeated patients.
+    size = design_effect(estimate) * max(wilson_size(share, limit) for limit in limits)
+    return math.ceil(max(estimate["n"] + 1, size))

@@ -7,29 +7,37 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import combinations
 from operator import add
+from os import PathLike
 from pathlib import Path
 
 from clinaudit.adherence.decisions.figures import count_figures
-from clinaudit.adherence.streaming.counts import KEYS, Counts
-from clinaudit.dossier import hiding, shares, site_groups, variation
-from clinaudit.errors import InputError, listing, quoted
-from clinaudit.files import StrPath
-from clinaudit.results import Json, Result, plain
+from clinaudit.adherence.streaming.counts import Counts
+from clinaudit.dossier import disclosure, site_groups, stored_audits
+from clinaudit.dossier.design_effect import widen_intervals
+from clinaudit.dossier.heterogeneity import between_sites
+from clinaudit.dossier.stored_audits import FIRST_MODEL, ResultOrPath, patients_repeat
+from clinaudit.errors import InputError, listing, option, quoted
+from clinaudit.results import Result, plain
+from clinaudit.results.audit import AuditData
+from clinaudit.results.audit_decisions import CohortFlow, CountFigures, CountTable
+from clinaudit.results.pool import ExactPool, PoolData, PooledModel, Site
+from clinaudit.stats.seeds import check_seed
 
 MAX_SITES = 200
 
-Source = Result | StrPath
 
+class PoolResult(Result[PoolData]):
+    """What `pool` found.
 
-class PoolResult(Result):
-    """What :func:`pool` found. It has an audit's keys for the figures that follow from counts,
-    and ``result["sites"][name]`` for each site."""
+    It has an audit's keys for the figures that follow from counts, and `result["sites"][name]`
+    for each site. With `hide_below`, only the main proportions are left.
+    """
 
     KIND = "pool"
 
 
 def pool(
-    results: Source | Sequence[Source] | Mapping[str, Source],
+    results: ResultOrPath | Sequence[ResultOrPath] | Mapping[str, ResultOrPath],
     *,
     hide_below: int | None = None,
     random_state: int = 0,
@@ -42,35 +50,56 @@ def pool(
 
     Parameters
     ----------
-    results
-        Audits: results, ``results.json`` files or their folders. A site is named by its key in
+    results : AuditResult or path, or a sequence or mapping of them
+        Audits: results, `results.json` files or their folders. A site is named by its key in
         a mapping, or else by its file or folder.
-    hide_below
+    hide_below : int, optional
         Keep only the main proportions, and hide any that could give away a count of patients
         from 1 to one under this number. One audit is enough for that.
-    random_state
+    random_state : int, default 0
         Seed of the bootstrap, and of the test between sites.
+
+    Returns
+    -------
+    PoolResult
+        The pooled figures, each site's own, and a test of whether the sites differ.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from clinaudit import audit
+    >>> def audited(n):
+    ...     table = pd.DataFrame({"ill": [0, 1, 1, 0] * n, "model": [0, 1, 0, 0] * n})
+    ...     table["rule"] = [0, 1, 1, 1] * n
+    ...     return audit(table, truth="ill", protocol_column="rule", predictions="model")
+    >>> pooled = pool({"north": audited(10), "south": audited(20)})
+    >>> kept = pooled["models"]["model"]["relative"]["accuracy"]
+    >>> kept["k"], kept["n"]
+    (60, 90)
     """
-    hiding.check_limit(hide_below)
-    sources = _named(results)
-    sites = {name: shares.open_audit(source) for name, source in sources.items()}
-    with shares.whole("One of the audits"):
-        _refuse_unlike(sites)
-        figures = _figures(sites, random_state)
-        cautions = list(_cautions(sites, figures))
-    figures = {"seed": random_state, "inputs": shares.hashes(sources), **figures}
+    seed = check_seed(random_state)
+    disclosure.check_limit(hide_below)
+    sources = _by_site(results)
+    sites = {name: stored_audits.open_audit(source) for name, source in sources.items()}
+    with stored_audits.reporting_damage("One of the audits"):
+        _refuse_mismatches(sites)
+        pooled = _pooled(sites, stored_audits.hashes(sources), seed)
+        cautions = list(_cautions(sites, pooled))
     if hide_below:
-        figures, cautions = hiding.hide(figures, hide_below), hiding.withheld(cautions)
-    return PoolResult._build(figures, cautions=cautions)
+        shown = disclosure.hide_small_counts(pooled, hide_below)
+        return PoolResult._build(shown, cautions=disclosure.withhold(cautions))
+    return PoolResult._build(pooled, cautions=cautions)
 
 
-def _named(results: Source | Sequence[Source] | Mapping[str, Source]) -> dict[str, Source]:
-    if isinstance(results, Mapping) and not isinstance(results, Result):
+def _by_site(
+    results: ResultOrPath | Sequence[ResultOrPath] | Mapping[str, ResultOrPath],
+) -> dict[str, ResultOrPath]:
+    if isinstance(results, Result | str | PathLike):
+        results = [results]
+    if isinstance(results, Mapping):
         names, sources = list(map(str, results)), list(results.values())
     else:
-        listed = isinstance(results, Sequence) and not isinstance(results, str)
-        sources = list(results) if listed else [results]  # type: ignore[arg-type]
-        names = _names(sources)
+        names, sources = _site_names(results), list(results)
     if not 0 < len(sources) <= MAX_SITES:
         raise InputError(f"Pooling takes 1 to {MAX_SITES} audits; got {len(sources):,}.")
     if repeated := [name for name, n in Counter(names).items() if n > 1]:
@@ -81,120 +110,136 @@ def _named(results: Source | Sequence[Source] | Mapping[str, Source]) -> dict[st
     return dict(zip(names, sources, strict=True))
 
 
-def _names(sources: Sequence[Source]) -> list[str]:
+def _site_names(sources: Sequence[ResultOrPath]) -> list[str]:
     """The last part of the paths in which they all differ, as in ``north/audit/results.json``."""
     paths = []
     for position, source in enumerate(sources, 1):
         path = Path(f"site {position}" if isinstance(source, Result) else source).resolve()
         path = path.parent if path.name == "results.json" else path
         paths.append([path.name.removesuffix(".json"), *path.parent.parts[::-1]])
-    levels = [list(names) for names in zip(*paths, strict=False)]
-    distinct = (names for names in levels if len(set(names)) == len(names))
+    distinct = (list(names) for names in zip(*paths, strict=False) if len(set(names)) == len(names))
     return next(distinct, [path[0] for path in paths])
 
 
-def _refuse_unlike(sites: Mapping[str, Json]) -> None:
+def _refuse_mismatches(sites: Mapping[str, AuditData]) -> None:
     for (first, one), (second, other) in combinations(sites.items(), 2):
         both = f"{quoted(first)} and {quoted(second)}"
-        for what, how in shares.differences(one, other).items():
+        for what, how in stored_audits.mismatches(one, other).items():
             raise InputError(
                 f"{both} have different {what}: {how}. Audit every site with the same protocol "
-                "file, --positive and --threshold."
+                f"file, {option('positive')} and {option('threshold')}."
             )
-        if shares.same_cohort(one, other):
+        if stored_audits.same_cohort(one, other):
             raise InputError(
                 f"{both} are audits of the same cohort, whose patients would count twice. "
                 "To set one against the other, use 'clinaudit compare'."
             )
 
 
-def _figures(sites: Mapping[str, Json], seed: int) -> Json:
+def _pooled(sites: Mapping[str, AuditData], inputs: dict[str, str], seed: int) -> ExactPool:
     audits = list(sites.values())
     first = audits[0]
-    models = [m for m in shares.model_names(first) if all(m in a["models"] for a in audits)]
-    if not models:
-        held = "; ".join(f"{name} has {listing(a['models'])}" for name, a in sites.items())
+    names = [name for name in first["models"] if all(name in a["models"] for a in audits)]
+    if not names:
+        held = "; ".join(f"{site} has {listing(a['models'])}" for site, a in sites.items())
         raise InputError(f"No model has the same name at every site: {held}. Name it alike.")
-    groupings = site_groups.shared(audits)
-    counts = [_counts(audit, models, groupings) for audit in audits]
-    total = site_groups.ordered(reduce(add, map(Counts.from_json, counts)))
-    found = plain(
-        count_figures(
-            total, classes=first["classes"], models=models, protocol=first["protocol"], seed=seed
-        )
+    groupings = site_groups.shared([audit["counts"] for audit in audits])
+    counts = {site: _shared_counts(a["counts"], names, groupings) for site, a in sites.items()}
+    total = site_groups.ordered(reduce(add, map(Counts.from_json, counts.values())))
+    classes, protocol = first["classes"], first["protocol"]
+    # As plain JSON no two figures share an object, so each interval can be widened in place.
+    figures: CountFigures = plain(
+        count_figures(total, classes=classes, models=names, protocol=protocol, seed=seed)
     )
-    if any(map(shares.patients_repeat, audits)):
-        found = variation.allowing_for_patients(found, audits)
+    models = {name: PooledModel(**model) for name, model in figures["models"].items()}
+    if any(map(patients_repeat, audits)):
+        widen_intervals(figures, audits)
+        for model in models.values():
+            # These rest on tests and resamples that would take every row for a patient.
+            model["harms"] = model["deployment"] = None
     if len(audits) > 1:
-        for name, model in found["models"].items():
-            model["between_sites"] = variation.between([a["models"][name] for a in audits], seed)
-    return {
-        **{key: first[key] for key in ("classes", "positive", "threshold")},
-        "cohort": _cohort(audits),
-        **found,
-        "sites": {
-            name: _site(audit, models, own["rows"])
-            for (name, audit), own in zip(sites.items(), counts, strict=True)
-        },
-    }
+        for name, model in models.items():
+            model["between_sites"] = between_sites([a["models"][name] for a in audits], seed)
+    return ExactPool(
+        seed=seed,
+        inputs=inputs,
+        classes=classes,
+        positive=first["positive"],
+        threshold=first["threshold"],
+        cohort=_cohort(audits),
+        protocol=figures["protocol"],
+        models=models,
+        comparisons=figures["comparisons"],
+        counts=figures["counts"],
+        sites={site: _site(audit, names, counts[site]["rows"]) for site, audit in sites.items()},
+    )
 
 
-def _counts(audit: Json, models: list[str], groupings: list[str]) -> Json:
+def _shared_counts(counts: CountTable, models: list[str], groupings: list[str]) -> CountTable:
     """A site's counts, cut down to the models and groupings that all have, in their order."""
-    held = shares.model_names(audit)
-    columns = [*range(len(KEYS)), *(len(KEYS) + held.index(name) for name in models), -1]
+    kept = [*range(FIRST_MODEL), *(counts["columns"].index(m, FIRST_MODEL) for m in models), -1]
 
     def cut(rows: list[list[int]]) -> list[list[int]]:
-        return list(shares.as_table(rows, audit)[:, columns].tolist())
+        return [[row[column] for column in kept] for row in rows]
 
-    groups = audit["counts"]["groups"]
-    return {
-        "columns": [*KEYS, *models, "n"],
-        "rows": cut(audit["counts"]["rows"]),
-        "groups": {name: {x: cut(rows) for x, rows in groups[name].items()} for name in groupings},
+    groups = {
+        name: {x: cut(rows) for x, rows in counts["groups"][name].items()} for name in groupings
     }
+    columns = [counts["columns"][column] for column in kept]
+    return CountTable(columns=columns, rows=cut(counts["rows"]), groups=groups)
 
 
-def _cohort(audits: list[Json]) -> Json:
-    """``patients`` is None if some site's is."""
-    total: Json = {}
-    for key in ("rows", "missing_truth", "missing_prediction", "audited", "patients"):
-        parts = [audit["cohort"][key] for audit in audits]
-        total[key] = None if None in parts else sum(parts)
-    total["classes"] = {
-        label: sum(audit["cohort"]["classes"][audit["classes"][code]] for audit in audits)
-        for code, label in enumerate(audits[0]["classes"])
-    }
-    return total
+def _cohort(audits: list[AuditData]) -> CohortFlow:
+    cohorts = [audit["cohort"] for audit in audits]
+    patients = [cohort["patients"] for cohort in cohorts]
+    return CohortFlow(
+        rows=sum(cohort["rows"] for cohort in cohorts),
+        missing_truth=sum(cohort["missing_truth"] for cohort in cohorts),
+        missing_prediction=sum(cohort["missing_prediction"] for cohort in cohorts),
+        audited=sum(cohort["audited"] for cohort in cohorts),
+        patients=None if None in patients else sum(filter(None, patients)),
+        # Sites may spell a label differently, so classes are matched by position.
+        classes={
+            label: sum(audit["cohort"]["classes"][audit["classes"][code]] for audit in audits)
+            for code, label in enumerate(audits[0]["classes"])
+        },
+    )
 
 
-def _site(audit: Json, models: list[str], rows: list[list[int]]) -> Json:
-    kept = ("performance", "relative", "changes")
-    return {
-        "cohort": _cohort([audit]),
-        "protocol": {key: audit["protocol"][key] for key in ("coverage", "accuracy")},
-        "models": {name: {key: audit["models"][name][key] for key in kept} for name in models},
-        "counts": {"rows": rows, "groups": {}},
-    }
+def _site(audit: AuditData, names: list[str], rows: list[list[int]]) -> Site:
+    protocol, models = audit["protocol"], {name: audit["models"][name] for name in names}
+    return Site(
+        cohort=_cohort([audit]),
+        protocol={"coverage": protocol["coverage"], "accuracy": protocol["accuracy"]},
+        models={
+            name: {
+                "performance": m["performance"],
+                "relative": m["relative"],
+                "changes": m["changes"],
+            }
+            for name, m in models.items()
+        },
+        counts={"rows": rows, "groups": {}},
+    )
 
 
-def _cautions(sites: Mapping[str, Json], figures: Json) -> Iterator[str]:
+def _cautions(sites: Mapping[str, AuditData], pooled: ExactPool) -> Iterator[str]:
     audits = sites.values()
-    if left := sorted({m for a in audits for m in a["models"]} - figures["models"].keys()):
-        yield f"Models that some site lacks are left out: {listing(left)}."
+    if left_out := sorted({m for a in audits for m in a["models"]} - pooled["models"].keys()):
+        yield f"Models that some site lacks are left out: {listing(left_out)}."
     groupings = {name for audit in audits for name in audit["counts"]["groups"]}
-    if left := sorted(groupings - figures["counts"]["groups"].keys()):
-        yield f"Groups that some site lacks or bands differently are left out: {listing(left)}."
-    if repeating := [name for name, audit in sites.items() if shares.patients_repeat(audit)]:
+    if left_out := sorted(groupings - pooled["counts"]["groups"].keys()):
+        yield f"Groups that some site lacks or bands differently are left out: {listing(left_out)}."
+    if repeating := [name for name, audit in sites.items() if patients_repeat(audit)]:
         yield (
             f"Patients have several rows at {listing(repeating)}. Intervals of proportions allow "
             "for that. Other figures have no interval, and no group is tested for harm."
         )
-    for name in figures["models"]:
+    for name in pooled["models"]:
         files = {h for a in audits for file, h in a["inputs"].items() if Path(file).stem == name}
         if len(files) > 1 and all(a["models"][name]["decided_by"] != "prediction" for a in audits):
             yield f"The file of the model {quoted(name)} is not the same at every site."
-    if len(sites) > 1 and figures["protocol"]["column"]:
+    if len(sites) > 1 and pooled["protocol"]["column"]:
         yield "Decisions were recorded, so nothing shows that the sites' protocol is the same."
     for warning in dict.fromkeys(x for audit in audits for x in audit["warnings"]):
         where = [name for name, audit in sites.items() if warning in audit["warnings"]]

@@ -22,10 +22,8 @@ def caution(data: Mapping[str, Any]) -> str | None:
 
 
 def _cells(data: Mapping[str, Any]) -> Iterator[int]:
-    for evidence in data.get("evidence", {}).values():
-        yield from _cells(evidence)
-    for site in data.get("sites", {}).values():
-        yield from _cells(site)
+    for part in (*data.get("evidence", {}).values(), *data.get("sites", {}).values()):
+        yield from _cells(part)
     if "rows" in (counts := data.get("counts", {})):
         groups = [rows for column in counts["groups"].values() for rows in column.values()]
         yield from (row[-1] for rows in (counts["rows"], *groups) for row in rows)

@@ -1,4 +1,4 @@
-"""Chooses figures to hide so that no arithmetic on the others gives a small count away.
+"""Complementary suppression: hides figures until the others give no small count away.
 
 For each small cell we find another cohort in which it is not small, and for each small count
 in a figure one in which it is 0, changing as few shown figures as we can. Those that do change
@@ -12,44 +12,43 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 
-from clinaudit.dossier.shares import Ints, Mask
+from clinaudit._typing import Codes, Floats, Mask
 from clinaudit.errors import InputError
 
 
 @dataclass(frozen=True)
-class Figure:
+class Proportion:
     """The cells of a numerator and a denominator, and how much would be lost by hiding it."""
 
-    hits: Mask
-    among: Mask
-    worth: float
+    numerator: Mask
+    denominator: Mask
+    cost: float
 
 
-def to_hide(figures: Sequence[Figure], counts: Ints, ties: NDArray[np.int64], below: int) -> Mask:
-    """Which figures to hide. ``ties @ counts`` is 0 for every possible cohort."""
-    # Each figure gives three counts: the hits, the misses and their sum.
-    sums = np.array([cells for f in figures for cells in (f.hits, f.among & ~f.hits, f.among)])
+def suppress(figures: Sequence[Proportion], counts: Codes, margins: Codes, below: int) -> Mask:
+    """Which figures to hide. ``margins @ counts`` is 0 for every possible cohort."""
+    # Each figure gives three counts away: the hits, the misses and their sum.
+    sums = np.vstack([(f.numerator, f.denominator & ~f.numerator, f.denominator) for f in figures])
     totals = sums @ counts
     small = (totals > 0) & (totals < below)
     hidden = small.reshape(-1, 3).any(axis=1)
     rows = sparse.csr_array(sums.astype(np.int64))
-    worth = np.repeat([figure.worth for figure in figures], 3)
-    others = [np.zeros_like(counts)]
-    for cells, least, most in _targets(sums[small], counts, below):
-        if any(least <= cells @ change <= most for change in others):
+    costs = np.repeat([figure.cost for figure in figures], 3)
+    changes = [np.zeros_like(counts)]
+    for cells, least, most in _required_shifts(sums[small], counts, below):
+        if any(least <= cells @ change <= most for change in changes):
             continue
         shown = np.flatnonzero(~np.repeat(hidden, 3) & (np.arange(len(sums)) % 3 < 2))
-        change = _cheapest(rows[shown], worth[shown], ties, counts, cells, (least, most))
+        change = _cheapest_change(rows[shown], costs[shown], margins, counts, cells, (least, most))
         hidden |= (rows @ change).reshape(-1, 3).any(axis=1)
-        others.append(change)
+        changes.append(change)
     return np.asarray(hidden)
 
 
-def _targets(small: Mask, counts: Ints, below: int) -> Iterator[tuple[Mask, float, float]]:
+def _required_shifts(small: Mask, counts: Codes, below: int) -> Iterator[tuple[Mask, float, float]]:
     """Sums of cells, each with the least and the most by which some cohort must differ in it."""
     for cell in np.flatnonzero(counts < below):
         yield np.arange(len(counts)) == cell, below - counts[cell], np.inf
@@ -57,23 +56,23 @@ def _targets(small: Mask, counts: Ints, below: int) -> Iterator[tuple[Mask, floa
         yield cells, -(cells @ counts), -(cells @ counts)
 
 
-def _cheapest(
+def _cheapest_change(
     shown: sparse.csr_array,
-    worth: NDArray[np.float64],
-    ties: NDArray[np.int64],
-    counts: Ints,
+    costs: Floats,
+    margins: Codes,
+    counts: Codes,
     cells: Mask,
     target: tuple[float, float],
-) -> Ints:
+) -> Codes:
     """The whole-number change in ``counts`` that moves the sum of ``cells`` by ``target`` at
     the least cost in ``shown`` sums. Each sum has one variable for a rise and one for a fall."""
     n, m = len(counts), shown.shape[0]
-    fixed = sparse.csr_array(np.vstack([ties, cells]))
+    fixed = sparse.csr_array(np.vstack([margins, cells]))
     slack = sparse.hstack([-sparse.identity(m), sparse.identity(m)])
     matrix = sparse.bmat([[shown, slack], [fixed, None]], format="csr")
-    least, most = (np.append(np.zeros(m + len(ties)), end) for end in target)
+    least, most = (np.append(np.zeros(m + len(margins)), end) for end in target)
     problem = {
-        "c": np.concatenate([np.zeros(n), worth, worth]),
+        "c": np.concatenate([np.zeros(n), costs, costs]),
         "constraints": LinearConstraint(matrix, least, most),
         "bounds": Bounds(np.append(-counts, np.zeros(2 * m)), np.inf),
     }

@@ -6,19 +6,18 @@ import re
 
 from markupsafe import Markup
 
+from clinaudit.metrics import all_metrics
 from clinaudit.report.html import render
 
-# Each term, the pattern by which a page is seen to use it, and its meaning.
+# Each term, the pattern by which a page is seen to use it, and its meaning. The registry has
+# the metrics' own.
 _TERMS = (
     ("95% interval", "interval",
      "The range of true values that these data do not rule out. It allows for chance, not for "
      "a biased sample."),
-    ("Accuracy", "accuracy", "The share of all decisions that match the true outcome."),
     ("AUC, of a map", r"(?<!ROC )\bAUC",
      "How often a map of what the model looked at ranks a lesion's pixel above another pixel: "
      "0.5 is chance and 1 is perfect."),
-    ("Balanced accuracy", "balanced",
-     "The share found of each outcome, averaged over the outcomes."),
     ("Bootstrap", "bootstrap|resampl",
      "Redrawing the patients at random many times, to see how much a figure varies by chance."),
     ("Brier score", "Brier", "The mean squared gap between risk and outcome: 0 is perfect."),
@@ -34,7 +33,6 @@ _TERMS = (
      "silent, or abstains."),
     ("Decision tree", r"\btrees?\b",
      "A chain of yes-or-no questions about a patient. Each end, or leaf, is one rule."),
-    ("F1", r"\bF1\b", "Precision and sensitivity in one figure, from 0 to 1."),
     ("Feature", "feature", "A measurement or fact about a patient that a model may use."),
     ("Fidelity", "fidelity",
      "How often the short rules that stand for a model give that model's own decision."),
@@ -52,8 +50,8 @@ _TERMS = (
      "finding."),
     ("Logistic regression", "logistic regression",
      "A standard fit of a yes-or-no outcome. It works on log odds, a stretched scale of risk."),
-    ("MCC", r"\bMCC\b",
-     "Matthews' correlation between decisions and outcomes: 0 is chance and 1 is perfect."),
+    ("Missed case, false alarm", "misse[sd]|false alarm",
+     "A patient with the condition who is cleared, and one without it who is flagged."),
     ("Net benefit", "net benefit",
      "Cases found, less a charge for false alarms that follows the risk at which you would act."),
     ("p", r"\bp\b",
@@ -62,26 +60,14 @@ _TERMS = (
      "Compared patient by patient, which shows small differences that two separate totals "
      "would not."),
     ("Points", r"\bpoints\b", "Percentage points: from 80% to 85% is 5 points."),
-    ("Precision", "precision", "Of the patients flagged, the share who have the condition."),
     ("Prevalence", "prevalence", "The share of patients who have the condition."),
     ("Protocol", "protocol",
      "The clinical rules that the model is set against. They can be wrong, and can leave a "
      "patient undecided."),
-    ("Relative accuracy", "relative",
-     "Of the patients whom the protocol gets right, the share that the model gets right too. "
-     "Relative sensitivity and specificity are the same among those with and without the "
-     "condition."),
-    ("ROC AUC", "ROC AUC",
-     "How often a patient with the condition gets a higher risk than one without: 0.5 is "
-     "chance and 1 is perfect."),
     ("Seed", r"\bseed",
      "The number that fixes every random draw, so that a rerun gives the same figures."),
-    ("Sensitivity", "sensitivity",
-     "Of the patients with the condition, the share found. The others are missed cases."),
     ("SHA-256", "SHA-256",
      "A fingerprint of a file or protocol, also called a hash. It changes if the content does."),
-    ("Specificity", "specificity",
-     "Of the patients without the condition, the share cleared. The others are false alarms."),
     ("Threshold", "threshold", "The risk at or above which a model calls a patient positive."),
     ("Wilson, Tango, Newcombe, DeLong", "Wilson|Tango|Newcombe|DeLong",
      "Standard methods for the interval of a share, a paired difference, an unpaired "
@@ -94,5 +80,14 @@ _TERMS = (
 def with_glossary(html: Markup) -> Markup:
     """The HTML, followed by the meaning of each term that it uses."""
     words = " ".join(re.sub(r"<style.*?</style>|<[^>]*>", " ", html, flags=re.DOTALL).split())
-    used = {term: meaning for term, use, meaning in _TERMS if re.search(use, words, re.IGNORECASE)}
+    metrics = [
+        (
+            m.title,
+            rf"(?<!\w){re.escape(m.title)}(?!\w)",
+            f"{m.definition[0].upper()}{m.definition[1:]}.",
+        )
+        for m in all_metrics()
+    ]
+    terms = sorted([*_TERMS, *metrics], key=lambda term: term[0].casefold())
+    used = {term: meaning for term, use, meaning in terms if re.search(use, words, re.IGNORECASE)}
     return html + render("dossier_glossary.html", terms=used)

@@ -1,13 +1,12 @@
 """The JSON of a comparison between two audits."""
 
-from typing import Literal, NotRequired
+from typing import Literal
 
 from typing_extensions import TypedDict
 
 from clinaudit.results.criteria import Judged
 from clinaudit.stats import Estimate
 
-Section = Literal["relative", "performance", "calibration"]
 ChangeVerdict = Literal["worse", "moved", "better", "possible", "no_clear_change", "undefined"]
 Pairing = Literal["paired", "worst_pairing", "unpaired"]
 
@@ -40,11 +39,12 @@ class Change(TypedDict):
 
 
 class Changes(TypedDict, total=False):
-    """The change in each figure that both audits have, by its key."""
+    """The change in each figure that both audits have. `groups` is by column, then by value."""
 
     relative: dict[str, Change]
     performance: dict[str, Change]
     calibration: dict[str, Change]
+    groups: dict[str, dict[str, "Changes"]]
 
 
 class ModelChanges(Changes):
@@ -52,7 +52,6 @@ class ModelChanges(Changes):
 
     was: str
     identical: bool
-    groups: NotRequired[dict[str, dict[str, Changes]]]
 
 
 class CompareData(Settings):

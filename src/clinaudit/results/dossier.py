@@ -6,11 +6,11 @@ from typing_extensions import TypedDict, TypeIs
 
 from clinaudit.results import audit, check, compare, review, similarity, study, survey, train, trust
 from clinaudit.results.base import Stamp
-from clinaudit.results.criteria import Verdicts
-from clinaudit.results.pool import PoolData, SuppressedPool
+from clinaudit.results.criteria import Judged, Verdicts
+from clinaudit.results.pool import ExactPool, PoolData, SuppressedPool
 
 
-class Withheld(Stamp):
+class Withheld(Judged):
     """What is left of evidence whose small counts cannot be hidden."""
 
     withheld: bool
@@ -64,6 +64,11 @@ def is_audit_or_pool(data: Stamp) -> TypeIs[audit.AuditData | PoolData]:
     return data["kind"] in ("audit", "pool")
 
 
+def is_exact_pool(data: Stamp) -> TypeIs[ExactPool]:
+    """Whether these are pooled results with all their counts."""
+    return data["kind"] == "pool" and "hide_below" not in data
+
+
 def is_suppressed(data: Stamp) -> TypeIs[SuppressedPool]:
     """Whether these are pooled results whose small counts are hidden."""
     return data["kind"] == "pool" and "hide_below" in data
@@ -72,3 +77,8 @@ def is_suppressed(data: Stamp) -> TypeIs[SuppressedPool]:
 def is_trust(data: Stamp) -> TypeIs[trust.TrustData]:
     """Whether these are the results of a lesion audit."""
     return data["kind"] == "trust"
+
+
+def count_sites(data: Evidence) -> int:
+    """The number of sites in a pool, and 0 for any other evidence."""
+    return len(data["sites"]) if is_exact_pool(data) or is_suppressed(data) else 0

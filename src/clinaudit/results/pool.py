@@ -46,13 +46,20 @@ class ModelSummary(MetricEstimates):
     groups: NotRequired[dict[str, dict[str, SuppressedGroup]]]
 
 
+class SiteCounts(TypedDict):
+    """A site's `rows` under the pool's columns. Its `groups` are left empty."""
+
+    rows: list[list[int]]
+    groups: dict[str, object]
+
+
 class Site(TypedDict, total=False):
     """One site's own figures. Hiding small counts drops `counts`, and all of a lone site."""
 
     cohort: CohortFlow | SuppressedCohort
     protocol: ProtocolRates
     models: dict[str, ModelSummary]
-    counts: dict[str, list[list[int]] | dict[str, object]]
+    counts: SiteCounts
 
 
 class PooledModel(ModelDecisions):

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from markupsafe import Markup
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter
 
+from clinaudit.metrics import all_metrics
 from clinaudit.report import charts, criteria, text
 from clinaudit.report.glossary import with_glossary
 from clinaudit.report.html import render
-
-Json = Mapping[str, Any]
+from clinaudit.results.compare import Change, Changes, CompareData, ModelChanges
 
 VERDICTS = {
     "worse": "worse",
@@ -23,7 +22,6 @@ VERDICTS = {
     "no_clear_change": "no clear change",
     "undefined": "undefined",
 }
-METHODS = {"paired": "paired", "worst_pairing": "worst pairing", "unpaired": "unpaired", None: ""}
 _COHORT = {
     "prevalence": "prevalence",
     "coverage": "the protocol's coverage",
@@ -33,8 +31,10 @@ _MOST_LISTED = 5
 
 
 class Row(NamedTuple):
+    """A figure's name and its change."""
+
     label: str
-    change: Json
+    change: Change
     in_group: bool = False
 
     @property
@@ -43,14 +43,16 @@ class Row(NamedTuple):
         return ("percent", "points") if "k" in self.change["new"] else ("fine", "fine")
 
 
-def title(data: Json) -> str:
+def title(data: CompareData) -> str:
+    """The page's heading."""
     return "What changed since the approved audit?"
 
 
-def findings(data: Json) -> list[str]:
+def findings(data: CompareData) -> list[str]:
+    """What moved for each model, then how the cohorts differ."""
     lines = criteria.findings(data)
     for name, model in data["models"].items():
-        lines += _model_findings(_called(name, model), model)
+        lines += _model_findings(_model_label(name, model), model)
     old, new = data["audited"]["old"], data["audited"]["new"]
     if data["same_cohort"]:
         lines.append(f"Both audits are of the same {new:,} rows, so the differences are paired.")
@@ -63,13 +65,17 @@ def findings(data: Json) -> list[str]:
     return lines + [f"In the cohort, {_sentence(row)}." for row in moved]
 
 
-def body(data: Json, attachments: Json) -> Markup:
+def body(data: CompareData, attachments: Mapping[str, object]) -> Markup:
+    """The sections after the findings, and the glossary."""
     return with_glossary(sections(data))
 
 
-def sections(data: Json) -> Markup:
-    models = {_called(name, model): list(_rows(model)) for name, model in data["models"].items()}
-    shares = {
+def sections(data: CompareData) -> Markup:
+    """The sections alone, as a dossier takes them."""
+    models = {
+        _model_label(name, model): list(_rows(model)) for name, model in data["models"].items()
+    }
+    proportions = {
         name: [row for row in rows if "k" in row.change["new"] and not row.in_group]
         for name, rows in models.items()
     }
@@ -77,32 +83,31 @@ def sections(data: Json) -> Markup:
     return criteria.section(data) + render(
         "compare.html",
         data=data,
-        chart=_differences(shares),
+        chart=_differences(proportions),
         tables=tables,
         used={row.change["method"] for rows in tables.values() for row in rows},
         verdicts=VERDICTS,
-        methods=METHODS,
     )
 
 
-def _called(name: str, model: Json) -> str:
+def _model_label(name: str, model: ModelChanges) -> str:
     return name if model["was"] == name else f"{name} (against {model['was']})"
 
 
-def _cohort_rows(data: Json) -> list[Row]:
+def _cohort_rows(data: CompareData) -> list[Row]:
     return [Row(label, data["cohort"][k]) for k, label in _COHORT.items() if k in data["cohort"]]
 
 
-def _rows(model: Json, suffix: str = "") -> Iterator[Row]:
+def _rows(changes: Changes, suffix: str = "") -> Iterator[Row]:
     for section in ("relative", "performance", "calibration"):
-        for key, change in model.get(section, {}).items():
+        for key, change in changes[section].items() if section in changes else ():
             yield Row(criteria.describe([section, key]) + suffix, change, bool(suffix))
-    for column, groups in model.get("groups", {}).items():
+    for column, groups in changes.get("groups", {}).items():
         for value, group in groups.items():
             yield from _rows(group, f" where {column} is {value}")
 
 
-def _model_findings(name: str, model: Json) -> Iterator[str]:
+def _model_findings(name: str, model: ModelChanges) -> Iterator[str]:
     rows = sorted(_rows(model), key=lambda row: list(VERDICTS).index(row.change["verdict"]))
     moved = [row for row in rows if row.change["verdict"] in ("worse", "moved", "better")]
     for row in moved[:_MOST_LISTED]:
@@ -132,12 +137,13 @@ def _sentence(row: Row) -> str:
 @charts.chart
 def _differences(models: Mapping[str, list[Row]]) -> Figure:
     heights = [len(rows) + 2 for rows in models.values()]
-    figure = Figure(figsize=(charts.WIDTH, 0.22 * sum(heights) + 0.5))
+    figure = charts.canvas(0.22 * sum(heights) + 0.5)
     panels = figure.subplots(len(models), squeeze=False, sharex=True, height_ratios=heights)[:, 0]
     for axes, (name, rows) in zip(panels, models.items(), strict=True):
         charts.forest(axes, [(row.label, row.change["difference"]) for row in rows])
         axes.axvline(0, color=charts.GREY, linestyle="--")
         axes.set_title(charts.short(name, 60))
-    panels[-1].xaxis.set_major_formatter(FuncFormatter(lambda x, _: text.figure(x, "points")))
-    panels[-1].set_xlabel("New minus old, in percentage points; left is worse")
+    panels[-1].xaxis.set_major_formatter(lambda x, _: text.figure(x, "points"))
+    one_way = all(metric.higher_is_better for metric in all_metrics() if metric.headline)
+    panels[-1].set_xlabel("New minus old, in percentage points" + "; left is worse" * one_way)
     return figure

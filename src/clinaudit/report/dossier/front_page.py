@@ -10,23 +10,29 @@ import math
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, zip_longest
-from typing import Any
 
 from clinaudit import report
 from clinaudit.report import criteria, text
-from clinaudit.report.audit import page as audit
+from clinaudit.report.audit.page import unit
 from clinaudit.report.pool import page as pool
-
-Json = Mapping[str, Any]
+from clinaudit.results.dossier import (
+    DossierData,
+    Evidence,
+    count_sites,
+    is_audit_or_pool,
+    is_suppressed,
+    is_trust,
+)
 
 _LINES = 50
 _WIDTH = 100
 _SUBJECTS = {
     "audit": "Against the protocol",
+    "check": "Check of the protocol",
     "compare": "Since the approved audit",
     "pool": "Against the protocol, pooled",
     "review": "Clinicians' review",
-    "similarity": "Likeness of rules",
+    "similarity": "Similarity of rules",
     "study": "Training with the protocol",
     "survey": "Questionnaire",
     "train": "Training",
@@ -34,72 +40,79 @@ _SUBJECTS = {
 }
 
 
-def findings(data: Json) -> dict[str, list[str]]:
-    """The leading findings of each piece of evidence, the most telling first."""
-    return {name: _findings(part) for name, part in data["evidence"].items()}
+def findings(part: Evidence) -> list[str]:
+    """The leading findings of a piece of evidence, the most telling first."""
+    if "withheld" in part:
+        return ["Withheld, as its small counts cannot be hidden."]
+    if is_audit_or_pool(part):
+        # Many models must not crowd out a harmed group.
+        models, few = pool.headlines(part), pool.MOST_DESCRIBED
+        return [*models[:few], *pool.details(part), *models[few:]]
+    lines = report.findings(part)
+    # A lesion audit opens with one verdict a model; the rest needs its chapter's explanations.
+    return lines[: len(part["models"])] if is_trust(part) else lines
 
 
-def limits(data: Json) -> list[str]:
+def limits(data: DossierData) -> list[str]:
     """The authors' limits, then the warnings of the dossier and of its evidence."""
     parts = data["evidence"].items()
     warned = [f"{name}: {warning}" for name, part in parts for warning in part["warnings"]]
     return [*data["limits"], *data["warnings"], *warned]
 
 
-def lay_out(data: Json) -> dict[str, Any]:
+def lay_out(data: DossierData) -> dict[str, object]:
     """Findings, criteria and limits take turns at the space, until each meets one too long."""
-    found = findings(data)
-    turns = zip_longest(*([(name, line) for line in lines] for name, lines in found.items()))
-    queues: dict[str, list[Any]] = {
-        "findings": [pair for pair in chain.from_iterable(turns) if pair],
-        "criteria": criteria.rows(data) if data["criteria"] else [],
-        "limits": limits(data),
-    }
-    costs = {
+    evidence, verdicts = data["evidence"], data["criteria"]
+    turns = zip_longest(*([(name, x) for x in findings(part)] for name, part in evidence.items()))
+    sentences = [pair for pair in chain.from_iterable(turns) if pair]
+    rows, caveats = criteria.rows(verdicts) if verdicts else [], limits(data)
+    heights = {
+        # The first finding of each piece of evidence brings its heading.
         "findings": [
-            _lines(line, _WIDTH - 4) + 0.2 + 1.2 * _lines(name, _WIDTH / 2) * (turn < len(found))
-            for turn, (name, line) in enumerate(queues["findings"])
+            _lines(line, _WIDTH - 4) + 0.2 + 1.2 * _lines(name, _WIDTH / 2) * (turn < len(evidence))
+            for turn, (name, line) in enumerate(sentences)
         ],
-        "criteria": [_row_lines(row) for row in queues["criteria"]],
-        "limits": [_lines(limit, _WIDTH - 4) + 0.2 for limit in queues["limits"]],
+        "criteria": [_row_lines(row) for row in rows],
+        "limits": [_lines(limit, _WIDTH - 4) + 0.2 for limit in caveats],
     }
     examined = " ".join(_examined(data))
     if _lines(examined, _WIDTH) > 5:
         examined = "The models and protocols are too many to list here; see Provenance."
     room = _LINES - 1.8 * _lines(data["title"], _WIDTH * 0.52)
     room -= _lines(data["intended_use"], _WIDTH) + _lines(examined, _WIDTH)
-    fit = _share(room, costs)
-    shown = {key: queue[: fit[key]] for key, queue in queues.items()}
+    fit = _allocate(room, heights)
     return {
-        **shown,
         "findings": {
-            _subject(name, part): [line for source, line in shown["findings"] if source == name]
-            for name, part in data["evidence"].items()
+            _subject(name, part): [
+                x for source, x in sentences[: fit["findings"]] if source == name
+            ]
+            for name, part in evidence.items()
         },
-        "more": {key: len(queue) - fit[key] for key, queue in queues.items()},
+        "criteria": rows[: fit["criteria"]],
+        "limits": caveats[: fit["limits"]],
+        "more": {key: len(queue) - fit[key] for key, queue in heights.items()},
         "examined": examined,
-        "tally": criteria.tally(data) if data["criteria"] else None,
+        "tally": verdicts and criteria.tally(verdicts),
     }
 
 
-def _subject(name: str, part: Json) -> str:
-    if part["kind"] == "pool" and len(part.get("sites", ())) == 1:
-        return f"{_SUBJECTS['audit']} ({name})"
-    return f"{_SUBJECTS[part['kind']]} ({name})"
+def _subject(name: str, part: Evidence) -> str:
+    return f"{_SUBJECTS['audit' if count_sites(part) == 1 else part['kind']]} ({name})"
 
 
-def _share(room: float, costs: Mapping[str, Sequence[float]]) -> dict[str, int]:
-    fit = dict.fromkeys(costs, 0)
-    for turn in range(max(map(len, costs.values()))):
-        for key, queue in costs.items():
+def _allocate(room: float, heights: Mapping[str, Sequence[float]]) -> dict[str, int]:
+    """How many entries of each list fit, when the lists take turns."""
+    fit = dict.fromkeys(heights, 0)
+    for turn in range(max(map(len, heights.values()))):
+        for key, queue in heights.items():
             if fit[key] == turn < len(queue) and queue[turn] <= room:
                 room -= queue[turn]
                 fit[key] += 1
     return fit
 
 
-def _row_lines(row: Json) -> float:
-    cells = ((row["label"], 0.33), (row["limit"], 0.14), (row["brief"], 0.36))
+def _row_lines(row: criteria.Row) -> float:
+    cells = ((row.label, 0.33), (row.limit, 0.14), (row.phrase.replace("95% interval ", ""), 0.36))
     return 0.35 + max(_lines(cell, _WIDTH * share) for cell, share in cells)
 
 
@@ -109,31 +122,19 @@ def _lines(words: str, width: float) -> int:
     return math.ceil((len(words) + wide + sum(map(str.isupper, words)) / 3) / width)
 
 
-def _findings(part: Json) -> list[str]:
-    if part.get("withheld"):
-        return ["Withheld, as its small counts cannot be hidden."]
-    if part["kind"] in ("audit", "pool"):
-        # Many models must not crowd out a harmed group.
-        models, few = pool.headlines(part), pool.MOST_DESCRIBED
-        return [*models[:few], *pool.details({"sites": {}, **part}), *models[few:]]
-    lines = report.findings(part)
-    # A lesion audit opens with one verdict a model; the rest needs its chapter's explanations.
-    return lines[: len(part["models"])] if part["kind"] == "trust" else lines
-
-
-def _examined(data: Json) -> Iterator[str]:
+def _examined(data: DossierData) -> Iterator[str]:
     """What exactly an approval would cover."""
     for name, part in data["evidence"].items():
-        if part.get("withheld") or part["kind"] not in ("audit", "pool", "trust"):
+        if "withheld" in part or not (is_audit_or_pool(part) or is_trust(part)):
             continue
         names = text.joined(f"“{model}”" for model in part["models"])
         models = f"Model {names}" if len(part["models"]) == 1 else f"Models {names}"
-        if part["kind"] == "trust":
+        if is_trust(part):
             yield f"{models} on {text.count(part['cohort']['images'], 'image')} ({name})."
             continue
         size = part["cohort"]["audited"]
-        unit = "row" if "hide_below" in part else audit.unit(part)
-        where = f" on {text.count(size, unit)}" if size else ""
+        noun = "row" if is_suppressed(part) else unit(part["cohort"])
+        where = f" on {text.count(size, noun)}" if size else ""
         yield f"{models} against the protocol “{part['protocol']['name']}”{where} ({name})."
         if any(model.get("decided_by") == "threshold" for model in part["models"].values()):
             yield f"A risk of {100 * part['threshold']:g}% or more counts as positive."

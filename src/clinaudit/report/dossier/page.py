@@ -3,90 +3,55 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Mapping
 
 from markupsafe import Markup
 
 from clinaudit import report
 from clinaudit.report import criteria
-from clinaudit.report.dossier import front_page as dossier_front
-from clinaudit.report.dossier import tripod as dossier_tripod
+from clinaudit.report.dossier import cohort_flow, front_page, tripod
 from clinaudit.report.glossary import with_glossary
 from clinaudit.report.html import render
-
-Json = Mapping[str, Any]
+from clinaudit.results.dossier import DossierData, Evidence
 
 PAGE = "dossier_page.html"
 
 
-def title(data: Json) -> str:
-    return str(data["title"])
+def title(data: DossierData) -> str:
+    """The page's heading."""
+    return data["title"]
 
 
-def findings(data: Json) -> list[str]:
-    lines = [f"{name}: {line}" for name, ls in dossier_front.findings(data).items() for line in ls]
+def findings(data: DossierData) -> list[str]:
+    """The verdicts, then the leading findings of each piece of evidence."""
+    parts = data["evidence"].items()
+    lines = [f"{name}: {line}" for name, part in parts for line in front_page.findings(part)]
     return [*criteria.findings(data), *lines]
 
 
-def body(data: Json, attachments: Json) -> Markup:
-    shown = {name: part for name, part in data["evidence"].items() if not part.get("withheld")}
-    flows = {name: list(_flow(part)) for name, part in shown.items() if not data["hide_below"]}
-    return with_glossary(
-        render(
-            "dossier.html",
-            data=data,
-            front=dossier_front.lay_out(data),
-            limits=dossier_front.limits(data),
-            criteria=criteria.section(data, "Criteria in full"),
-            flows={name: steps for name, steps in flows.items() if steps},
-            chapters={name: _chapter(part) for name, part in shown.items()},
-            tripod=dossier_tripod.rows(data),
-        )
+def body(data: DossierData, attachments: Mapping[str, object]) -> Markup:
+    """The whole dossier, from its first page to its glossary."""
+    shown = {name: part for name, part in data["evidence"].items() if "withheld" not in part}
+    flows = {
+        name: cohort_flow.stages(part) for name, part in shown.items() if not data["hide_below"]
+    }
+    flows = {name: stages for name, stages in flows.items() if stages}
+    html = render(
+        "dossier.html",
+        data=data,
+        front=front_page.lay_out(data),
+        limits=front_page.limits(data),
+        criteria=criteria.section(data, "Criteria in full"),
+        flows=flows,
+        chapters={name: _chapter(part) for name, part in shown.items()},
+        tripod=tripod.rows(data, has_flow=bool(flows)),
     )
+    return with_glossary(html)
 
 
-def _chapter(part: Json) -> Json:
+def _chapter(part: Evidence) -> dict[str, object]:
     """An analysis's own report, with its headings one level down and no glossary of its own."""
     view = report.view(part)
     html = view.sections(part) if part["kind"] in ("pool", "compare") else view.body(part, {})
     lowered = re.sub(r"<(/?)h([2-4])\b", lambda tag: f"<{tag[1]}h{int(tag[2]) + 1}", str(html))
     return {"title": view.title(part), "findings": view.findings(part), "body": Markup(lowered)}
-
-
-def _flow(part: Json) -> Iterator[tuple[int, str, list[tuple[int, str]]]]:
-    """Each stage's count and name, with the counts that branch off it."""
-    cohort = part.get("cohort", {})
-    if part["kind"] in ("audit", "pool", "study"):
-        yield from _table_flow(part, cohort)
-    elif part["kind"] == "trust":
-        yield cohort["images"], "images listed", []
-        outcomes = []
-        for name, model in part["models"].items():
-            outcomes.append((model["trust"]["paper"]["n"], f"scored for “{name}”"))
-            outcomes.append((sum(model["excluded"].values()), f"images left out for “{name}”"))
-        yield cohort["diseased"], "labelled diseased", outcomes
-    elif part["kind"] == "survey":
-        scored = [(group["score"]["n"], f"in {name}") for name, group in part["groups"].items()]
-        left = sum(sum(group["left_out"].values()) for group in part["groups"].values())
-        total = sum(n for n, _ in scored)
-        yield total + left, "responses read", [(left, "left out as blank or unfinished")]
-        yield total, "responses scored", scored if len(scored) > 1 else []
-
-
-def _table_flow(part: Json, cohort: Json) -> Iterator[tuple[int, str, list[tuple[int, str]]]]:
-    reasons = {"missing_truth": "true outcome", "missing_prediction": "prediction"}
-    left = [
-        (cohort[k], f"left out for want of a {what}") for k, what in reasons.items() if k in cohort
-    ]
-    yield cohort["rows"], "rows read", left
-    analysed = cohort.get("audited") or cohort["analysed"]
-    patients = cohort["patients"]
-    whose = f", from {patients:,} patients" if patients and patients < analysed else ""
-    outcomes = [
-        (n, f"with outcome “{label}”{' (positive)' * (label == part['positive'])}")
-        for label, n in cohort["classes"].items()
-    ]
-    yield analysed, f"rows analysed{whose}", outcomes
-    covered = part["protocol"]["coverage"]["k"]
-    yield covered, "decided by the protocol", [(analysed - covered, "others left undecided")]

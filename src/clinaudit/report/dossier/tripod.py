@@ -5,10 +5,9 @@ The numbers are the checklist's; the wording is ours.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
-Json = Mapping[str, Any]
+from clinaudit.results.dossier import DossierData, count_sites, is_audit_or_pool, is_trust
 
 ITEMS = {
     "1": "Title naming the population and outcome",
@@ -66,19 +65,19 @@ ITEMS = {
 }
 
 
-def rows(data: Json) -> list[dict[str, Any]]:
+def rows(data: DossierData, *, has_flow: bool) -> list[dict[str, str | None]]:
     """Each item with the authors' statement and the parts of the dossier that bear on it."""
-    places = dict(_places(data))
+    statements, places = data["tripod"], dict(_places(data, has_flow))
     return [
-        {"item": item, "topic": topic, "said": data["tripod"].get(item), "see": places.get(item)}
+        {"item": item, "topic": topic, "statement": statements.get(item), "see": places.get(item)}
         for item, topic in ITEMS.items()
     ]
 
 
-def _places(data: Json) -> Iterator[tuple[str, str]]:
-    shown = [part for part in data["evidence"].values() if not part.get("withheld")]
+def _places(data: DossierData, has_flow: bool) -> Iterator[tuple[str, str]]:
+    shown = [part for part in data["evidence"].values() if "withheld" not in part]
     kinds = {part["kind"] for part in shown}
-    models = [m for part in shown for m in part.get("models", {}).values() if isinstance(m, dict)]
+    audits = [part for part in shown if is_audit_or_pool(part) or is_trust(part)]
     yield "1", "the title"
     yield "2", "the first page"
     yield "3b", "Intended use"
@@ -88,13 +87,13 @@ def _places(data: Json) -> Iterator[tuple[str, str]]:
     if kinds & {"audit", "pool", "trust", "study"}:
         yield "12e", "Evidence and Glossary"
         yield "23a", "Evidence"
-        if not data["hide_below"]:
+        if has_flow:
             yield from ((item, "Cohort flow") for item in ("20a", "21"))
     if "audit" in kinds:
         yield "11", "Cohort flow, for missing outcomes and predictions"
-    if any(model.get("groups") for model in models):
+    if any(model.get("groups") for part in audits for model in part["models"].values()):
         yield "14", "Evidence, for results by group"
     if "study" in kinds:
         yield from ((item, "Evidence, for the study's own models") for item in ("12a", "12c"))
-    if any(part["kind"] == "pool" and len(part["sites"]) > 1 for part in shown):
+    if any(count_sites(part) > 1 for part in shown):
         yield from ((item, "Evidence, for results by site") for item in ("12d", "23b"))

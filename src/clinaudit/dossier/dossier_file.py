@@ -2,38 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
+from pydantic import BeforeValidator, Field, StringConstraints
 
 from clinaudit import report
 from clinaudit.documents import Document
-from clinaudit.dossier.criteria import Criteria, Criterion, load_criteria
-from clinaudit.dossier.shares import file_of, whole
-from clinaudit.errors import InputError, quoted, suggestion
+from clinaudit.dossier.criteria import Criteria, Criterion, StrictModel, load_criteria
+from clinaudit.dossier.stored_audits import reporting_damage, results_file
+from clinaudit.errors import FILE_KEYS, InputError, option, quoted, suggestion
 from clinaudit.files import StrPath, sha256
 from clinaudit.report.dossier.tripod import ITEMS
-from clinaudit.results import Json, Result
-
-
-def _as_list(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
-
+from clinaudit.results import Result
+from clinaudit.results.dossier import Evidence, Source
+from clinaudit.stats.seeds import check_seed
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-Texts = Annotated[list[Text], BeforeValidator(_as_list)]
+Texts = Annotated[list[Text], BeforeValidator(lambda x: x if isinstance(x, list) else [x])]
 Label = Annotated[str, BeforeValidator(str)]
 
 
-class _Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
-
-
-class _Run(_Strict):
+class _Run(StrictModel):
     """The options that a file may set. Those that run code, use the network, write files or
     put patients in the report are absent, so only the caller can turn them on."""
 
@@ -42,9 +36,9 @@ class _Run(_Strict):
     PATHS: ClassVar[tuple[str, ...]]
     PERMISSIONS: ClassVar[tuple[str, ...]] = ()
 
-    run: str | None = None
+    run: str = Field(exclude=True)
     sheet: Text | None = None
-    seed: int | None = Field(None, ge=0, lt=2**32)
+    random_state: int | None = Field(None, alias="seed")
 
 
 class _Tabular(_Run):
@@ -57,7 +51,7 @@ class _Tabular(_Run):
 
 
 class _Audit(_Tabular):
-    MODULE = "adherence.auditing"
+    MODULE = "clinaudit"
     PATHS = ("data", "protocol", "models", "explanations", "predictions_table")
     PERMISSIONS = ("allow_pickle", "jobs")
 
@@ -75,7 +69,7 @@ class _Audit(_Tabular):
 
 
 class _Study(_Tabular):
-    MODULE = "learning"
+    MODULE = "clinaudit.learning"
     PATHS = ("data", "protocol")
     PERMISSIONS = ("jobs",)
 
@@ -90,7 +84,7 @@ class _Study(_Tabular):
 
 
 class _Trust(_Run):
-    MODULE = "imaging"
+    MODULE = "clinaudit.imaging"
     PATHS = ("manifest", "models", "annotations")
     PERMISSIONS = ("allow_code", "jobs")
 
@@ -113,7 +107,7 @@ class _Trust(_Run):
 
 
 class _Survey(_Run):
-    MODULE = "surveys"
+    MODULE = "clinaudit.surveys"
     PATHS = ("data", "dictionary")
 
     data: Texts
@@ -134,31 +128,35 @@ _RUNS: dict[str, type[_Run]] = {
 }
 
 
-class DossierFile(_Strict):
+class _Content(StrictModel):
     format: Literal[1] = 1
     # Both print whole on the first page.
     title: Annotated[Text, StringConstraints(max_length=150)]
     intended_use: Annotated[Text, StringConstraints(max_length=800)]
-    limits: Texts = []
-    evidence: dict[str, Any] = Field(min_length=1, max_length=30)
-    criteria: list[Criterion] = []
+    limits: Texts = Field(default_factory=list)
+    evidence: dict[str, object] = Field(min_length=1, max_length=30)
+    criteria: list[Criterion] = Field(default_factory=list)
     criteria_file: Text | None = None
-    tripod: dict[str, Text] = {}
+    tripod: dict[str, Text] = Field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class Plan:
-    """A dossier file, checked whole before any analysis starts."""
+class DossierFile:
+    """A dossier file, checked whole before any analysis starts.
+
+    Each of its ``entries`` is the path of stored results, or the options of a run.
+    """
 
     document: Document
-    content: DossierFile
+    content: _Content
     criteria: list[Criteria]
-    steps: dict[str, Path | _Run]
+    entries: dict[str, Path | _Run]
 
     @classmethod
-    def read(cls, path: StrPath) -> Plan:
+    def read(cls, path: StrPath) -> DossierFile:
+        """Read and check the file, and the criteria file that it names."""
         document, folder = Document.read(path), Path(path).absolute().parent
-        content = document.validate(DossierFile)
+        content = document.validate(_Content)
         for item in content.tripod.keys() - ITEMS.keys():
             raise InputError(
                 f"{document.place('tripod', item)}: TRIPOD+AI has no item {quoted(item)}. "
@@ -169,32 +167,45 @@ class Plan:
             criteria.append(Criteria._listed_in(document, content.criteria, None))
         if content.criteria_file:
             criteria.append(load_criteria(folder / content.criteria_file))
-        entries = document.content["evidence"]
-        steps = {str(name): _step(document, name, folder) for name in entries}
-        return cls(document, content, criteria, steps)
+        entries = {
+            str(name): _entry(document, name, folder) for name in document.content["evidence"]
+        }
+        return cls(document, content, criteria, entries)
 
-    def evidence(self, name: str, **permissions: Any) -> tuple[Json, Json]:
+    def evidence(self, name: str, **permissions: object) -> tuple[Evidence, Source]:
         """The results of one entry, and where they came from."""
-        step, written = self.steps[name], self.content.evidence[name]
-        try:
-            if isinstance(step, Path):
-                return _gathered(step), {"gathered": written, "sha256": sha256(file_of(step))}
-            data = _run(step, Path(self.document.source).absolute().parent, permissions)
-            return data, {"options": step.model_dump(exclude_none=True, exclude={"run"})}
-        except InputError as error:
-            raise type(error)(f"{self.document.place('evidence', name)}: {error}") from error
+        entry = self.entries[name]
+        with _errors_at(self.document.place("evidence", name), entry):
+            if isinstance(entry, Path):
+                path = str(self.content.evidence[name])
+                return _load(entry), Source(gathered=path, sha256=sha256(results_file(entry)))
+            data = _run(entry, Path(self.document.source).absolute().parent, permissions)
+            return data, Source(options=entry.model_dump(exclude_none=True, by_alias=True))
 
 
-def _step(document: Document, name: Any, folder: Path) -> Path | _Run:
+@contextmanager
+def _errors_at(place: str, entry: Path | _Run) -> Iterator[None]:
+    """Make errors give the entry's line, and name its options by the file's own keys."""
+    fields = {} if isinstance(entry, Path) else type(entry).model_fields
+    token = FILE_KEYS.set({name: field.alias or name for name, field in fields.items()})
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{place}: {error}") from error
+    finally:
+        FILE_KEYS.reset(token)
+
+
+def _entry(document: Document, name: str, folder: Path) -> Path | _Run:
     entry, place = document.content["evidence"][name], document.place("evidence", name)
     if isinstance(entry, str):
         return folder / entry
     if not isinstance(entry, dict):
         raise InputError(f"{place}: give the path of stored results, or the options of a run.")
-    for flag in {str(key).replace("_", "-") for key in entry} & {"allow-pickle", "allow-code"}:
+    for key in {str(key).replace("-", "_") for key in entry} & {"allow_pickle", "allow_code"}:
         raise InputError(
             f"{place}: a dossier file cannot allow code to run. Remove that line, and give "
-            f"--{flag} on the command line if you trust the model's source."
+            f"{option(key, True)} yourself if you trust the model's source."
         )
     kind = str(entry.setdefault("run", str(name)))
     if kind not in _RUNS:
@@ -202,37 +213,40 @@ def _step(document: Document, name: Any, folder: Path) -> Path | _Run:
             f"{place}: {quoted(kind)} is not an analysis that a dossier runs; name one with "
             f"'run:'. {suggestion(kind, _RUNS)}"
         )
-    return Document(document.source, entry).validate(_RUNS[kind])
+    run = Document(document.source, entry).validate(_RUNS[kind])
+    with _errors_at(document.place("evidence", name, "seed"), run):
+        check_seed(run.random_state)
+    return run
 
 
-def _gathered(path: Path) -> Json:
-    data = Result.load(path).to_dict()
+def _load(path: Path) -> Evidence:
+    data: Evidence = Result.load(path).data
     if data["kind"] == "dossier":
         raise InputError(f"{path} is itself a dossier. Name the results that it gathered.")
-    with whole(path):
+    with reporting_damage(path):
         report.findings(data)
     return data
 
 
-def _run(step: _Run, folder: Path, permissions: dict[str, Any]) -> Json:
-    options = step.model_dump(exclude_none=True, exclude={"run"})
-    for key in options.keys() & step.PATHS:
-        place = _model_in if isinstance(step, _Trust) and key == "models" else Path.joinpath
-        options[key] = _each(options[key], place, folder)
-    if "seed" in options:
-        options["random_state"] = options.pop("seed")
-    options |= {key: permissions[key] for key in step.PERMISSIONS}
-    analyse = getattr(import_module(f"clinaudit.{step.MODULE}"), str(step.run))
-    return dict(analyse(options.pop(step.PATHS[0]), **options).to_dict())
+def _run(run: _Run, folder: Path, permissions: dict[str, object]) -> Evidence:
+    options = run.model_dump(exclude_none=True)
+    for key in options.keys() & run.PATHS:
+        locate = _image_model if isinstance(run, _Trust) and key == "models" else Path.joinpath
+        options[key] = _under(folder, options[key], locate)
+    options |= {key: permissions[key] for key in run.PERMISSIONS}
+    analyse = getattr(import_module(run.MODULE), run.run)
+    return analyse(options.pop(run.PATHS[0]), **options).data
 
 
-def _each(value: Any, place: Callable[[Path, str], Any], folder: Path) -> Any:
-    if isinstance(value, dict):
-        return {name: place(folder, path) for name, path in value.items()}
-    return [place(folder, v) for v in value] if isinstance(value, list) else place(folder, value)
+def _under(
+    folder: Path, paths: str | list[str] | dict[str, str], locate: Callable[[Path, str], object]
+) -> object:
+    if isinstance(paths, dict):
+        return {name: locate(folder, path) for name, path in paths.items()}
+    return [locate(folder, p) for p in paths] if isinstance(paths, list) else locate(folder, paths)
 
 
-def _model_in(folder: Path, model: str) -> str:
+def _image_model(folder: Path, model: str) -> str:
     """A path, ``ARCHITECTURE:WEIGHTS``, ``FILE.py:NAME`` or an import path, under ``folder``."""
     first, colon, second = model.partition(":")
     if not colon or first.endswith(".py") or (folder / model).exists():
