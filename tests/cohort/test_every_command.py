@@ -20,7 +20,7 @@ ILL = np.arange(ROWS) // 2 % 2 == 0
 BLANKS = "'patient' is missing in 4 of 46 rows. Each of them counts as a patient of its own."
 
 PROTOCOL = "format: 1\nname: Rule\nrules: [{if: %s, then: ill}]\notherwise: well\n"
-GROUPS = ["site", "age:50", "AGE:40,60", "site*age:50", "site"]
+GROUPS = ["site", "age:50", "age:40,60", "site*age:50", "site"]
 COMMANDS = {
     "audit": "audit cohort.csv --protocol rule.yaml --truth label --prediction prediction "
     "--features marker --leaves 2",
@@ -131,11 +131,11 @@ def test_the_same_groups(run, command):
         name: [(value, group["performance"]["accuracy"]["n"]) for value, group in groups.items()]
         for name, groups in model["groups"].items()
     }
-    assert list(sizes) == ["site", "age", "AGE:40,60", "site × age"]
+    assert list(sizes) == ["site", "age", "age:40,60", "site × age"]
     assert sizes["site"] == [("North", 24), ("south", 15), ("(missing)", 7)]
     assert sizes["age"] == [("under 50", 19), ("50 or more", 18), ("(missing)", 9)]
     bands = [("under 40", 10), ("40 to under 60", 18), ("60 or more", 9), ("(missing)", 9)]
-    assert sizes["AGE:40,60"] == bands
+    assert sizes["age:40,60"] == bands
     assert sizes["site × age"][0] == ("North × under 50", 9)
 
 

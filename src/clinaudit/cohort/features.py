@@ -232,6 +232,3 @@ def _guess(values: Floats, codes: Codes, train: Mask, categorical: bool) -> Code
     leaves = 4 * (codes.max() + 1)
     tree = DecisionTreeClassifier(max_leaf_nodes=leaves, class_weight="balanced", random_state=0)
     return tree.fit(ranks[train], codes[train]).predict(ranks[~train])
-
-
-giveaways = leakage_cautions

@@ -26,7 +26,7 @@ from clinaudit.tables import Partition, Table
 SAMPLE_ROWS = 10_000  # rows kept with their features, to extract rules from
 EXACT_ROWS = 200_000  # rows kept with their risks; a larger table's risks are also binned
 # In a table larger than the sample, patients are resampled in this many random buckets.
-PATIENT_BUCKETS = LOTS = 4096
+PATIENT_BUCKETS = 4096
 
 
 @dataclass(frozen=True)
