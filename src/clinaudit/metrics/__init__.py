@@ -1,15 +1,8 @@
 """Each metric defined once, from counts. Internal."""
 
 from clinaudit.metrics.metric import Decisions, Family, Metric, MetricEstimates, ratio
-from clinaudit.metrics.registry import (
-    all_metrics,
-    count_metrics,
-    count_table,
-    get_metric,
-    performance,
-    relative,
-    table_value,
-)
+from clinaudit.metrics.registry import all_metrics, count_metrics, get_metric
+from clinaudit.metrics.tables import count_table, performance, table_value
 
 __all__ = [
     "Decisions",
@@ -22,6 +15,5 @@ __all__ = [
     "get_metric",
     "performance",
     "ratio",
-    "relative",
     "table_value",
 ]

@@ -6,7 +6,7 @@ from typing_extensions import TypedDict
 
 from clinaudit.adherence.decisions.deployment import net_benefits
 from clinaudit.adherence.risks.calibration import calibration
-from clinaudit.adherence.risks.discrimination import auc_difference, class_aucs, roc_auc
+from clinaudit.adherence.risks.discrimination import roc_auc
 from clinaudit.adherence.risks.distribution import Risks
 from clinaudit.adherence.streaming.risk_counts import THRESHOLDS, RiskCounts
 from clinaudit.metrics import Decisions, get_metric
@@ -14,9 +14,6 @@ from clinaudit.metrics.estimates import estimate
 from clinaudit.results.audit_risks import Calibration, ThresholdFigures
 from clinaudit.stats import Estimate
 from clinaudit.stats.contingency import Cells
-
-RiskTally = RiskCounts
-__all__ = ["RiskTally", "auc_difference", "class_aucs", "risk_figures"]
 
 
 class RiskEstimates(TypedDict):
