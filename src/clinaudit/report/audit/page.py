@@ -66,9 +66,4 @@ def body(data: AuditData, attachments: AuditAttachments) -> Markup:
 
 def unit(cohort: CohortFlow) -> str:
     """What the counts count: patients, or rows if a patient can have several."""
-    cohort = cohort.get("cohort", cohort)  # type: ignore[assignment]
     return "patient" if cohort["patients"] == cohort["audited"] else "row"
-
-
-def _trade(data, name):  # type: ignore[no-untyped-def]
-    return changes.finding(name, data["models"][name], data["positive"], unit(data["cohort"]))
