@@ -1,3 +1,4 @@
+import gzip
 import json
 import re
 import shlex
@@ -201,25 +202,25 @@ def test_stored_results_of_another_kind_or_format(cli, written, folder, change, 
     assert not (folder / "never").exists()
 
 
-@pytest.mark.parametrize("hide_below", [None, 5])
-@pytest.mark.parametrize("stored", sorted(STORED.glob("*/results.json")), ids=lambda p: p.parts[-2])
-def test_every_kind_of_stored_result_is_evidence(written, stored, hide_below):
-    if json.loads(stored.read_text())["kind"] == "dossier":
-        with pytest.raises(InputError, match="itself a dossier"):
-            dossier(written(f"evidence: {{it: '{stored}'}}"))
-        return
-    result = dossier(written(f"evidence: {{it: '{stored}'}}"), hide_below=hide_below)
-    assert "it: " in result.summary()
-    if not hide_below and stored.parts[-2] in ("check", "hidden", "review", "similarity", "train"):
-        page = result.to_html()
-        assert "(it)" in page and "Evidence: it" in page and "See Cohort flow" not in page
+@pytest.mark.parametrize(
+    "name", ["check", "hidden", "review", "similarity", "study", "sus", "train", "trust"]
+)
+def test_stored_results_of_any_kind_are_evidence(written, folder, name):
+    stored = gzip.decompress((STORED / name / "results.json.gz").read_bytes())
+    (folder / "any.json").write_bytes(stored)
+    path = written("evidence: {it: any.json}")
+    page = dossier(path).to_html()
+    assert "Evidence: it" in page
+    assert ("See Cohort flow" in page) == (name in ("study", "trust"))
+    hidden = dossier(path, hide_below=5)
+    assert ("Withheld, as its small counts" in hidden.to_html()) == (name not in ("hidden", "sus"))
 
 
 @pytest.mark.parametrize(
     ("options", "key"),
     [
         ("predictions: a, groups: 'age:65,40'", "'groups'"),
-        ("predictions: a, positive: 7", "'positive"),
+        ("predictions: a, patient: nobody", "'patient'"),
         ("predictions: a, seed: -1", "'seed' must be"),
     ],
 )

@@ -225,6 +225,8 @@ def _load(path: Path) -> Evidence:
         raise InputError(f"{path} is itself a dossier. Name the results that it gathered.")
     with reporting_damage(path):
         report.findings(data)
+        if not isinstance(data["software"], dict):
+            raise TypeError("it does not name the software that made it")
     return data
 
 
