@@ -76,6 +76,16 @@ def test_a_partition_is_a_reference_that_notices_change(tmp_path, small_partitio
         partition.read()
 
 
+@pytest.mark.parametrize("name", ["a.csv", "a.csv.gz"])
+def test_a_process_parses_a_file_once(tmp_path, small_partitions, cohort, name, monkeypatch):
+    monkeypatch.setattr("clinaudit.tables.spool.MEMORY_BYTES", 1000)
+    WRITERS[name](cohort, tmp_path / name)
+    table = open_table(tmp_path / name)
+    in_workers = [pickle.loads(pickle.dumps(part)).read() for part in table.partitions()]
+    monkeypatch.delattr("pyarrow.csv.read_csv")
+    pd.testing.assert_frame_equal(table.read(), pd.concat(in_workers))
+
+
 def test_a_late_fault_gets_its_row(tmp_path, small_partitions):
     (tmp_path / "a.csv").write_text("a,b\n" + '1,"x\ny"\n' * N + "1,2,3\n")
     with pytest.raises(InputError, match=f"row {N + 2}: 3 cells"):

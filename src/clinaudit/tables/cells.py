@@ -56,22 +56,31 @@ def _is_blank(cells: pa.Array) -> pa.Array:
     return pc.equal(pc.utf8_trim_whitespace(cells), "")
 
 
+def is_filled(cells: pa.DictionaryArray) -> NDArray[np.bool_]:
+    """Which cells hold more than spaces."""
+    return ~_is_blank(cells.dictionary).to_numpy(zero_copy_only=False)[cells.indices.to_numpy()]
+
+
 @dataclass(frozen=True)
 class Block:
-    """Rows of text cells, column by column, with each row's number in the file."""
+    """Rows of text cells, column by column, with each row's number in the file.
+
+    Columns are dictionary-encoded, so that each distinct text is checked and converted once.
+    """
 
     rows: NDArray[np.int64]
-    columns: list[pa.Array]
+    columns: list[pa.DictionaryArray]
 
     def without_empty_rows(self) -> Block:
         """The rows in which some cell is filled."""
-        empty = np.arange(len(self.rows))
+        filled = np.zeros(len(self.rows), dtype=bool)
         for cells in self.columns:
-            empty = empty[_is_blank(cells.take(empty)).to_numpy(zero_copy_only=False)]
-            if not empty.size:
+            filled |= is_filled(cells)
+            if filled.all():
                 return self
-        kept = np.delete(np.arange(len(self.rows)), empty)
-        return Block(self.rows[kept], [cells.take(kept) for cells in self.columns])
+        # Encoded afresh, or the blanks of the empty rows would count as missing values.
+        kept = [cells.filter(filled).dictionary_decode() for cells in self.columns]
+        return Block(self.rows[filled], [cells.dictionary_encode() for cells in kept])
 
 
 @dataclass
@@ -86,10 +95,10 @@ class _Evidence:
     markers: set[str] = field(default_factory=set)
     doubtful: tuple[int, str] | None = None
 
-    def see(self, cells: pa.Array, rows: NDArray[np.int64]) -> None:
+    def see(self, cells: pa.DictionaryArray, rows: NDArray[np.int64]) -> None:
         if not self.styles:
             return
-        values = pc.utf8_trim_whitespace(pc.unique(cells))
+        values = distinct = pc.utf8_trim_whitespace(cells.dictionary)
         if self.repeats is None:
             self.repeats = len(values) <= len(cells) / 2
         self.filled |= pc.any(pc.not_equal(values, "")).as_py()
@@ -109,7 +118,7 @@ class _Evidence:
         ]
         if len(self.styles) > 1 and self.doubtful is None:
             for value in values.filter(pc.match_substring_regex(values, "[.,]"))[:1]:
-                at = pc.index(pc.utf8_trim_whitespace(cells), value).as_py()
+                at = pc.index(distinct.take(cells.indices), value).as_py()
                 self.doubtful = (int(rows[at]), value.as_py())
 
     def kind(self, streamed: bool) -> Kind:
@@ -153,9 +162,11 @@ class Schema:
         arrays = {}
         for name in names:
             position, kind = self.columns[name]
-            arrays[name] = (_digits if name in self.identifiers else _convert)(
-                block.columns[position], kind
+            cells, convert = (
+                block.columns[position],
+                _digits if name in self.identifiers else _convert,
             )
+            arrays[name] = convert(cells.dictionary, kind).take(cells.indices)
         index = pd.Index(block.rows)
         return pa.table(arrays).to_pandas().set_axis(index) if arrays else pd.DataFrame(index=index)
 
@@ -183,8 +194,8 @@ class TypeInference:
             self._refuse_units_row(block)
         self.last = block
         for name, evidence, cells in zip(self.names, self.evidence, block.columns, strict=True):
-            if pc.max(pc.binary_length(cells)).as_py() > limits.MAX_CELL_CHARACTERS:
-                longest = pc.max(pc.utf8_length(cells)).as_py()
+            if pc.max(pc.binary_length(cells.dictionary)).as_py() > limits.MAX_CELL_CHARACTERS:
+                longest = pc.max(pc.utf8_length(cells.dictionary)).as_py()
                 limits.check_cell(f"{self.name}, column {quoted(name)},", longest)
             evidence.see(cells, block.rows)
 
@@ -251,7 +262,7 @@ class TypeInference:
             return
         cells = next(cells for cells in self.last.columns if cells[-1].as_py().strip())
         label = cells[-1].as_py()
-        alone = pc.index(cells, label).as_py() == len(cells) - 1
+        alone = pc.index(cells.indices, cells.indices[-1]).as_py() == len(cells) - 1
         if alone and label.strip().rstrip(":").casefold() in _SUMMARIES:
             raise InputError(
                 f"{self.name}, row {self.last.rows[-1]}: {quoted(label)} starts a row of totals "
@@ -274,13 +285,12 @@ def _numbers(cells: pa.Array, kind: Kind) -> pa.Array:
     if kind != "comma":
         with suppress(pa.ArrowInvalid):
             return _blanked(cells, pc.equal(cells, "")).cast(pa.float64())
-    return _digits(cells, kind, pa.float64())
+    return _digits(cells, kind).cast(pa.float64())
 
 
-def _digits(cells: pa.Array, kind: Kind, to: pa.DataType | None = None) -> pa.Array:
-    """Numbers with a decimal point and no separators: as text, or cast ``to`` a type."""
-    encoded = cells.dictionary_encode()
-    text = pc.utf8_trim_whitespace(encoded.dictionary)
+def _digits(cells: pa.Array, kind: Kind) -> pa.Array:
+    """Numbers as text, with a decimal point and no separators."""
+    text = pc.utf8_trim_whitespace(cells)
     text = _blanked(text, _among(text, MISSING_NUMBERS))
     text = pc.replace_substring_regex(text, f"[{'.' if kind == 'comma' else ','}{_SPACERS}]", "")
-    return pc.replace_substring(text, ",", ".").cast(to or text.type).take(encoded.indices)
+    return pc.replace_substring(text, ",", ".")

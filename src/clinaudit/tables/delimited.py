@@ -17,6 +17,7 @@ from clinaudit.files import naming
 from clinaudit.tables import limits
 from clinaudit.tables.cells import Schema, TypeInference
 from clinaudit.tables.dialect import Dialect, check_cells, layout, unfinished
+from clinaudit.tables.spool import Spool
 from clinaudit.tables.table import Partition, Table, changed
 
 BLOCK_BYTES = limits.MAX_ROW_BYTES
@@ -34,14 +35,15 @@ class _Span:
 
 
 def open_delimited(path: Path, name: str, *, zipped: bool, as_text: bool) -> Table:
-    """Check every row and settle the column types, holding one block at a time."""
+    """Parse and check every row, and settle the column types, holding one block at a time."""
     with _reading(path, name, zipped) as read:
         head = read(BLOCK_BYTES)
     dialect, header, header_row, offset = layout(head, name, cut=len(head) == BLOCK_BYTES)
     del head
     padded = (header + [""] * dialect.width)[: dialect.width]
     inference = TypeInference(name, padded, separator=dialect.separator, as_text=as_text)
-    spans = []
+    spans: list[_Span] = []
+    spool = Spool()
     with _reading(path, name, zipped) as read:
         read(offset)
         row, pending = header_row + 1, b""
@@ -54,12 +56,14 @@ def open_delimited(path: Path, name: str, *, zipped: bool, as_text: bool) -> Tab
             block, count = dialect.parse(raw, row)
             check_cells(block, dialect, len(header), quotes=b'"' in raw)
             inference.see(block)
+            if spans or pending or not at_end:
+                spool.put(offset, block)
             spans.append(_Span(offset, len(raw), zlib.crc32(raw), row, len(block.rows)))
             offset, row = offset + len(raw), row + count
     if len(spans) == 1:
         return inference.in_memory(block, path)
     n_rows = sum(span.n_rows for span in spans)
-    file = partial(_File, path.resolve(), zipped, dialect)
+    file = partial(_File, path.resolve(), zipped, dialect, spool)
 
     def streamed(schema: Schema) -> Table:
         split = partial(file(schema).split, spans)
@@ -94,6 +98,7 @@ class _File:
     path: Path
     zipped: bool
     dialect: Dialect
+    spool: Spool
     schema: Schema
 
     def split(self, spans: list[_Span], columns: list[str]) -> Iterator[Partition]:
@@ -114,4 +119,6 @@ class _File:
                 raw = file.read(span.size)
         if zlib.crc32(raw) != span.checksum:
             raise changed(self.path)
-        return self.schema.frame(self.dialect.parse(raw, span.first_row)[0], columns)
+        # A worker has no spool, and parses its own block.
+        block = self.spool.get(span.offset) or self.dialect.parse(raw, span.first_row)[0]
+        return self.schema.frame(block, columns)

@@ -8,6 +8,7 @@ import re
 import warnings
 from codecs import BOM_UTF8
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -19,12 +20,13 @@ import pyarrow.csv
 
 from clinaudit.errors import ClinauditWarning, InputError, quoted
 from clinaudit.tables import limits
-from clinaudit.tables.cells import Block
+from clinaudit.tables.cells import Block, is_filled
 from clinaudit.tables.header import SAMPLE_ROWS, find_header
 
 # When two fit equally well, the commas are more likely to be decimal marks or prose.
 _SEPARATORS = "\t;,|"
 _QUOTED = rb'"[^"]*+(?:""[^"]*+)*+"'
+_TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class Dialect:
         # Usually every quotation mark is at a cell's edge, which is much quicker to check.
         edge = re.escape(self.separator).encode() + rb"\r\n"
         tidy = rb'(?:[^"]*+(?<![^%b])%b(?=[%b]))*+[^"]*+' % (edge, _QUOTED, edge)
-        if re.compile(tidy).fullmatch(raw, 0, end):
+        if b'"' not in raw or re.compile(tidy).fullmatch(raw, 0, end):
             return end
         rows = re.compile(rb"(?:%b)*+" % self.row).match(raw, 0, end)
         return rows.end() if rows else 0
@@ -62,7 +64,7 @@ class Dialect:
             raw = re.sub(rb"(?<![^%b\r\n]) *+(%b) *" % (re.escape(mark), _QUOTED), rb"\1", raw)
         if raw.startswith(BOM_UTF8):
             raw = BOM_UTF8 + raw  # Arrow drops one, which here belongs to a cell.
-        lines = max(raw.count(b"\n"), raw.count(b"\r"))
+        lines = max((raw.count(end) for end in b"\r\n" if end in raw), default=0)
         remedy = "Delete the empty rows."
         limits.check(self.name, lines * self.width, 64_000_000, "empty cells in a run", remedy)
         blank: list[int] = []
@@ -84,12 +86,12 @@ class Dialect:
                 ),
                 pyarrow.csv.ParseOptions(
                     delimiter=self.separator,
-                    newlines_in_values=True,
+                    newlines_in_values=b'"' in raw,
                     ignore_empty_lines=False,
                     invalid_row_handler=on_odd_row,
                 ),
                 pyarrow.csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+                    column_types=dict.fromkeys(names, _TEXT), check_utf8=False
                 ),
             )
         except pa.ArrowInvalid:
@@ -154,12 +156,8 @@ def layout(head: bytes, name: str, *, cut: bool) -> tuple[Dialect, list[str], in
 def _sample(text: str, separator: str) -> list[list[str]]:
     lines = io.StringIO(text[:2_000_000], newline="")
     rows: list[list[str]] = []
-    try:
-        rows.extend(
-            islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), SAMPLE_ROWS)
-        )
-    except csv.Error:
-        return rows  # An overlong cell, which gets its own message when that row is reached.
+    with suppress(csv.Error):  # An overlong cell gets its own message when its row is reached.
+        rows += islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), SAMPLE_ROWS)
     return rows
 
 
@@ -191,11 +189,10 @@ def unfinished(name: str, row: int, raw: bytes) -> InputError:
 def check_cells(block: Block, dialect: Dialect, n_names: int, *, quotes: bool) -> None:
     """Catch values beyond the header's last cell, and rows swallowed between two stray quotes."""
     for cells in block.columns[n_names:]:
-        at = pc.index(pc.not_equal(pc.utf8_trim_whitespace(cells), ""), True).as_py()
-        if at >= 0:
-            raise dialect.ragged(block.rows[at], dialect.width, n_names)
+        if (beyond := block.rows[is_filled(cells)]).size:
+            raise dialect.ragged(beyond[0], dialect.width, n_names)
     for cells in block.columns if quotes and dialect.width > 2 else ():
-        broken = pc.indices_nonzero(pc.match_substring(cells, "\n"))
+        broken = pc.indices_nonzero(pc.match_substring(cells.dictionary, "\n").take(cells.indices))
         for at, cell in zip(broken.to_pylist(), cells.take(broken).to_pylist(), strict=True):
             if cell.count(dialect.separator) == cell.count("\n") * (dialect.width - 1):
                 warnings.warn(

@@ -33,7 +33,8 @@ def open_workbook(
     position = find_header(rows[:SAMPLE_ROWS], name)
     header, body = rows[position], rows[position + 1 :]
     cells = [pa.array([row[at] for row in body], pa.string()) for at in range(len(header))]
-    block = Block(np.arange(len(body)) + position + 2, cells).without_empty_rows()
+    encoded = [column.dictionary_encode() for column in cells]
+    block = Block(np.arange(len(body)) + position + 2, encoded).without_empty_rows()
     inference = TypeInference(name, header, separator=None, as_text=as_text)
     inference.see(block)
     return inference.in_memory(block, path)
