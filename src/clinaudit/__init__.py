@@ -17,6 +17,7 @@ from clinaudit.errors import ClinauditWarning, InputError
 if TYPE_CHECKING:
     from clinaudit.adherence.auditing import audit
     from clinaudit.adherence.result import AuditResult
+    from clinaudit.adherence.rule_similarity import SimilarityResult, similarity
     from clinaudit.adherence.scorers import (
         relative_accuracy,
         relative_scorer,
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
     from clinaudit.rules.extraction.trees import rules_from_tree
     from clinaudit.rules.loading import load_protocol, parse_protocol
     from clinaudit.rules.ruleset import RuleSet
-    from clinaudit.rules.similarity.analysis import SimilarityResult, similarity
 
 _HOMES = {
     "audit": "adherence.auditing",
@@ -39,8 +39,8 @@ _HOMES = {
     "relative_specificity": "adherence.scorers",
     "CheckResult": "rules.checking.analysis",
     "check_protocol": "rules.checking.analysis",
-    "SimilarityResult": "rules.similarity.analysis",
-    "similarity": "rules.similarity.analysis",
+    "SimilarityResult": "adherence.rule_similarity",
+    "similarity": "adherence.rule_similarity",
     "rules_from_tree": "rules.extraction.trees",
     "load_protocol": "rules.loading",
     "parse_protocol": "rules.loading",

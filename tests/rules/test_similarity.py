@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 from scipy.spatial import distance
 
+from clinaudit.adherence.rule_similarity import similarity
 from clinaudit.errors import ClinauditWarning, InputError
 from clinaudit.rules import load_protocol
 from clinaudit.rules.evaluation.explanations import explain
 from clinaudit.rules.extraction.surrogate import extract_rules
-from clinaudit.rules.similarity.analysis import similarity
 from clinaudit.rules.similarity.grid import Grid
 
 PATIENTS = {"Glucose": [150, 90, 44, 199], "BMI": [35, 22, 67, 18], "Age": [50, 25, 21, 81]}

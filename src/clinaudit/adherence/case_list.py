@@ -44,7 +44,9 @@ def _cases(
     protocol = None if spec.roles.protocol else explain(spec.protocol, columns)
     by_protocol: dict[str, object] = {"protocol_rule": None, "protocol_reason": None}
     if protocol is not None:
-        by_protocol["protocol_rule"] = spec.protocol.verdicts(protocol.decisions, columns)["rule"]
+        by_protocol["protocol_rule"] = spec.protocol.decision_table(protocol.decisions, columns)[
+            "rule"
+        ]
         by_protocol["protocol_reason"] = reasons(protocol, columns)["reason"]
     for name, predicted in rows.predictions.items():
         masks = change_masks(rows.protocol, rows.truth, predicted)

@@ -25,7 +25,7 @@ def similarity(
     as_json: AsJson = False,
 ) -> None:
     """Measure how alike the reasons of two or more rule sets are."""
-    from clinaudit.rules.similarity import analysis
+    from clinaudit.adherence import rule_similarity as analysis
 
     result = analysis.similarity(
         data, rules, truth=truth, positive=positive, patient=patient, sheet=sheet, random_state=seed

@@ -17,7 +17,7 @@ from clinaudit._typing import Array, Codes, Floats, Mask
 from clinaudit.errors import InputError, quoted, suggestion
 from clinaudit.learning.alpha import checked_alpha, sample_weights
 from clinaudit.learning.training import Hyperparameters, Layers, TrainingSet, train_networks
-from clinaudit.predictors.base import blaming
+from clinaudit.predictors.base import as_input_error
 from clinaudit.predictors.encoding import Encoding, fingerprints
 from clinaudit.predictors.saved import State, StudyModel
 from clinaudit.rules.ruleset import RuleSet
@@ -90,7 +90,7 @@ def fit_models(
     ]
     for inputs, targets, weightings, seed in sets:
         seeded = clone(learner).set_params(**dict.fromkeys(unseeded, seed))
-        with blaming(f"{type(learner).__name__} cannot be trained on this table"):
+        with as_input_error(f"{type(learner).__name__} cannot be trained on this table"):
             models = [fit_weighted(clone(seeded), inputs, targets, w) for w in weightings]
         yield models
 

@@ -24,7 +24,7 @@ class Predicted(NamedTuple):
 
 
 @contextmanager
-def blaming(subject: str) -> Iterator[None]:
+def as_input_error(subject: str) -> Iterator[None]:
     """Turn any failure of a user's model into an `InputError` led by ``subject``."""
     try:
         yield
@@ -54,7 +54,7 @@ class Predictor(ABC):
         """Run the model on raw rows."""
         if len(frame) == 0:
             return Predicted(np.array(self.classes)[:0], np.empty((0, len(self.classes))))
-        with blaming(f"Model {quoted(self.name)} cannot predict these rows"):
+        with as_input_error(f"Model {quoted(self.name)} cannot predict these rows"):
             answers, scores = self._answer(frame)
             labels = np.asarray(answers)
             if labels.shape not in ((len(frame),), (len(frame), 1)):

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
 from clinaudit.errors import InputError, quoted
-from clinaudit.predictors.base import Predictor, blaming
+from clinaudit.predictors.base import Predictor, as_input_error
 from clinaudit.predictors.saved import StudyModel
 
 
@@ -22,7 +22,7 @@ class EstimatorPredictor(Predictor):
                 f"Model {quoted(name)} is a {type(model).__name__}, which has no predict method. "
                 "Give a fitted classifier or pipeline."
             )
-        with blaming(f"Model {quoted(name)} cannot be used"):
+        with as_input_error(f"Model {quoted(name)} cannot be used"):
             if isinstance(model, BaseEstimator):
                 if is_regressor(model):
                     raise ValueError("it is a regressor, and only classifiers can be audited")

@@ -8,7 +8,7 @@ from typing import Any
 
 from clinaudit.errors import InputError, listing, option
 from clinaudit.files import StrPath, naming
-from clinaudit.predictors.base import Predictor, blaming
+from clinaudit.predictors.base import Predictor, as_input_error
 from clinaudit.predictors.estimator import EstimatorPredictor
 from clinaudit.predictors.onnx import OnnxPredictor
 
@@ -41,7 +41,7 @@ def load_predictor(
     path = Path(source)
     if path.suffix.lower() != ".onnx":
         return EstimatorPredictor(load_model(path, allow_pickle=allow_pickle), name or path.stem)
-    with blaming(f"Cannot open {path} as an ONNX classifier"), naming(path):
+    with as_input_error(f"Cannot open {path} as an ONNX classifier"), naming(path):
         return OnnxPredictor(path, name or path.stem)
 
 
@@ -69,7 +69,7 @@ def load_model(path: StrPath, *, allow_pickle: bool = False) -> Any:
     with naming(path), path.open("rb") as file:
         start = file.read(2)
     if start == _ZIP:
-        with blaming(f"Cannot open {path} as a skops file"):
+        with as_input_error(f"Cannot open {path} as a skops file"):
             return _open_skops(path, allow_pickle)
     if not (start.startswith(_PICKLE) or {s.lower() for s in path.suffixes} & set(_PICKLES)):
         raise InputError(
@@ -83,7 +83,7 @@ def load_model(path: StrPath, *, allow_pickle: bool = False) -> Any:
         )
     import joblib
 
-    with blaming(f"Cannot open {path} as a pickle or joblib file"):
+    with as_input_error(f"Cannot open {path} as a pickle or joblib file"):
         return joblib.load(path)
 
 

@@ -146,13 +146,14 @@ class RuleSet(RuleBase):
     def report(self, columns: Columns, *, explained: bool = False) -> pd.DataFrame:
         """The table of `apply`, or of `explain`, for a view. Internal."""
         if not explained:
-            return self.verdicts(decide(self, columns), columns)
+            return self.decision_table(decide(self, columns), columns)
         explanations = explain(self, columns)
         return pd.concat(
-            [self.verdicts(explanations.decisions, columns), reasons(explanations, columns)], axis=1
+            [self.decision_table(explanations.decisions, columns), reasons(explanations, columns)],
+            axis=1,
         )
 
-    def verdicts(self, decisions: Decisions, columns: Columns) -> pd.DataFrame:
+    def decision_table(self, decisions: Decisions, columns: Columns) -> pd.DataFrame:
         """Decisions as each row's `outcome` and `rule`, by name. Internal."""
         table = {
             "outcome": np.array([*self.outcomes, None], dtype=object)[decisions.outcome],
