@@ -17,6 +17,18 @@ from clinaudit.results.schema import adapter
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
+CHART_FAULTS = """() => [...document.querySelectorAll(".chart text")].flatMap(text => {
+    const m = text.getScreenCTM(), box = text.getBoundingClientRect();
+    const frame = text.ownerSVGElement.getBoundingClientRect();
+    const size = parseFloat(getComputedStyle(text).fontSize) * Math.hypot(m.a, m.b);
+    const cut = box.left < frame.left - 3 || box.right > frame.right + 3;
+    if (!box.width) return [];
+    return size < 11 ? [`${size}px: ${text.textContent}`] : cut ? [`cut: ${text.textContent}`] : [];
+})"""
+CUT_TABLES = """() => [...document.querySelectorAll("table")]
+    .filter(table => table.getBoundingClientRect().right > window.innerWidth + 1)
+    .map(table => table.innerText.slice(0, 60))"""
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -93,7 +105,7 @@ def browser():
 
 @pytest.fixture
 def open_report(browser):
-    """Opens a report on a phone's screen, and checks that it is offline, silent and fits."""
+    """Opens a report on a phone, and checks that it is offline and silent, fits, and prints."""
 
     def open_(path):
         page = browser.new_page(viewport={"width": 390, "height": 800})
@@ -104,6 +116,12 @@ def open_report(browser):
         page.goto(address)
         assert faults == []
         assert page.evaluate("document.documentElement.scrollWidth <= window.innerWidth")
+        assert page.evaluate(CHART_FAULTS) == []
+        page.emulate_media(media="print")
+        page.set_viewport_size({"width": 688, "height": 1000})  # A4, less the margins.
+        assert page.evaluate(CUT_TABLES) == []
+        page.emulate_media(media="screen")
+        page.set_viewport_size({"width": 390, "height": 800})
         return page
 
     return open_

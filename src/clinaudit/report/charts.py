@@ -6,7 +6,9 @@ import io
 import warnings
 from collections.abc import Callable, Container, Iterable, Sequence
 from functools import wraps
-from typing import Any, ParamSpec
+from os.path import commonprefix
+from textwrap import fill
+from typing import Any, ParamSpec, cast
 
 import matplotlib as mpl
 import numpy as np
@@ -24,7 +26,8 @@ BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 SKY, PINK, GREY, INK = "#56B4E9", "#CC79A7", "#8A939B", "#1C2730"
 PALE_BLUE, PALE_GREY = "#BCDCEF", "#D9DDE1"
 PALETTE = (BLUE, ORANGE, GREEN, PINK, RED, SKY, GREY, INK)
-WIDTH = 7.6
+# Inches. A panel this wide keeps its text at 11 px or more on a phone; a page sets two abreast.
+WIDTH = 4.25
 
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,
@@ -37,7 +40,7 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": GREY,
-    "axes.titlesize": 10,
+    "axes.titlesize": 9.5,
     "axes.titlelocation": "left",
     "legend.frameon": False,
     "figure.constrained_layout.use": True,
@@ -46,26 +49,61 @@ _STYLE: dict[Any, Any] = {
 Arguments = ParamSpec("Arguments")
 
 
-def chart(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Markup]:
-    """Decorate a function that draws a ``Figure``: it runs in our style and returns SVG."""
+def chart(
+    draw: Callable[Arguments, Figure | Sequence[Figure] | Sequence[Axes]],
+) -> Callable[Arguments, Markup]:
+    """Decorate a function that draws a figure, or `panels`: it runs in our style and gives SVG."""
 
     @wraps(draw)
     def as_svg(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Markup:
-        buffer = io.StringIO()
         with mpl.rc_context(_STYLE), warnings.catch_warnings():
             # Text stays text in the SVG, so the browser's fonts supply any missing glyph.
             warnings.filterwarnings("ignore", message="Glyph .* missing from")
-            metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
-            draw(*args, **kwargs).savefig(buffer, format="svg", metadata=metadata)
-        svg = buffer.getvalue()
-        return Markup(svg[svg.index("<svg") :])
+            drawn = draw(*args, **kwargs)
+            parts = [drawn] if isinstance(drawn, Figure) else drawn
+            return Markup("".join(_svg(cast(Figure, part.figure)) for part in parts))
 
     return as_svg
 
 
+def _svg(figure: Figure) -> str:
+    buffer = io.StringIO()
+    metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
+    figure.savefig(buffer, format="svg", metadata=metadata)
+    svg = buffer.getvalue()
+    return svg[svg.index("<svg") :]
+
+
 def canvas(height: float) -> Figure:
-    """An empty figure as wide as the page, and ``height`` inches high."""
+    """An empty figure as wide as a phone, and `height` inches high. Set nothing abreast in it."""
     return Figure(figsize=(WIDTH, height))
+
+
+def panels(count: int, height: float) -> list[Axes]:
+    """Axes in figures of their own, which a page sets abreast or stacks as its width allows."""
+    return [canvas(height).subplots() for _ in range(count)]
+
+
+def distinct_labels(names: Iterable[object], width: int = 20) -> list[str]:
+    """Names cut to `width`, around the places where they differ, so that no two look alike.
+
+    >>> distinct_labels(["sepsis_boosted_2026_adults", "sepsis_boosted_2026_infants", "rule"], 16)
+    ['sepsis_b…_adults', 'sepsis_b…infants', 'rule']
+    >>> distinct_labels([f"{'a' * 20}_{x}_{'b' * 20}" for x in ("old", "new")], 12)
+    ['…aaa_old_bb…', '…aaa_new_bb…']
+    """
+    texts = list(map(str, names))
+    long = [x for x in texts if len(x) > width]
+    start, tail = max(len(commonprefix(long)) - width // 3, 0), (width - 1) // 2
+    cuts: list[Callable[[str], str]] = [
+        lambda x: f"{x[: width - tail - 1]}…{x[-tail:]}",
+        lambda x: short(f"…{x[start:]}" if start else x, width),
+    ]
+    for cut in cuts:
+        labels = [cut(x) if len(x) > width else x for x in texts]
+        if len(set(labels)) == len(set(texts)):
+            return labels
+    return [fill(x, width) for x in texts]
 
 
 def arrays(estimates: Iterable[Estimate]) -> Floats:
@@ -94,8 +132,8 @@ def series_legend(
     """
     styles = {x: (colour(i), "osD^vP"[i % 6]) for i, x in enumerate(names) if x in (shown or names)}
     handles = [Line2D([], [], color=color, marker=marker) for color, marker in styles.values()]
-    labels = [short(name, 24) for name in styles]
-    figure.legend(handles, labels, loc="outside upper right", ncols=min(len(labels), 3))
+    labels = distinct_labels(styles)
+    figure.legend(handles, labels, loc="outside upper right", ncols=2)
     return styles
 
 
@@ -113,5 +151,5 @@ def forest(axes: Axes, rows: Sequence[tuple[str, Estimate]], color: str = BLUE) 
             continue
         axes.plot(ends, [y, y], color=color, linewidth=1.6)
         axes.plot(value, y, "o", color=color, markersize=5, clip_on=False)
-    label_rows(axes, [short(label) for label, _ in rows])
+    label_rows(axes, distinct_labels((label for label, _ in rows), 24))
     axes.grid(axis="x", alpha=0.3)

@@ -110,6 +110,15 @@ def count(n: float, noun: str, plural: str | None = None) -> str:
     return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
 
 
+def named(*names: str) -> str:
+    """Names set apart from their sentence, so that `risk` or `forest` reads as a name.
+
+    >>> named("risk", "forest")
+    '“risk” and “forest”'
+    """
+    return joined(f"“{name}”" for name in names)
+
+
 def joined(words: Iterable[str], last: str = "and") -> str:
     """``a, b and c``."""
     *most, final = list(words) or [""]

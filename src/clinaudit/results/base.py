@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Self, TypeVar, cast
+from typing import Any, ClassVar, Generic, Literal, Self, TypeVar, cast, get_args
 
 import numpy as np
 import pandas as pd
@@ -40,11 +40,25 @@ MAX_BYTES = 200_000_000
 Json = dict[str, Any]
 
 
+Severity = Literal["high", "medium", "low"]
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+
+
+class Finding(TypedDict):
+    """One conclusion. Programs read its `code` and `subject`; the wording of `text` may change."""
+
+    code: str
+    severity: Severity
+    subject: dict[str, str]
+    text: str
+
+
 class Stamp(TypedDict, total=False):
     """The keys that every stored result has. An analysis leaves them to ``Result._build``."""
 
     format: int
     kind: str
+    findings: list[Finding]
     warnings: list[str]
     software: dict[str, str]
 
@@ -82,7 +96,7 @@ class Result(Mapping[str, Any], Generic[Data]):
         software |= {name: version(name) for name in ("numpy", "scipy", "scikit-learn", "pandas")}
         stamp = {"format": FORMAT, "kind": cls.KIND}
         data = {**stamp, **figures, "warnings": cautions, "software": software}
-        return cls(plain(data), attachments)
+        return cls(_with_findings(plain(data)), attachments)
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
@@ -104,7 +118,12 @@ class Result(Mapping[str, Any], Generic[Data]):
                 f"{path} holds results of kind {quoted(data['kind'])}; "
                 f"{quoted(cls.KIND)} is needed here."
             )
-        return cls(cast(Data, data))
+        if "findings" in data or data["kind"] not in KINDS:
+            return cls(cast(Data, data))
+        try:
+            return cls(_with_findings(data))
+        except (LookupError, TypeError, AttributeError, ValueError) as error:
+            raise InputError(f"{path} is damaged: {error!r}. Run the analysis again.") from error
 
     @property
     def data(self) -> Data:
@@ -142,7 +161,7 @@ class Result(Mapping[str, Any], Generic[Data]):
 
     def summary(self) -> str:
         """The findings in plain sentences."""
-        return "\n".join(_report().findings(self._data))
+        return "\n".join(_report().summary(self._data))
 
     def save(self, folder: StrPath) -> Path:
         """Write ``report.html`` and ``results.json``, whole or not at all; return the former."""
@@ -154,6 +173,14 @@ class Result(Mapping[str, Any], Generic[Data]):
 
     def _repr_html_(self) -> str:
         return _report().notebook_frame(self.to_html())
+
+
+def _with_findings(data: Any) -> Any:
+    """The figures with their findings, which follow the format and kind in the JSON."""
+    from clinaudit.findings import derive
+
+    findings = derive(data)
+    return dict.fromkeys(("format", "kind", "findings")) | data | {"findings": findings}
 
 
 def _report() -> Any:
