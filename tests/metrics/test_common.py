@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from sklearn import metrics as sk
 
+from clinaudit import text
 from clinaudit.adherence.risks.discrimination import roc_auc
 from clinaudit.adherence.risks.distribution import Risks
 from clinaudit.cohort.labels import match_labels
@@ -20,7 +21,6 @@ from clinaudit.metrics import (
     table_value,
 )
 from clinaudit.metrics.estimates import estimate, paired_estimates, performance_estimates
-from clinaudit.report import text
 from clinaudit.stats.contingency import Cells
 from clinaudit.tables.values import to_labels
 

@@ -94,7 +94,8 @@ def distinct_labels(names: Iterable[object], width: int = 20) -> list[str]:
     """
     texts = list(map(str, names))
     long = [x for x in texts if len(x) > width]
-    start, tail = max(len(commonprefix(long)) - width // 3, 0), (width - 1) // 2
+    shared = len(commonprefix(long))  # noqa: RUF071 (these are names, not paths)
+    start, tail = max(shared - width // 3, 0), (width - 1) // 2
     cuts: list[Callable[[str], str]] = [
         lambda x: f"{x[: width - tail - 1]}…{x[-tail:]}",
         lambda x: short(f"…{x[start:]}" if start else x, width),

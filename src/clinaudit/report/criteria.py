@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
+from clinaudit import text
 from clinaudit.metrics import Family, all_metrics
-from clinaudit.report import text
 from clinaudit.report.html import render
 from clinaudit.results.criteria import CriterionVerdict, Judged, Verdicts
 from clinaudit.results.dossier import DossierData

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from clinaudit.report.text import percent
 from clinaudit.results.review import Provenance
+from clinaudit.text import percent
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from clinaudit.report import charts, text
+from clinaudit import text
+from clinaudit.report import charts
 from clinaudit.report.html import render
 from clinaudit.results.audit_risks import Calibration, RiskFigures, ThresholdFigures
 

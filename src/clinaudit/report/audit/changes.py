@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from matplotlib.figure import Figure
 
-from clinaudit.report import charts, text
+from clinaudit import text
+from clinaudit.report import charts
 from clinaudit.report.charts import GREEN, PALE_BLUE, PALE_GREY, RED
 from clinaudit.results.audit_decisions import ModelDecisions, PairedMetrics, ProtocolFigures
 

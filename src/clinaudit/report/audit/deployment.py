@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from clinaudit.report import charts, text
+from clinaudit import text
+from clinaudit.report import charts
 from clinaudit.report.html import render
 from clinaudit.results.audit_decisions import Deployment, ModelDecisions
 from clinaudit.results.audit_risks import ThresholdFigures

@@ -7,7 +7,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
 
-from clinaudit.report import charts, text
+from clinaudit import text
+from clinaudit.report import charts
 from clinaudit.report.charts import BLUE, GREY, INK, PALE_GREY, short
 from clinaudit.results.audit import AuditData, AuditModel, PatientPoints
 from clinaudit.results.audit_explanations import DecisionRegions, Explanation, ModelDensities

@@ -2,8 +2,9 @@
 
 from markupsafe import Markup
 
+from clinaudit import text
 from clinaudit.metrics import all_metrics, get_metric
-from clinaudit.report import criteria, text
+from clinaudit.report import criteria
 from clinaudit.report.audit import calibration, changes, deployment, explanations, subgroups
 from clinaudit.report.html import render
 from clinaudit.results.audit import AuditAttachments, AuditData

@@ -7,10 +7,11 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from clinaudit import text
 from clinaudit.adherence.decisions.figures import SMALL_GROUP
 from clinaudit.cohort.groups import CROSS, MISSING
 from clinaudit.metrics import Family, get_metric
-from clinaudit.report import charts, text
+from clinaudit.report import charts
 from clinaudit.report.html import render
 from clinaudit.results.audit_decisions import Harm, ModelDecisions
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from markupsafe import Markup
 
 from clinaudit.report.html import render
-from clinaudit.report.text import count, joined, phrase
 from clinaudit.results.check import CheckData, Region, RowCounts
+from clinaudit.text import count, joined, phrase
 
 _KINDS = {"conflicts": "conflicts", "unreachable": "unreachable rules", "gaps": "gaps"}
 

@@ -8,8 +8,9 @@ from typing import NamedTuple
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
+from clinaudit import text
 from clinaudit.metrics import all_metrics
-from clinaudit.report import charts, criteria, text
+from clinaudit.report import charts, criteria
 from clinaudit.report.glossary import with_glossary
 from clinaudit.report.html import render
 from clinaudit.results.compare import Change, Changes, CompareData, ModelChanges

@@ -11,8 +11,8 @@ import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, zip_longest
 
-from clinaudit import report
-from clinaudit.report import criteria, text
+from clinaudit import report, text
+from clinaudit.report import criteria
 from clinaudit.report.audit.page import unit
 from clinaudit.report.pool import page as pool
 from clinaudit.results.dossier import (

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Mapping
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
+from clinaudit import text
 from clinaudit.metrics import Metric, MetricEstimates
-from clinaudit.report import charts, criteria, text
+from clinaudit.report import charts, criteria
 from clinaudit.report.audit import calibration, changes, deployment, explanations, subgroups
 from clinaudit.report.audit.page import unit
 from clinaudit.report.glossary import with_glossary

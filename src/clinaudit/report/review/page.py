@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from markupsafe import Markup
 
-from clinaudit.report import text
+from clinaudit import text
 from clinaudit.report.html import render
 from clinaudit.report.survey import page as survey
 from clinaudit.results.review import ReviewData, ReviewedModel

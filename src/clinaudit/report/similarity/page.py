@@ -7,9 +7,9 @@ from matplotlib.figure import Figure
 
 from clinaudit.report import charts
 from clinaudit.report.html import render
-from clinaudit.report.text import SIMILARITIES, count, joined, number, phrase
 from clinaudit.results.similarity import SimilarityData
 from clinaudit.stats import Estimate
+from clinaudit.text import SIMILARITIES, count, joined, number, phrase
 
 _MOST_FEATURES = 25
 

@@ -11,9 +11,9 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from clinaudit.metrics import get_metric
 from clinaudit.report.charts import BLUE, GREEN, GREY, INK, ORANGE, arrays, canvas, chart
-from clinaudit.report.text import SIMILARITIES
 from clinaudit.results.study import AlphaFigures, FoldTest, StudyData, SurrogateFigures
 from clinaudit.stats import Estimate
+from clinaudit.text import SIMILARITIES
 
 SUBSETS: dict[Literal["similarity", "similarity_all_right"], str] = {
     "similarity": "Covered by the protocol",

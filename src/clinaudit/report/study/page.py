@@ -7,8 +7,8 @@ from markupsafe import Markup
 from clinaudit.metrics import Family, all_metrics
 from clinaudit.report.html import render
 from clinaudit.report.study import charts as draw
-from clinaudit.report.text import SIMILARITIES, count, figure, p_value, percent, phrase
 from clinaudit.results.study import AlphaFigures, StudyData
+from clinaudit.text import SIMILARITIES, count, figure, p_value, percent, phrase
 
 ESTIMATORS = {
     "network": "a neural network with hidden layers of 12 and 8 units, trained for 25 epochs",

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from markupsafe import Markup
 
-from clinaudit.report import text
+from clinaudit import text
 from clinaudit.report.html import render
 from clinaudit.results.survey import GroupComparison, ScaleFigures, SurveyData
 from clinaudit.surveys.responses import LEFT_OUT

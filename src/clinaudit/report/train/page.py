@@ -7,8 +7,9 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from clinaudit import text
 from clinaudit.metrics import count_metrics
-from clinaudit.report import charts, text
+from clinaudit.report import charts
 from clinaudit.report.html import render
 from clinaudit.results.train import Epoch, TrainData
 

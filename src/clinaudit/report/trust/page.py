@@ -12,11 +12,11 @@ from markupsafe import Markup
 
 from clinaudit.metrics import get_metric
 from clinaudit.report.html import render
-from clinaudit.report.text import count, interval, joined, number, phrase
 from clinaudit.report.trust import charts as trust_charts
 from clinaudit.report.trust.wording import CONTROLS, MEASURES, METHODS, REASONS, VERDICTS
 from clinaudit.results import plain
 from clinaudit.results.trust import ModelComparison, ModelFigures, TrustData
+from clinaudit.text import count, interval, joined, number, phrase
 
 PAGE = "trust_page.html"
 

@@ -1,5 +1,0 @@
-import sys
-
-from clinaudit import text
-
-sys.modules[__name__] = text
