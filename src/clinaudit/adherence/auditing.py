@@ -18,7 +18,13 @@ from clinaudit.adherence.explanations.decision_regions import choose_axes
 from clinaudit.adherence.explanations.similarity import explain_models
 from clinaudit.adherence.feature_choice import audit_features, model_features
 from clinaudit.adherence.inputs.arguments import AuditOptions, Column, ColumnResolver, ColumnRoles
-from clinaudit.adherence.inputs.models import DEFAULT_THRESHOLD, collect_models, model_files
+from clinaudit.adherence.inputs.models import (
+    DEFAULT_THRESHOLD,
+    Model,
+    collect_models,
+    model_files,
+    with_thresholds,
+)
 from clinaudit.adherence.inputs.validation import specify_audit
 from clinaudit.adherence.result import AuditResult
 from clinaudit.adherence.risks.discrimination import auc_difference, class_aucs
@@ -44,7 +50,7 @@ def audit(
     predictions: Column | Mapping[str, Column] | None = None,
     risks: Column | Mapping[str, Column] | None = None,
     models: object = None,
-    threshold: float | None = None,
+    threshold: float | Mapping[str, float] | None = None,
     explanations: Mapping[str, StrPath | RuleSet] | None = None,
     features: Sequence[str] | None = None,
     exclude: Sequence[str] | None = None,
@@ -90,9 +96,9 @@ def audit(
         Probabilities of the positive class. A risk named after a prediction belongs to it.
     models : classifier or path, or a list or mapping of them, optional
         Fitted classifiers or pipelines, or skops or ONNX files.
-    threshold : float, optional
-        A risk at or above it is positive; 0.5 by default. `models` decide for themselves
-        unless it is given.
+    threshold : float or mapping, optional
+        A risk at or above it is positive; 0.5 by default. A mapping gives each model that it
+        names its own. `models` decide for themselves unless they are given one.
     explanations : mapping, optional
         For a model's name, rules from another extractor to use in place of CART's.
     features : list of str, optional
@@ -140,7 +146,7 @@ def audit(
     1
     """
     seed = check_seed(random_state)
-    options = AuditOptions(positive, threshold, features, exclude, groups, leaves, seed)
+    options = AuditOptions(positive, features, exclude, groups, leaves, seed)
     table, join = open_table(data, sheet=sheet).with_identifiers(patient), None
     if predictions_table is not None:
         if (on := on or patient) is None:
@@ -162,7 +168,7 @@ def audit(
         resolver.by_model(risks, "risks"),
     )
     table, explanations = resolver.completed(), explanations or {}
-    audited_models = collect_models(table, roles, models, allow_pickle)
+    audited_models = with_thresholds(collect_models(table, roles, models, allow_pickle), threshold)
     spec, cautions = specify_audit(table, roles, protocol, explanations, audited_models, options)
     if cases:
         check_case_count(spec)
@@ -196,7 +202,8 @@ def audit(
         model.name: {
             **decisions["models"][model.name],
             "fingerprint": fingerprint(totals, model.name),
-            "decided_by": model.decided_by(threshold),
+            "decided_by": model.decided_by,
+            "threshold": model.cut if model.decided_by == "threshold" else None,
             "explanation": surrogates.figures(model.name),
             "failures": failure_rules(columns, chosen.used, rows, model.name, seed=seed),
             "plot": axes.densities(rows, model.name, classes) if axes else None,
@@ -216,7 +223,7 @@ def audit(
         "classes": list(classes),
         "merged": list(spec.classes.merged),
         "positive": None if spec.classes.positive is None else classes[1],
-        "threshold": DEFAULT_THRESHOLD if threshold is None else threshold,
+        "threshold": _shared_threshold(spec.models),
         "patient": roles.patient,
         "cohort": {
             **describe_cohort(spec, totals, summary),
@@ -245,6 +252,12 @@ def _hashes(sources: Sequence[StrPath | RuleSet | None]) -> dict[str, str]:
     """The hashes of those that are files, by their names."""
     paths = [Path(x) for x in sources if x is not None and not isinstance(x, RuleSet)]
     return dict(zip(distinct_names([x.name for x in paths]), map(sha256, paths), strict=True))
+
+
+def _shared_threshold(models: Sequence[Model]) -> float:
+    """The threshold that all models have. Where they differ, each holds its own."""
+    cuts = {model.cut for model in models}
+    return cuts.pop() if len(cuts) == 1 else DEFAULT_THRESHOLD
 
 
 def _add_risks(

@@ -84,7 +84,7 @@ def cohort_cautions(spec: AuditSpec, totals: Totals, summary: TableSummary) -> I
         if unlike := totals["unlike_risk", model.name]:
             yield (
                 f"For {unlike:,} {of}, the prediction of {name} is not what its risk gives at the "
-                f"threshold of {spec.options.threshold:g}. The recorded predictions are used."
+                f"threshold of {model.cut:g}. The recorded predictions are used."
             )
         if len(predicted) == 1:
             yield f"{name} gives {quoted(spec.classes.names[predicted[0]])} for every patient."

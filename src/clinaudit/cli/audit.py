@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -33,7 +34,12 @@ def audit(
         ),
     ] = None,
     threshold: Annotated[
-        float | None, Option(metavar="T", help="A risk at or above T is positive.  [default: 0.5]")
+        list[str] | None,
+        Option(
+            metavar="[NAME=]T",
+            help="A risk at or above T is positive; NAME= sets it for that model. Repeatable.  "
+            "[default: 0.5]",
+        ),
     ] = None,
     model: Annotated[
         list[Path] | None, Option(metavar="FILE", help="A skops or ONNX model. Repeatable.")
@@ -92,6 +98,7 @@ def audit(
             f"--cases would overwrite {cases}, which is an input. Choose another name."
         )
     table = open_table(data, sheet=sheet)
+    risks = _named(risk, "--risk", table.columns)
     result = auditing.audit(
         table,
         protocol=protocol,
@@ -99,9 +106,9 @@ def audit(
         truth=truth,
         positive=positive,
         predictions=prediction,
-        risks=_named(risk, "--risk", table.columns),
+        risks=risks,
         models=model,
-        threshold=threshold,
+        threshold=_thresholds(threshold or [], [*risks, *(path.stem for path in model or ())]),
         explanations=_named(rules, "--rules", []),
         features=_columns(features, "--features", table.columns),
         exclude=_columns(exclude, "--exclude", table.columns),
@@ -127,6 +134,27 @@ def audit(
     emit(result, out, as_json)
     if limits and not result["criteria"]["met"]:
         raise typer.Exit(1)
+
+
+def _thresholds(given: list[str], models: list[str]) -> float | dict[str, float] | None:
+    """One bare threshold for all models, or ``NAME=T`` for each."""
+    thresholds: dict[str, float] = {}
+    parts = [text.rpartition("=") for text in dict.fromkeys(given)]
+    if len(parts) > 1 and not all(name for name, _, _ in parts):
+        names = models if len(models) == len(parts) else ["NAME"] * len(parts)
+        offer = " ".join(
+            f"--threshold {shlex.quote(f'{name or model}={value}')}"
+            for (name, _, value), model in zip(parts, names, strict=True)
+        )
+        raise InputError(f"--threshold is given more than once, so say whose each is: {offer}")
+    for name, _, value in parts:
+        if name.strip() in thresholds:
+            raise InputError(f"--threshold names {quoted(name)} twice.")
+        try:
+            thresholds[name.strip()] = float(value)
+        except ValueError as error:
+            raise InputError(f"--threshold must be from 0 to 1; got {quoted(value)}.") from error
+    return thresholds.get("", thresholds or None)
 
 
 def _columns(text: str | None, option: str, columns: list[str]) -> list[str] | None:

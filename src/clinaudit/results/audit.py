@@ -1,5 +1,7 @@
 """The JSON of an audit. The modules ``audit_*`` hold its parts."""
 
+from typing import NotRequired
+
 import pandas as pd
 from typing_extensions import TypedDict
 
@@ -52,6 +54,7 @@ class AuditModel(ModelDecisions, RiskFigures):
 
     fingerprint: str
     decided_by: str
+    threshold: NotRequired[float | None]
     explanation: Explanation
     failures: Failures
     plot: ModelDensities | None
@@ -85,6 +88,12 @@ class AuditData(Judged):
     comparisons: list[ModelComparison]
     counts: CountTable
     plot: DecisionRegions | None
+
+
+def threshold_of(data: AuditData, name: str) -> float | None:
+    """The risk from which a model calls a patient positive; None if it decides otherwise."""
+    model = data["models"][name]
+    return model.get("threshold", data["threshold"] if model["decided_by"] == "threshold" else None)
 
 
 class PatientPoints(TypedDict):

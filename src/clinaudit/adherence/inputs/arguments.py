@@ -23,7 +23,6 @@ class AuditOptions:
     """The arguments of `audit` that say how to analyse the table."""
 
     positive: object
-    threshold: float | None
     features: Sequence[str] | None
     exclude: Sequence[str] | None
     groups: Sequence[str]
@@ -31,9 +30,6 @@ class AuditOptions:
     seed: int
 
     def __post_init__(self) -> None:
-        if self.threshold is not None and not 0 <= self.threshold <= 1:
-            got = quoted(self.threshold)
-            raise InputError(f"{option('threshold')} must be from 0 to 1; got {got}.")
         if self.leaves not in range(2, MAX_LEAVES + 1):
             got = quoted(self.leaves)
             raise InputError(f"{option('leaves')} must be from 2 to {MAX_LEAVES}; got {got}.")

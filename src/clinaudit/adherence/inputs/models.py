@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -32,24 +33,34 @@ class ModelOutput(NamedTuple):
 
 @dataclass(frozen=True)
 class Model:
-    """``prediction`` and ``risk`` name columns. A ``predictor`` runs on the columns ``inputs``."""
+    """``prediction`` and ``risk`` name columns. A ``predictor`` runs on the columns ``inputs``.
+
+    ``threshold`` is None unless the user gave it one.
+    """
 
     name: str
     prediction: str | None = None
     risk: str | None = None
     predictor: Predictor | None = None
     inputs: tuple[str, ...] = ()
+    threshold: float | None = None
 
     @property
     def columns(self) -> list[str]:
         """The table's columns that it reads."""
         return [*filter(None, (self.prediction, self.risk)), *self.inputs]
 
-    def decided_by(self, threshold: float | None) -> str:
+    @property
+    def decided_by(self) -> str:
         """Where its decisions come from: ``prediction``, ``threshold`` or ``model``."""
         if self.prediction is not None:
             return "prediction"
-        return "model" if self.predictor and threshold is None else "threshold"
+        return "model" if self.predictor and self.threshold is None else "threshold"
+
+    @property
+    def cut(self) -> float:
+        """The risk from which a patient is positive, if it is decided by a threshold."""
+        return DEFAULT_THRESHOLD if self.threshold is None else self.threshold
 
     def feed(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The predictor's inputs, spelt as it knows them."""
@@ -57,21 +68,17 @@ class Model:
         known = self.predictor and self.predictor.columns
         return inputs.set_axis(known, axis=1) if known else inputs
 
-    def predict(
-        self, frame: pd.DataFrame, classes: Classes, threshold: float | None, source: str
-    ) -> ModelOutput:
-        """A fitted model decides for itself, unless a ``threshold`` is given."""
+    def predict(self, frame: pd.DataFrame, classes: Classes, source: str) -> ModelOutput:
+        """A fitted model decides for itself, unless it has a ``threshold``."""
         if self.predictor is not None:
-            return self._run(self.predictor, frame, classes, threshold)
+            return self._run(self.predictor, frame, classes)
         risk = None if self.risk is None else _risks(frame[self.risk], source)
         if self.prediction is not None:
             return ModelOutput(classes.encode(to_labels(frame[self.prediction])), risk)
         assert risk is not None
-        return ModelOutput(_cut(risk, threshold), risk)
+        return ModelOutput(_cut(risk, self.cut), risk)
 
-    def _run(
-        self, predictor: Predictor, frame: pd.DataFrame, classes: Classes, threshold: float | None
-    ) -> ModelOutput:
+    def _run(self, predictor: Predictor, frame: pd.DataFrame, classes: Classes) -> ModelOutput:
         labels, probabilities = predictor.predict(self.feed(frame))
         predicted = to_labels(pd.Series(labels))
         if strange := [x for x in predicted.categories if label_key(x) not in classes.codes]:
@@ -80,7 +87,7 @@ class Model:
                 f"The truth's labels: {listing(classes.names)}."
             )
         if probabilities is None:
-            if threshold is not None:
+            if self.threshold is not None:
                 lack = f"gives no probabilities to apply {option('threshold')} to"
                 raise InputError(f"Model {quoted(self.name)} {lack}.")
             return ModelOutput(classes.encode(predicted))
@@ -92,13 +99,12 @@ class Model:
             return ModelOutput(classes.encode(predicted), None, by_class)
         risk = by_class[:, classes.positive].clip(0, 1)
         return ModelOutput(
-            classes.encode(predicted) if threshold is None else _cut(risk, threshold), risk
+            classes.encode(predicted) if self.threshold is None else _cut(risk, self.cut), risk
         )
 
 
-def _cut(risk: Floats, threshold: float | None) -> Codes:
-    positive = risk >= (DEFAULT_THRESHOLD if threshold is None else threshold)
-    return np.where(np.isnan(risk), -1, positive).astype(np.int8)
+def _cut(risk: Floats, threshold: float) -> Codes:
+    return np.where(np.isnan(risk), -1, risk >= threshold).astype(np.int8)
 
 
 def _risks(column: pd.Series, source: str) -> Floats:
@@ -145,6 +151,30 @@ def collect_models(
     if len(models) > MAX_MODELS:
         raise InputError(f"An audit takes up to {MAX_MODELS} models; got {len(models)}.")
     return list(models.values())
+
+
+def with_thresholds(
+    models: list[Model], threshold: float | Mapping[str, float] | None
+) -> list[Model]:
+    """Give every model the one threshold, or each that a mapping names its own."""
+    if threshold is None:
+        return models
+    role, by_name = option("threshold"), {model.name: model for model in models}
+    given = threshold if isinstance(threshold, Mapping) else dict.fromkeys(by_name, threshold)
+    chosen: dict[str, float] = {}
+    for name, value in given.items():
+        if not (isinstance(value, Real) and 0 <= float(value) <= 1):
+            raise InputError(f"{role} must be from 0 to 1; got {quoted(value)}.")
+        if (owner := match_column(by_name, str(name))) is None:
+            raise InputError(
+                f"{role} names {quoted(name)}, which is not a model. {suggestion(name, by_name)}"
+            )
+        if owner in chosen:
+            raise InputError(f"{role} names {quoted(owner)} twice.")
+        if given is threshold and not (by_name[owner].risk or by_name[owner].predictor):
+            raise InputError(f"Model {quoted(owner)} gives no risks to apply {role} to.")
+        chosen[owner] = float(value)
+    return [replace(model, threshold=chosen.get(model.name)) for model in models]
 
 
 def model_files(fitted: object) -> list[str | os.PathLike[str]]:

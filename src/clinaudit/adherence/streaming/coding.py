@@ -40,10 +40,7 @@ def code_partition(spec: AuditSpec, partition: Partition) -> CodedPartition:
     totals = Totals({"missing_truth": int((truth < 0).sum())})
     if totals["missing_truth"]:
         frame, positions, truth = frame[truth >= 0], positions[truth >= 0], truth[truth >= 0]
-    outputs = {
-        model.name: model.predict(frame, spec.classes, spec.options.threshold, spec.source)
-        for model in spec.models
-    }
+    outputs = {model.name: model.predict(frame, spec.classes, spec.source) for model in spec.models}
     predicted = np.all([output.codes >= 0 for output in outputs.values()], axis=0)
     kept: Mask | slice = slice(None)
     if not predicted.all():

@@ -127,16 +127,16 @@ def _hashed(positions: Codes, salt: int) -> Hashes:
 
 def _model_totals(spec: AuditSpec, coded: CodedPartition) -> Totals:
     """Checksums of the labels, and the rows that are a reason to doubt a model's figures."""
-    rows, weights, threshold = coded.rows, _hashed(coded.positions, 0), spec.options.threshold
+    rows, weights = coded.rows, _hashed(coded.positions, 0)
     totals = Totals({"checksum": int(weights @ (rows.truth + 1).astype(np.uint64))})
     for model in spec.models:
         predicted = rows.predictions[model.name]
         totals["checksum", model.name] = int(weights @ (predicted + 1).astype(np.uint64))
         if model.predictor is not None:
             totals["trained_on", model.name] = model.predictor.seen(model.feed(coded.columns.frame))
-        elif model.prediction and model.risk and threshold is not None:
+        elif model.prediction and model.risk and model.threshold is not None:
             risk = rows.risks[model.name]
-            unlike = np.where(predicted == 1, risk < threshold, risk >= threshold)
+            unlike = np.where(predicted == 1, risk < model.cut, risk >= model.cut)
             totals["unlike_risk", model.name] = int(unlike.sum())
     return totals
 
