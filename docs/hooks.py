@@ -10,6 +10,8 @@ from mkdocs.structure.files import File
 from clinaudit.results.schema import json_schema
 
 ROOT = Path(__file__).parents[1]
+# The other members of a rule set are internal.
+OPTIONS = {"RuleSet": "    options: {members: [outcomes, hash, apply, explain, to_yaml, save]}\n"}
 
 
 def on_files(files, config):
@@ -26,6 +28,7 @@ def on_files(files, config):
 def on_page_markdown(markdown, page, **_):
     # `file=NAME` tells the tests to save a block; on the site it becomes the block's title.
     markdown = re.sub(r"(?m)^(```\w+) file=(\S+)$", r'\1 title="\2"', markdown)
+    markdown = markdown.replace("](../README.md", "](index.md")
     if page.file.src_uri != "api.md":
         return markdown
     return re.sub(r"(?m)^## `([\w.]+)`\n\n.*\n", _with_entries, markdown)
@@ -34,7 +37,7 @@ def on_page_markdown(markdown, page, **_):
 def _with_entries(section):
     package = import_module(section[1])
     names = [name for name in dir(package) if _is_exported(package, name)]
-    return section[0] + "".join(f"\n::: {section[1]}.{name}\n" for name in names)
+    return section[0] + "".join(f"\n::: {section[1]}.{x}\n{OPTIONS.get(x, '')}" for x in names)
 
 
 def _is_exported(package, name):
