@@ -419,7 +419,7 @@ def test_the_model_meets_single_outlines_as_an_annotator_does(eyes):
         (["--positive", "ill", "--tolerance", "nan"], "0 or more pixels"),
         (["--positive", "ill", "--gallery", "2"], "give --out"),
         (["--cases", "cases.txt"], "end its name in .csv or .xlsx"),
-        (["--positive", "ill", "--lesion", "scar"], "--annotations"),
+        (["--positive", "ill", "--lesion", "scar"], "has the class 'scar'"),
         (["--positive", "ill", "--field-of-view", "round"], "auto, whole or a mask file"),
     ],
 )

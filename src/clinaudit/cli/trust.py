@@ -19,7 +19,7 @@ from clinaudit.cli.common import (
     comma_list,
     emit,
 )
-from clinaudit.errors import InputError
+from clinaudit.errors import InputError, quoted
 
 if TYPE_CHECKING:
     from clinaudit.imaging import Geometry
@@ -67,13 +67,30 @@ def trust(
     ] = None,
     annotations: Annotated[
         Path | None,
-        Option(metavar="FILE", help="Take lesions from a Label Studio, COCO or LabelMe export."),
+        Option(
+            metavar="FILE",
+            help="Take lesions from Label Studio, COCO, LabelMe, Pascal VOC, YOLO or a table of "
+            "boxes; a file or a folder.",
+        ),
     ] = None,
     lesion: Annotated[
-        list[str] | None, Option(metavar="LABEL", help="Use only this label of the annotations.")
+        list[str] | None,
+        Option(
+            metavar="LABEL", help="Use only this label of the annotations, or class of the masks."
+        ),
     ] = None,
     annotator: Annotated[
         str | None, Option(metavar="NAME", help="Use only this annotator's outlines.")
+    ] = None,
+    brush_opacity: Annotated[
+        float, Option(metavar="SHARE", help="A brush counts above this share of its full opacity.")
+    ] = 0.5,
+    mask_suffix: Annotated[
+        str | None, Option(metavar="TEXT", help="Find masks by name: _mask finds 86_mask.png.")
+    ] = None,
+    column: Annotated[
+        list[str] | None,
+        Option(metavar="ROLE=COL", help="The manifest's own name for a column: image=File."),
     ] = None,
     field_of_view: Annotated[
         str, Option(metavar="auto|whole|FILE", help="The picture without its black surround.")
@@ -154,6 +171,9 @@ def trust(
         annotations=annotations,
         lesions=lesion or (),
         annotator=annotator,
+        brush_opacity=brush_opacity,
+        mask_suffix=mask_suffix,
+        columns=column_roles(column),
         field_of_view=field_of_view,
         stored_frame=stored_frame,
         tolerance=tolerance,
@@ -176,6 +196,16 @@ def trust(
     if cases:
         write_table(result.cases, cases)
     emit(result, out, as_json)
+
+
+def column_roles(texts: list[str] | None) -> dict[str, str]:
+    """The column for each role, from the values of `--column`."""
+    roles: dict[str, str] = {}
+    for text in texts or ():
+        role, _, name = text.partition("=")
+        if not name or roles.setdefault(role, name) != name:
+            raise InputError(f"--column takes ROLE=COL, once for each role; got {quoted(text)}.")
+    return roles
 
 
 def _name_and_model(text: str) -> tuple[str | None, str]:

@@ -1,6 +1,6 @@
 """The JSON of a lesion audit (`clinaudit trust`)."""
 
-from typing import Literal
+from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -49,6 +49,8 @@ class TrustSettings(TypedDict):
     field_of_view: str
     stored_frame: bool
     lesions: list[str] | None
+    mask_classes: NotRequired[list[str]]
+    brush_opacity: NotRequired[float]
     one_annotator: bool
     alpha: float
     sizes: dict[str, list[float]]

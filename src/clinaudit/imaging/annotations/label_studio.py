@@ -19,7 +19,7 @@ from clinaudit.imaging.geometry import Shape
 _PERCENT = (100.0, 100.0)
 
 
-def read_tasks(root: JsonNode, notes: Counter[str]) -> Iterator[Drawing]:
+def read_tasks(root: JsonNode, notes: Counter[str], opacity: float) -> Iterator[Drawing]:
     """Submitted annotations only: drafts, predictions and cancelled ones are not read."""
     single = isinstance(root.value, dict)
     for task in [root] if single else root:
@@ -31,7 +31,7 @@ def read_tasks(root: JsonNode, notes: Counter[str]) -> Iterator[Drawing]:
         for position, annotation in enumerate(submitted, 1):
             annotator = _annotator(annotation["completed_by"]) or str(position)
             drawings = [Drawing(image, annotator) for image in images]
-            for result, region in _regions(annotation["result"], notes):
+            for result, region in _regions(annotation["result"], notes, opacity):
                 item = int(result["item_index"].number(0))
                 if not 0 <= item < len(drawings):
                     raise result["item_index"].expected("the position of one of the task's images")
@@ -74,13 +74,15 @@ def _file_name(address: str) -> str:
     return unquote(path)
 
 
-def _regions(results: JsonNode, notes: Counter[str]) -> Iterator[tuple[JsonNode, Region]]:
+def _regions(
+    results: JsonNode, notes: Counter[str], opacity: float
+) -> Iterator[tuple[JsonNode, Region]]:
     # A shape and its labels can be separate results that share an id.
     shapes: dict[object, list[JsonNode]] = {}
     for position, result in enumerate(results):
         shapes.setdefault(result["id"].text() if result["id"] else position, []).append(result)
     for parts in shapes.values():
-        drawn = ((part, _shape(part["value"])) for part in parts)
+        drawn = ((part, _shape(part["value"], opacity)) for part in parts)
         result, draw = next(((part, draw) for part, draw in drawn if draw), (parts[0], None))
         if draw is None:
             notes["arealess"] += "x" in result["value"] or "points" in result["value"]
@@ -101,12 +103,12 @@ def _labels(parts: list[JsonNode]) -> tuple[str, ...]:
     return ()
 
 
-def _shape(value: JsonNode) -> Callable[[Shape], Mask] | None:
+def _shape(value: JsonNode, opacity: float) -> Callable[[Shape], Mask] | None:
     """Told by the keys, since a result's ``type`` may be just ``labels``."""
     if "rle" in value:
-        return partial(regions.brush_mask, _packed(value["rle"]))
+        return partial(regions.brush_mask, _packed(value["rle"]), opacity)
     if "imageDataURL" in value:
-        return partial(regions.embedded_mask, value["imageDataURL"].text(), None)
+        return partial(regions.embedded_mask, value["imageDataURL"].text(), None, opacity)
     if "vertices" in value:
         raise value.fault("vector paths are not read. Outline the lesion with a polygon or brush.")
     if "points" in value:

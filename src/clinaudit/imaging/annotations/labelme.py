@@ -54,4 +54,4 @@ def _shape(shape: JsonNode, size: Shape | None) -> Callable[[Shape], Mask] | Non
     if kind == "circle":
         return Outline(CIRCLE * np.hypot(*across) + first, units)
     left, top = points.min(axis=0)
-    return partial(regions.embedded_mask, shape["mask"].text(), (int(left), int(top)))
+    return partial(regions.embedded_mask, shape["mask"].text(), (int(left), int(top)), 0.5)

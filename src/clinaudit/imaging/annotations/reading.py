@@ -12,7 +12,7 @@ from itertools import islice
 from pathlib import Path
 
 from clinaudit import files
-from clinaudit.errors import ClinauditWarning, InputError, listing, quoted, suggestion
+from clinaudit.errors import ClinauditWarning, InputError, listing, option, quoted, suggestion
 from clinaudit.files import StrPath
 from clinaudit.imaging.annotations.coco import read_coco
 from clinaudit.imaging.annotations.collection import Annotations, RegionsByAnnotator
@@ -42,7 +42,9 @@ class _ExportFile:
     local: bool = False
 
 
-def read_annotations(path: StrPath, *, labels: Iterable[str] | None = None) -> Annotations:
+def read_annotations(
+    path: StrPath, *, labels: Iterable[str] | None = None, brush_opacity: float = 0.5
+) -> Annotations:
     """Read the lesions that were outlined in Label Studio, COCO or LabelMe.
 
     Points and lines have no area, and are left out with a warning.
@@ -54,6 +56,9 @@ def read_annotations(path: StrPath, *, labels: Iterable[str] | None = None) -> A
         the same images, each is an annotator.
     labels : list of str, optional
         Keep only these lesion labels, in any letter case.
+    brush_opacity : float
+        A Label Studio brush counts where it has more than this share of its full opacity. With 0,
+        every pixel that it touched counts.
 
     Returns
     -------
@@ -65,10 +70,14 @@ def read_annotations(path: StrPath, *, labels: Iterable[str] | None = None) -> A
     InputError
         If a file is malformed, or one of `labels` does not occur.
     """
+    if not 0 <= brush_opacity < 1:
+        raise InputError(
+            f"{option('brush_opacity')} must be at least 0 and under 1; got {brush_opacity}."
+        )
     root = Path(path)
     notes: Counter[str] = Counter()
     paths = _json_files(root) if root.is_dir() else [root]
-    exports = [export for file in paths if (export := _read_file(file, notes))]
+    exports = [export for file in paths if (export := _read_file(file, notes, brush_opacity))]
     if not exports:
         raise InputError(
             f"{root} holds no Label Studio, COCO or LabelMe annotations. "
@@ -96,7 +105,7 @@ def _json_files(folder: Path) -> list[Path]:
     return [p for p in paths if not any(x.startswith(".") for x in p.relative_to(folder).parts)]
 
 
-def _read_file(path: Path, notes: Counter[str]) -> _ExportFile | None:
+def _read_file(path: Path, notes: Counter[str], opacity: float) -> _ExportFile | None:
     root = JsonNode.read(path)
     if "shapes" in root:
         return _ExportFile(path, list(read_labelme(root, notes)), local=True)
@@ -104,7 +113,7 @@ def _read_file(path: Path, notes: Counter[str]) -> _ExportFile | None:
         return _ExportFile(path, list(read_coco(root, notes)))
     tasks = root if isinstance(root.value, list) else [root]
     if any("annotations" in task or "completions" in task for task in tasks):
-        return _ExportFile(path, list(read_tasks(root, notes)))
+        return _ExportFile(path, list(read_tasks(root, notes, opacity)))
     notes["foreign"] += 1
     return None
 

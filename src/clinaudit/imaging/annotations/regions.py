@@ -121,13 +121,15 @@ def in_pixels(size: Shape | None) -> tuple[float, float] | None:
     return (size[1], size[0]) if size else None
 
 
-def brush_mask(packed: bytes, shape: Shape) -> Mask:
-    """The pixels that a brush covered at more than half of its full opacity."""
+def brush_mask(packed: bytes, opacity: float, shape: Shape) -> Mask:
+    """The pixels that a brush covered at more than this share of its full opacity."""
     alpha = run_lengths.brush_alpha(packed, shape)
-    return alpha > alpha.max() // 2
+    return alpha > int(int(alpha.max()) * opacity)
 
 
-def embedded_mask(encoded: str, corner: tuple[int, int] | None, shape: Shape) -> Mask:
+def embedded_mask(
+    encoded: str, corner: tuple[int, int] | None, opacity: float, shape: Shape
+) -> Mask:
     """A base64 PNG placed with its top left at ``corner``, or else covering the whole image."""
     name = "the embedded mask"
     with decoding(name):
@@ -137,7 +139,7 @@ def embedded_mask(encoded: str, corner: tuple[int, int] | None, shape: Shape) ->
             pixels = np.asarray(png.convert("RGBA"))
     alpha = pixels[..., 3]
     strength = alpha if alpha.min() < 255 else pixels[..., :3].max(axis=2)
-    patch = strength > strength.max() // 2
+    patch = strength > int(int(strength.max()) * opacity)
     if corner is None:
         if not _is_rescaled(patch.shape, shape):
             raise InputError(f"{name} is {shape_text(patch.shape)}, not {shape_text(shape)}.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
@@ -17,8 +17,11 @@ from clinaudit._typing import Codes
 from clinaudit.cohort.groups import split_groups
 from clinaudit.cohort.labels import Classes, match_labels
 from clinaudit.cohort.patients import blank_cautions
-from clinaudit.errors import InputError, option, quoted, suggestion
+from clinaudit.errors import InputError, listing, option, quoted, suggestion
 from clinaudit.files import StrPath
+from clinaudit.imaging.io.columns import how_to_name, standard_columns
+from clinaudit.imaging.io.label_sets import split_labels
+from clinaudit.imaging.io.mask_names import masks_by_suffix
 from clinaudit.tables import (
     find_column,
     identifier_keys,
@@ -32,7 +35,11 @@ from clinaudit.tables import (
 
 @dataclass(frozen=True, slots=True)
 class Case:
-    """One row. Paths are absolute; ``label`` is None where the cell is blank."""
+    """One row. Paths are absolute; ``label`` is None where the cell is blank.
+
+    ``labels`` has each class that the cell names: two for `Mass|Effusion`. ``mask_classes`` are
+    the classes of its masks that are lesion, to be passed to `load_mask`.
+    """
 
     row: int
     image: Path
@@ -43,11 +50,17 @@ class Case:
     patient: str | None = None
     split: str | None = None
     duplicate_of: Path | None = None
+    labels: tuple[str, ...] = ()
+    mask_classes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Manifest:
-    """The cases, and in ``table`` every column of the same rows in the same order."""
+    """The cases, and in ``table`` every column of the same rows in the same order.
+
+    ``labels`` has every single class that a case has. ``mask_classes`` are those that the user
+    chose as lesion, and ``notes`` tell how the input was understood.
+    """
 
     name: str
     folder: Path
@@ -57,6 +70,13 @@ class Manifest:
     classes: Classes
     patient_column: str | None
     inputs: dict[str, str]
+    mask_classes: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def multilabel(self) -> bool:
+        """Whether any image has several labels."""
+        return any(len(case.labels) > 1 for case in self.cases)
 
     @property
     def positive(self) -> str:
@@ -67,7 +87,14 @@ class Manifest:
     def cautions(self) -> list[str]:
         """The cohort's warnings: labels that may be typos, and images without a patient."""
         blank = sum(case.patient is None for case in self.cases) if self.patient_column else 0
+        shared = [case.label for case in self.cases if case.positive and len(case.labels) > 1]
+        among_others = (
+            f"{len(shared):,} of the images have {quoted(self.positive)} among several labels "
+            f"({listing(dict.fromkeys(shared), 3)}), and count as diseased."
+        )
         return [
+            *self.notes,
+            *([among_others] if shared else []),
             *self.classes.cautions,
             *blank_cautions(self.patient_column, blank, len(self.cases)),
         ]
@@ -107,16 +134,21 @@ def read_manifest(
     patient: str | None = None,
     sheet: str | None = None,
     root: StrPath | None = None,
+    columns: Mapping[str, str] | None = None,
+    mask_suffix: str | None = None,
 ) -> Manifest:
     """Read a file or a table in memory. No image is opened.
 
     ``image`` and ``label`` are required; ``mask`` (several separated by ``;``),
     ``field_of_view``, ``patient`` (or ``patient_id``), ``split`` and ``duplicate_of`` are read
     when present. Paths start from ``root``: by default the file's folder, or else the working
-    directory. ``patient`` names another column of patients.
+    directory. ``patient`` names another column of patients, and ``columns`` the table's own
+    name for any other. With ``mask_suffix``, a row that lists no mask has those named after its
+    image.
     """
     opened = open_table(source, sheet=sheet, as_text=True)
-    table, name = opened.read(), opened.name
+    name = opened.name
+    table, notes = standard_columns(opened.read(), columns or {}, name)
     folder = Path(root or (opened.paths[0].parent if opened.paths else ".")).resolve()
 
     def cells(column: str, role: str | None = None) -> pd.Series:
@@ -125,34 +157,44 @@ def read_manifest(
             return table[find_column(table.columns, column, role=role or "", source=name)]
         return pd.Series([None] * len(table))
 
-    images, labels = (
-        cells("image", "the image files"),
-        to_labels(cells("label", "the true classes")),
-    )
-    classes = match_labels(labels.categories, {}, positive, binary=True)
+    try:
+        images, labels = cells("image", "the image files"), cells("label", "the true classes")
+    except InputError as error:
+        absent = "label" if match_column(table.columns, "image") else "image"
+        raise InputError(f"{error} {how_to_name(absent)}") from None
+    labels = to_labels(labels)
+    sets = split_labels(labels.categories, positive)
+    names = tuple(to_labels(pd.Series([one for own in sets.values() for one in own])).categories)
+    classes = match_labels(names, {}, positive, binary=True)
     usual = "patient" if match_column(table.columns, "patient") else "patient_id"
     patients = cells(patient, option("patient")) if patient else cells(usual)
     optional = map(cells, ("mask", "field_of_view", "split", "duplicate_of"))
-    columns = (table.index, images, labels, identifier_keys(patients), *optional)
+    fields = (table.index, images, labels, identifier_keys(patients), *optional)
 
     cases = []
-    for row, cell, label, person, masks, field, split, original in zip(*columns, strict=True):
+    for row, cell, label, person, masks, field, split, original in zip(*fields, strict=True):
         if (image := path_in(folder, cell)) is None:
             raise InputError(f"{name}, row {row}: 'image' is blank. Name a file or remove the row.")
         case = Case(
             row=row,
             image=image,
             label=label_text(label),
-            positive=label_text(label) == classes.names[1],
+            positive=classes.names[1] in sets.get(label, ()),
             masks=_paths_in(folder, masks),
             field_of_view=path_in(folder, field),
             patient=person,
             split=label_key(split),
             duplicate_of=path_in(folder, original),
+            labels=sets.get(label, ()),
         )
         cases.append(case)
-    names = tuple(labels.categories)
-    return Manifest(name, folder, tuple(cases), table, names, classes, patients.name, opened.sha256)
+    if mask_suffix is not None:
+        named = masks_by_suffix([case.image for case in cases], mask_suffix)
+        cases = [replace(c, masks=c.masks or own) for c, own in zip(cases, named, strict=True)]
+    listed = Manifest(
+        name, folder, tuple(cases), table, names, classes, patients.name, opened.sha256
+    )
+    return replace(listed, notes=tuple(notes))
 
 
 def linked_groups(cases: Sequence[Case], *more: Sequence[Hashable]) -> Codes:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
 import numpy as np
 from PIL import Image
 from scipy import ndimage
 
 from clinaudit._typing import Array, Mask
-from clinaudit.errors import InputError
+from clinaudit.errors import InputError, option
 from clinaudit.files import StrPath
 from clinaudit.imaging.io.images import open_picture
 from clinaudit.imaging.io.maps import is_array_file, read_array
@@ -17,17 +20,72 @@ from clinaudit.imaging.io.scans import is_dicom, read_dicom
 _HIGHEST_CODE = 64
 _MOST_CLASSES = 16
 _JPEG_NOISE = 16
+# What training libraries write for pixels that nobody labelled. Beside a code over the limit
+# they are the lightest of several greys instead.
+_IGNORE_CODES = frozenset({"255", "65535", "-1", "-100"})
+_HIGHEST_CODE_BESIDE_IGNORE = 40
 
 
-def load_mask(path: StrPath, *, like: StrPath | None = None) -> Mask:
-    """The marked pixels. A NIfTI mask takes the axis order of the volume ``like``."""
+@dataclass(frozen=True)
+class _LabelMap:
+    """A code for each pixel, and the code of each class by name. The background is no class."""
+
+    codes: Array
+    classes: Mapping[str, int]
+
+    def mask(self, chosen: Collection[str]) -> Mask:
+        chosen = chosen or self.classes.keys() - ignored_classes(self.classes)
+        return np.isin(self.codes, [code for name, code in self.classes.items() if name in chosen])
+
+
+def load_mask(path: StrPath, *, like: StrPath | None = None, classes: Collection[str] = ()) -> Mask:
+    """The marked pixels: those of `classes`, or else of every class but a code for "ignore".
+
+    A NIfTI mask is placed on the grid of the image `like`.
+    """
+    content = _read(path, like)
+    if isinstance(content, _LabelMap):
+        return content.mask(classes)
+    if classes:
+        raise InputError(
+            f"{path} has shades, not classes that {option('lesions', flag='--lesion')} could "
+            "choose from. Save a label map as a PNG, and resize it by nearest neighbour."
+        )
+    return content
+
+
+def classes_in(path: StrPath) -> tuple[str, ...]:
+    """The classes of a mask: its numbers, or its colours as in `#ff0000`. Shades are none."""
+    content = _read(path, None)
+    return tuple(content.classes) if isinstance(content, _LabelMap) else ()
+
+
+def ignored_classes(classes: Collection[str]) -> set[str]:
+    """Those of a label map's classes that mean "ignore".
+
+    >>> [ignored_classes(names) for names in (["1", "2", "255"], ["255"], ["128", "255"])]
+    [{'255'}, set(), set()]
+    """
+    codes = [int(name) for name in classes if name.isdecimal() and name not in _IGNORE_CODES]
+    if codes and max(codes) <= _HIGHEST_CODE_BESIDE_IGNORE:
+        return set(_IGNORE_CODES.intersection(classes))
+    return {name for name in classes if name in _IGNORE_CODES and name.startswith("-")}
+
+
+def _read(path: StrPath, like: StrPath | None) -> _LabelMap | Mask:
     if is_array_file(path):
         values = read_array(path, like=like)
-        return binarised(values[..., 0] if values.shape[2:] == (1,) else values, path)
+        return _interpreted(values[..., 0] if values.shape[2:] == (1,) else values, path)
     if is_dicom(path):
-        return binarised(np.atleast_3d(read_dicom(path, stored=True)).max(axis=2), path)
+        return _interpreted(np.atleast_3d(read_dicom(path, stored=True)).max(axis=2), path)
     picture = open_picture(path)
-    return binarised(_ink_strength(picture), path, lossy=picture.format in ("JPEG", "MPO"))
+    strength = _ink_strength(picture)
+    if picture.format in ("JPEG", "MPO"):
+        return _interpreted(strength, path, lossy=True)
+    content = _interpreted(strength, path)
+    if picture.mode == "P" or len(picture.getbands()) > 2:
+        return _by_colour(picture, strength, content)
+    return content
 
 
 def _ink_strength(picture: Image.Image) -> Array:
@@ -47,27 +105,58 @@ def _ink_strength(picture: Image.Image) -> Array:
     return colour * (alpha > 0)
 
 
-def binarised(values: Array, path: StrPath, *, lossy: bool = False) -> Mask:
-    """Every class of a label map; otherwise what reaches half of the mask's own full scale."""
-    if not np.isfinite(values).all():
+def _by_colour(picture: Image.Image, strength: Array, grey: _LabelMap | Mask) -> _LabelMap | Mask:
+    """Tell apart the classes that are equally strong: by place in the palette, or by colour."""
+    if not isinstance(grey, _LabelMap):
+        return grey
+    inked = np.isin(strength, list(grey.classes.values()))
+    if picture.mode == "P":
+        codes, name = np.asarray(picture).astype(np.int32), "{}"
+    else:
+        red, green, blue = (np.asarray(b, np.int32) for b in picture.convert("RGB").split())
+        if (red == green).all() and (red == blue).all():
+            return grey
+        codes, name = red << 16 | green << 8 | blue, "#{:06x}"
+    used = np.unique(codes[inked]).tolist()
+    if len(used) > 255:
+        return inked
+    return _LabelMap(np.where(inked, codes, -1), {name.format(code): code for code in used})
+
+
+def _interpreted(values: Array, path: StrPath, *, lossy: bool = False) -> _LabelMap | Mask:
+    """A label map; otherwise what reaches half of the mask's own full scale."""
+    levels = np.unique(values).astype(np.float64)
+    if not np.isfinite(levels).all():
         raise InputError(f"{path} holds values that are not numbers. Save it as 0 and 1.")
-    low, high = values.min(), values.max()
-    if values.dtype == bool or low == high or low > high / 2:
-        return values > 0
-    values = values.astype(np.float32) - np.float32(low)
-    marked = values > 0
-    levels = np.unique(values[marked])
+    whole = not lossy and bool((levels % 1 == 0).all())
+    coded_ignore = whole and 0 in levels and levels[0] in (-1, -100)
+    ground = 0 if coded_ignore else levels[0]
+    if len(levels) == 1 or ground > levels[-1] / 2:
+        return _label_map(values, levels[levels > 0]) if whole and len(levels) == 1 else values > 0
+    marks = levels[levels != ground]
+    codes = marks[~np.isin(marks, [int(code) for code in _IGNORE_CODES])]
+    highest = _HIGHEST_CODE if len(codes) == len(marks) else _HIGHEST_CODE_BESIDE_IGNORE
+    if whole and (len(marks) == 1 or (codes - ground <= highest).all()):
+        return _label_map(values, marks)
+    shades, top = values.astype(np.float32) - np.float32(ground), levels[-1] - ground
     # The median, since JPEG overshoots at edges.
-    strong = values >= np.median(values[values >= levels[-1] / 2]) / 2
+    strong = shades >= np.median(shades[shades >= top / 2]) / 2
     if lossy:
-        if levels[-1] <= _JPEG_NOISE:
+        if top <= _JPEG_NOISE:
             raise InputError(f"{path} is too faint to tell from JPEG noise. Save it as a PNG.")
         return strong
-    codes = levels[-1] <= _HIGHEST_CODE and (levels % 1 == 0).all()
+    if len(marks) > _MOST_CLASSES:
+        return strong
     # A faint class forms solid patches, where a soft edge is a thin fringe.
-    faint = marked & ~strong
-    patches = len(levels) <= _MOST_CLASSES and faint.any() and _is_solid(faint)
-    return marked if codes or patches else strong
+    faint = (shades > 0) & ~strong
+    if faint.any() and not _is_solid(faint):
+        return strong
+    solid = faint.any() or sum(_is_solid(values == mark) for mark in marks) > 1
+    return _label_map(values, marks) if whole and solid else shades > 0
+
+
+def _label_map(values: Array, marks: Array) -> _LabelMap:
+    return _LabelMap(values, {str(int(mark)): int(mark) for mark in marks})
 
 
 def _is_solid(region: Mask) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
@@ -46,10 +46,15 @@ def excluding(reason: str) -> Iterator[None]:
 
 
 class PrecomputedOutput(NamedTuple):
-    """A precomputed model's cells in one row of the manifest."""
+    """A precomputed model's cells in one row of the manifest.
+
+    `labels` has each class that the prediction names; it is empty where a `probability` was given.
+    """
 
     prediction: str | None
     attribution: Path | None
+    labels: tuple[str, ...] = ()
+    probability: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,17 +142,18 @@ class CaseImage:
         annotations, annotator = self._task.annotations, self._options.annotator
         if annotations is not None and annotator in (None, *annotations.annotators):
             return self._outlined(annotations, annotator)
-        if not self._task.case.masks:
+        case = self._task.case
+        if not case.masks:
             raise Excluded("no_mask")
-        return reduce(np.logical_or, map(self._mask, self._task.case.masks))
+        return reduce(np.logical_or, (self._mask(path, case.mask_classes) for path in case.masks))
 
     def _outlined(self, annotations: ImageAnnotations, annotator: str | None) -> Mask:
         with excluding("unreadable_mask"):
             return annotations.mask(self.shape, annotator=annotator)
 
-    def _mask(self, path: Path) -> Mask:
+    def _mask(self, path: Path, classes: Collection[str] = ()) -> Mask:
         with excluding("unreadable_mask"):
-            mask = load_mask(path, like=self.path)
+            mask = load_mask(path, like=self.path, classes=classes)
             if self._orientation != UPRIGHT and (
                 is_array_file(path) or exif_orientation(path) == UPRIGHT
             ):

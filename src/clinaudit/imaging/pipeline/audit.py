@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import chain, combinations
 
@@ -10,6 +10,7 @@ from clinaudit.errors import InputError, option
 from clinaudit.files import StrPath
 from clinaudit.imaging.geometry import Geometry
 from clinaudit.imaging.io.manifest import linked_groups, read_manifest
+from clinaudit.imaging.io.mask_classes import choose_mask_classes
 from clinaudit.imaging.metrics.map_scores import check_scoring
 from clinaudit.imaging.metrics.rank_tests import ALPHA, MIN_POSITIONS
 from clinaudit.imaging.pipeline import cautions
@@ -44,6 +45,9 @@ def trust(
     annotations: StrPath | None = None,
     lesions: Sequence[str] = (),
     annotator: str | None = None,
+    brush_opacity: float = 0.5,
+    mask_suffix: str | None = None,
+    columns: Mapping[str, str] | None = None,
     field_of_view: StrPath = "auto",
     stored_frame: bool = False,
     tolerance: float | None = None,
@@ -74,9 +78,11 @@ def trust(
     manifest : path or table
         Has `image`, `label` and `mask`, with paths relative to the file (for a table in memory,
         to the working directory). Without `models` it also has `prediction` and `attribution`,
-        or `prediction_NAME` and `attribution_NAME` for each model.
+        or `prediction_NAME` and `attribution_NAME` for each model. A prediction is a label, or the
+        probability of `positive`.
     positive : label, optional
-        The diseased label; not needed for 0/1 and true/false. Every other label is negative.
+        The diseased label; not needed for 0/1 and true/false. An image is diseased if this is
+        its label or one of its labels, as in `Mass|Effusion`.
     models : model, list or mapping, optional
         One model, several, or a mapping from their names. Each is a `torch.nn.Module`, an
         `ImageModel`, a callable (for occlusion) or the path of a model file.
@@ -95,11 +101,18 @@ def trust(
         How the models resize and crop an image. By default a model's own is used, and
         precomputed maps are scored at their image's size.
     annotations : path, optional
-        A Label Studio, COCO or LabelMe export to use in place of the column `mask`.
+        Outlines or boxes to use in place of the column `mask`, as `read_annotations` takes them.
     lesions : list of str
-        The labels in `annotations` that are lesions; all by default.
+        The labels in `annotations`, or the classes of the masks, that are lesions; all by
+        default. A mask's class is a number, a colour such as `"#ff0000"` or a segment's name.
     annotator : str, optional
         Whose outlines to use; by default everyone's, united.
+    brush_opacity : float
+        A Label Studio brush counts where it has more than this share of its full opacity.
+    mask_suffix : str, optional
+        Find masks by name: with `"_mask"`, the mask of `86.jpg` is `86_mask.png`.
+    columns : mapping, optional
+        The manifest's own names for the columns, as in `{"image": "Image Index"}`.
     field_of_view : "auto", "whole" or path
         The picture without its black surround: found in each image, the whole frame, or a mask
         file. A column `field_of_view` overrides it for single images.
@@ -149,15 +162,26 @@ def trust(
     check_scoring(sign, tolerance)
     _check_options(threshold, gallery)
     seed = check_seed(random_state)
-    cohort = read_manifest(manifest, positive=positive, patient=patient, sheet=sheet)
+    cohort = read_manifest(
+        manifest,
+        positive=positive,
+        patient=patient,
+        sheet=sheet,
+        columns=columns,
+        mask_suffix=mask_suffix,
+    )
     cohort = cohort.in_split(split) if split else cohort
     subgroups = cohort.subgroups(groups)
-    outlines, annotator = read_outlines(cohort, annotations, lesions, annotator)
+    outlines, annotator = read_outlines(cohort, annotations, lesions, annotator, brush_opacity)
+    cohort = cohort if outlines else choose_mask_classes(cohort, lesions, jobs=jobs)
     field = checked_field_of_view(field_of_view)
     options = ScoringOptions(
         field, stored_frame, annotator, cohort.positive, cohort.negative, sign, tolerance, seed
     )
-    precomputed = precomputed_outputs(cohort) if models is None else {}
+    precomputed = precomputed_outputs(cohort, threshold) if models is None else {}
+    thresholded = [
+        n for n, own in precomputed.items() if any(o.probability is not None for o in own)
+    ]
     tasks, units = make_tasks(cohort, outlines, precomputed), linked_groups(cohort.cases)
 
     settings: dict[str, ExplainerSettings]
@@ -198,7 +222,7 @@ def trust(
         "seed": seed,
         "inputs": cohort.inputs | (outlines.sha256 if outlines else {}),
         "positive": cohort.positive,
-        "threshold": None if models is None else threshold,
+        "threshold": threshold if explainers or thresholded else None,
         "settings": {
             "sign": sign,
             "tolerance": tolerance,
@@ -206,6 +230,8 @@ def trust(
             "field_of_view": "supplied" if has_field_masks else field,
             "stored_frame": stored_frame,
             "lesions": outlines.labels if outlines else None,
+            "mask_classes": list(cohort.mask_classes),
+            "brush_opacity": brush_opacity,
             "one_annotator": bool(annotator),
             "alpha": ALPHA,
             "sizes": SIZES,
@@ -225,6 +251,7 @@ def trust(
     }
     notes = [note for name, table in tables.items() for note in cautions.about_model(name, table)]
     notes += [note for explainer in explainers.values() for note in explainer.cautions]
+    notes += [cautions.about_probabilities(n, cohort.positive, threshold) for n in thresholded]
     notes += cautions.about_manifest(cohort, has_annotations=outlines is not None)
     attachments = {"cases": cases, "gallery": pictures, "per_image": per_image}
     return TrustResult._build(figures, cautions=notes, attachments=attachments)

@@ -75,6 +75,14 @@ def about_model(name: str, cases: pd.DataFrame) -> Iterator[str]:
         )
 
 
+def about_probabilities(name: str, positive: str, threshold: float) -> str:
+    """How a precomputed model's probabilities were turned into calls."""
+    return (
+        f"Model {quoted(name)}: its predictions are read as the probability of "
+        f"{quoted(positive)}, and count as positive from {threshold:g} ({option('threshold')})."
+    )
+
+
 def about_manifest(manifest: Manifest, *, has_annotations: bool) -> Iterator[str]:
     """Cautions about the manifest's labels, repeated images and splits."""
     cases = manifest.cases

@@ -16,18 +16,23 @@ from clinaudit.tables import name_key
 
 
 def read_outlines(
-    manifest: Manifest, path: StrPath | None, labels: Sequence[str], annotator: str | None
+    manifest: Manifest,
+    path: StrPath | None,
+    labels: Sequence[str],
+    annotator: str | None,
+    brush_opacity: float,
 ) -> tuple[Annotations | None, str | None]:
     """The annotations, and the annotator as they spell it. Without them, masks are required."""
     if path is None:
-        if labels or annotator:
+        if annotator:
             raise InputError(
-                f"{option('lesions', flag='--lesion')} and {option('annotator')} choose from "
-                f"{option('annotations')}; give that too."
+                f"{option('annotator')} chooses from {option('annotations')}; give that too."
             )
-        manifest.column("mask", f"the lesion masks; or give {option('annotations')}")
+        if not any(case.masks for case in manifest.cases):
+            others = f"{option('mask_suffix')} or {option('annotations')}"
+            manifest.column("mask", f"the lesion masks; or give {others}")
         return None, None
-    annotations = read_annotations(path, labels=labels or None)
+    annotations = read_annotations(path, labels=labels or None, brush_opacity=brush_opacity)
     if not annotator:
         return annotations, None
     for name in annotations.annotators:

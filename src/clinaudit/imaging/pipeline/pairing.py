@@ -20,6 +20,7 @@ from clinaudit.imaging.annotations.file_names import (
     path_parts,
     without_suffix,
 )
+from clinaudit.imaging.io.columns import standard_columns
 from clinaudit.imaging.io.maps import is_array_file
 from clinaudit.imaging.io.masks import load_mask
 from clinaudit.imaging.io.scans import is_dicom
@@ -273,6 +274,7 @@ def _from_table(
 ) -> pd.DataFrame:
     table = read_table(source, sheet=sheet, as_text=True)
     name = str(source) if isinstance(source, str | os.PathLike) else "The table of labels"
+    table, _ = standard_columns(table, {}, name)
     key = find_column(table.columns, "image", role="the images' names", source=name)
     label = find_column(table.columns, "label", role="their classes", source=name)
     table = table.dropna(subset=key).drop_duplicates()
