@@ -18,6 +18,7 @@ from clinaudit.rules.evaluation.columns import Columns
 from clinaudit.rules.ruleset import RuleSet
 from clinaudit.tables import find_column, label_key, name_key
 
+ALWAYS_MISSING = "is always missing"
 MAX_CATEGORIES = 100
 LEAKAGE = 0.95  # the balanced accuracy at which one column alone "nearly gives away" the truth
 
@@ -137,7 +138,7 @@ def _why_unusable(
     values = values[~np.isnan(values)]
     distinct = len(np.unique(values))
     if len(values) == 0:
-        return "is always missing"
+        return ALWAYS_MISSING
     if columns.is_categorical(name):
         nearly_unique = not trusted and distinct > max(10, len(values) / 2)
         if nearly_unique or distinct > MAX_CATEGORIES:
