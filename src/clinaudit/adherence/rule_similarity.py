@@ -22,13 +22,14 @@ from clinaudit.results.similarity import Agreement, ComparedRuleSet, PairAgreeme
 from clinaudit.rules.evaluation.explanations import Explanations, explain
 from clinaudit.rules.evaluation.ranges import Ranges
 from clinaudit.rules.evaluation.wording import Wording
+from clinaudit.rules.language.mapping import OutcomeMap, check_outcomes, mapped
 from clinaudit.rules.loading import distinct_names, load_protocol
 from clinaudit.rules.ruleset import RuleSet
 from clinaudit.rules.similarity.alignment import bind_together, shared_view
 from clinaudit.rules.similarity.grid import MEASURES, WEIGHTINGS, Comparison, Grid
 from clinaudit.stats import Estimate, mean_of, proportion_of, undefined
 from clinaudit.stats.seeds import check_seed
-from clinaudit.tables import find_column, label_key, open_table, to_labels
+from clinaudit.tables import MissingValues, find_column, label_key, open_table, to_labels
 
 MAX_RULE_SETS = 30
 
@@ -72,6 +73,9 @@ def similarity(
     positive: object = None,
     patient: str | None = None,
     sheet: str | None = None,
+    encoding: str | None = None,
+    missing: MissingValues = None,
+    outcome_map: OutcomeMap | None = None,
     random_state: int = 0,
 ) -> SimilarityResult:
     """How alike the reasons of two or more rule sets are, on the patients whom all cover.
@@ -99,6 +103,12 @@ def similarity(
         The column that identifies patients with several rows, who are then resampled whole.
     sheet : str, optional
         The sheet to read, if `data` is a workbook.
+    encoding : str, optional
+        The encoding of `data`, such as `cp1252`, if it is not UTF-8.
+    missing : str or list of str, optional
+        Cells to read as missing in every column, such as `UNK` or `-99`.
+    outcome_map : dict, optional
+        What a protocol's outcomes mean in the truth's labels: `{"poor": 1, "fair": "abstain"}`.
     random_state : int, default 0
         The seed of the bootstrap, and of the shuffle behind `chance`.
 
@@ -119,7 +129,11 @@ def similarity(
     if isinstance(rule_sets, str | Path | RuleSet) or not 2 <= len(rule_sets) <= MAX_RULE_SETS:
         raise InputError(f"Give a list of 2 to {MAX_RULE_SETS} rule sets to compare.")
     loaded = [load_protocol(source) for source in rule_sets]
-    table = open_table(data, sheet=sheet).with_identifiers(patient)
+    check_outcomes(outcome_map, [outcome for rules in loaded for outcome in rules.outcomes])
+    loaded = [mapped(rules, outcome_map) for rules in loaded]
+    table = open_table(data, sheet=sheet, encoding=encoding, missing=missing).with_identifiers(
+        patient
+    )
     named = [replace(x, name=k) for x, k in zip(loaded, _names(loaded, rule_sets), strict=True)]
     sets = bind_together(named, table.columns, table.name)
     truth, patient = (

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from clinaudit.cli.common import Data, Sheet, say
+from clinaudit.cli.reading import Encoding, Map, Missing, parse_map
 from clinaudit.files import naming
 
 _HELD_IN_MEMORY = 32_000_000
@@ -21,13 +22,19 @@ def apply(
         bool, typer.Option("--explain", help="Add each row's reason, and a score's points by item.")
     ] = False,
     sheet: Sheet = None,
+    encoding: Encoding = None,
+    missing: Missing = None,
+    outcome_map: Map = None,
 ) -> None:
     """Print a table as CSV, with the protocol's outcome and rule for each row."""
     from clinaudit.rules import load_protocol
     from clinaudit.rules.applying import applied_rows
     from clinaudit.tables import to_csv_text
 
-    parts = applied_rows(data, load_protocol(protocol), explained=explain, sheet=sheet)
+    rules = load_protocol(protocol).mapped(parse_map(outcome_map))
+    parts = applied_rows(
+        data, rules, explained=explain, sheet=sheet, encoding=encoding, missing=missing
+    )
     # Nothing is printed until the last row is decided, so bad input leaves no half table.
     with SpooledTemporaryFile(_HELD_IN_MEMORY) as spool:
         for position, part in enumerate(parts):

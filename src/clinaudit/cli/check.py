@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from clinaudit.cli.common import AsJson, Out, Sheet, emit, say
+from clinaudit.cli.reading import Encoding, Map, Missing, parse_map
 
 
 def check(
@@ -14,6 +15,9 @@ def check(
         Path | None, typer.Argument(help="A patient table, to count the rows in each finding.")
     ] = None,
     sheet: Sheet = None,
+    encoding: Encoding = None,
+    missing: Missing = None,
+    outcome_map: Map = None,
     out: Out = None,
     as_json: AsJson = False,
 ) -> None:
@@ -23,7 +27,14 @@ def check(
     """
     from clinaudit.rules.checking.analysis import check_protocol
 
-    result = check_protocol(protocol, data, sheet=sheet)
+    result = check_protocol(
+        protocol,
+        data,
+        sheet=sheet,
+        encoding=encoding,
+        missing=missing,
+        outcome_map=parse_map(outcome_map),
+    )
     if not as_json:
         say(result.data["protocol"]["text"] + "\n")
     emit(result, out, as_json)

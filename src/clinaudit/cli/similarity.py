@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from clinaudit.cli.common import AsJson, Data, Out, Patient, Seed, Sheet, emit
+from clinaudit.cli.reading import Encoding, Map, Missing, parse_map
 
 
 def similarity(
@@ -20,6 +21,9 @@ def similarity(
     ] = None,
     patient: Patient = None,
     sheet: Sheet = None,
+    encoding: Encoding = None,
+    missing: Missing = None,
+    outcome_map: Map = None,
     seed: Seed = 0,
     out: Out = None,
     as_json: AsJson = False,
@@ -28,6 +32,15 @@ def similarity(
     from clinaudit.adherence import rule_similarity as analysis
 
     result = analysis.similarity(
-        data, rules, truth=truth, positive=positive, patient=patient, sheet=sheet, random_state=seed
+        data,
+        rules,
+        truth=truth,
+        positive=positive,
+        patient=patient,
+        sheet=sheet,
+        encoding=encoding,
+        missing=missing,
+        outcome_map=parse_map(outcome_map),
+        random_state=seed,
     )
     emit(result, out, as_json)

@@ -3,6 +3,7 @@ name: Diabetes screening
 source: >-
   Kunapuli et al. 2010, as used by Sirocchi et al. 2024 (arXiv:2411.03105)
 description: Two rules for the clear cases; anyone between them is left to the clinician.
+labels: {1: diabetes, 0: no diabetes}
 features:
   # The Pima table writes 0 where a measurement was not taken.
   Glucose: {unit: mg/dL, missing: [0]}

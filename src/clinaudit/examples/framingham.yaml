@@ -6,6 +6,7 @@ source: >-
 description: >-
   The risk of myocardial infarction or coronary death within 10 years, for people aged 20 to 79
   without diabetes or evident cardiovascular disease. Of these, only the age is checked here.
+labels: {low: low risk, intermediate: intermediate risk, high: high risk}
 # Leave patients with those conditions out of the table, or add their columns to 'eligible'.
 eligible: 20 <= age < 80
 features:

@@ -4,6 +4,7 @@ source: Col, Surks and Daniels 2004, Subclinical Thyroid Disease (JAMA)
 description: >-
   A TSH outside 0.45 to 4.5 mIU/L points to an overactive or an underactive thyroid.
   Laboratories set their own limits, so put in yours.
+labels: {hyper: overactive thyroid, hypo: underactive thyroid}
 features:
   TSH: {unit: mIU/L}
 rules:

@@ -9,16 +9,22 @@ from clinaudit.errors import ClinauditWarning, quoted
 from clinaudit.files import StrPath
 from clinaudit.rules.evaluation.ranges import Ranges
 from clinaudit.rules.ruleset import RuleSet
-from clinaudit.tables import open_table
+from clinaudit.tables import MissingValues, open_table
 
 
 def applied_rows(
-    data: StrPath, rules: RuleSet, *, explained: bool = False, sheet: str | None = None
+    data: StrPath,
+    rules: RuleSet,
+    *,
+    explained: bool = False,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    missing: MissingValues = None,
 ) -> Iterator[pd.DataFrame]:
     """The rows as they were written, then the columns of ``RuleSet.apply`` or ``explain``."""
-    table = open_table(data, sheet=sheet)
+    table = open_table(data, sheet=sheet, encoding=encoding, missing=missing)
     with warnings.catch_warnings(action="ignore", category=ClinauditWarning):
-        text = open_table(data, sheet=sheet, as_text=True)
+        text = open_table(data, sheet=sheet, as_text=True, encoding=encoding)
     rules = rules.bind(table.columns, table.name)
     all_ranges: Ranges | None = None
     moved: dict[str, str] = {}

@@ -118,6 +118,7 @@ class _Reader:
             scores=scores,
             source=file.source,
             description=file.description,
+            outcome_words=tuple(file.labels.items()),
         )
         with self.at():
             rule_set = _use_declared_spellings(rule_set)

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,7 @@ from clinaudit.rules.evaluation.explanations import explain
 from clinaudit.rules.evaluation.ranges import Ranges
 from clinaudit.rules.evaluation.reasons import reasons
 from clinaudit.rules.evaluation.wording import Wording
+from clinaudit.rules.language.mapping import OutcomeMap, check_outcomes, mapped
 from clinaudit.rules.language.rulebase import Rule, RuleBase
 from clinaudit.rules.language.schema import MAX_RULES
 from clinaudit.rules.language.tokens import MAX_LENGTH
@@ -44,6 +46,8 @@ class RuleSet(RuleBase):
         Its title in reports.
     outcomes : list of str
         The labels that it can give.
+    labels : dict of str to str
+        The words that reports use for coded outcomes, from the file's `labels`.
 
     Examples
     --------
@@ -138,6 +142,12 @@ class RuleSet(RuleBase):
 
     def __repr__(self) -> str:
         return f"<RuleSet {self.name!r}: {len(self.rule_names)} rules>"
+
+    def mapped(self, outcome_map: OutcomeMap | None) -> Self:
+        """This rule set with its outcomes restated as other labels, or as abstentions. Internal."""
+        restated = mapped(self, outcome_map)
+        check_outcomes(outcome_map, self.outcomes)
+        return restated
 
     def view(self, frame: pd.DataFrame, source: str = "The table") -> Columns:
         """A table as this bound rule set, and any extracted under it, reads it. Internal."""

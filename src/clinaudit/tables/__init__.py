@@ -3,11 +3,13 @@
 from clinaudit.tables.columns import find_column, match_column, name_key
 from clinaudit.tables.export import check_destination, read_exported, to_csv_text, write_table
 from clinaudit.tables.joining import join_tables
+from clinaudit.tables.markers import MissingValues
 from clinaudit.tables.reading import open_table, read_table
 from clinaudit.tables.table import Partition, Table
 from clinaudit.tables.values import identifier_keys, label_key, label_text, to_labels, to_numbers
 
 __all__ = [
+    "MissingValues",
     "Partition",
     "Table",
     "check_destination",

@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from clinaudit.errors import ClinauditWarning, InputError, listing, quoted
 from clinaudit.tables import limits
 from clinaudit.tables.header import name_columns
+from clinaudit.tables.markers import Markers
 from clinaudit.tables.table import Table, in_memory
 from clinaudit.tables.values import MISSING_LABELS, MISSING_NUMBERS
 
@@ -70,6 +71,16 @@ class Block:
 
     rows: NDArray[np.int64]
     columns: list[pa.DictionaryArray]
+
+    def without(self, markers: Markers) -> Block:
+        """The same rows, with these markers made empty."""
+        if not markers.texts:
+            return self
+        columns = [
+            pa.DictionaryArray.from_arrays(cells.indices, markers.blanked(cells.dictionary))
+            for cells in self.columns
+        ]
+        return Block(self.rows, columns)
 
     def without_empty_rows(self) -> Block:
         """The rows in which some cell is filled."""
@@ -142,6 +153,7 @@ class Schema:
 
     columns: dict[str, tuple[int, Kind]]
     faults: dict[str, str]
+    markers: Markers
     identifiers: tuple[str, ...] = ()
 
     def table(self, build: Callable[[Schema], Table]) -> Table:
@@ -152,7 +164,7 @@ class Schema:
             if self.columns[name][1] not in _STYLES or name in self.identifiers:
                 return table
             faults = {column: fault for column, fault in self.faults.items() if column != name}
-            return Schema(self.columns, faults, (*self.identifiers, name)).table(build)
+            return replace(self, faults=faults, identifiers=(*self.identifiers, name)).table(build)
 
         table = replace(build(self), _reread_as_text=reread)
         return table
@@ -166,7 +178,7 @@ class Schema:
                 block.columns[position],
                 _digits if name in self.identifiers else _convert,
             )
-            arrays[name] = convert(cells.dictionary, kind).take(cells.indices)
+            arrays[name] = convert(self.markers.blanked(cells.dictionary), kind).take(cells.indices)
         index = pd.Index(block.rows)
         return pa.table(arrays).to_pandas().set_axis(index) if arrays else pd.DataFrame(index=index)
 
@@ -178,9 +190,16 @@ class TypeInference:
     """
 
     def __init__(
-        self, name: str, header: Sequence[str], *, separator: str | None, as_text: bool
+        self,
+        name: str,
+        header: Sequence[str],
+        *,
+        separator: str | None,
+        as_text: bool,
+        markers: Markers,
     ) -> None:
         self.name, self.separator, self.as_text = name, separator, as_text
+        self.markers = markers
         self.header = [" ".join(cell.split()) for cell in header]
         self.names = name_columns(self.header, name, allow_repeats=as_text)
         self.evidence = [_Evidence() for _ in header]
@@ -190,9 +209,10 @@ class TypeInference:
         """Check the next block, and note what its cells show."""
         if not len(block.rows):
             return
+        written, block = block, block.without(self.markers)
         if self.last is None and not self.as_text:
             self._refuse_units_row(block)
-        self.last = block
+        self.last = written
         for name, evidence, cells in zip(self.names, self.evidence, block.columns, strict=True):
             if pc.max(pc.binary_length(cells.dictionary)).as_py() > limits.MAX_CELL_CHARACTERS:
                 longest = pc.max(pc.utf8_length(cells.dictionary)).as_py()
@@ -202,7 +222,7 @@ class TypeInference:
     def schema(self, *, streamed: bool) -> Schema:
         """The types, once every block has been seen."""
         self._refuse_summary_row()
-        schema = Schema({}, {})
+        schema = Schema({}, {}, self.markers)
         shown = {seen.styles[0] for seen in self.evidence if len(seen.styles) == 1}
         for position, (name, seen) in enumerate(zip(self.names, self.evidence, strict=True)):
             if not self.header[position] and not seen.filled:

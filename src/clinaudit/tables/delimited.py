@@ -6,17 +6,19 @@ import gzip
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 
-from clinaudit.errors import InputError
+from clinaudit.errors import InputError, option, quoted
 from clinaudit.files import naming
 from clinaudit.tables import limits
 from clinaudit.tables.cells import Schema, TypeInference
 from clinaudit.tables.dialect import Dialect, check_cells, layout, unfinished
+from clinaudit.tables.markers import Markers
 from clinaudit.tables.spool import Spool
 from clinaudit.tables.table import Partition, Table, changed
 
@@ -34,17 +36,76 @@ class _Span:
     n_rows: int
 
 
-def open_delimited(path: Path, name: str, *, zipped: bool, as_text: bool) -> Table:
+@dataclass(frozen=True)
+class TextFile:
+    """A text file, perhaps gzipped, whose ``encoding`` is UTF-8 unless it is given."""
+
+    path: Path
+    name: str
+    zipped: bool
+    encoding: str | None
+
+    def __post_init__(self) -> None:
+        check_encoding(self.encoding)
+
+    @property
+    def seekable(self) -> bool:
+        """Whether the bytes that are parsed lie at the same offsets in the file."""
+        return not self.zipped and self.encoding is None
+
+    @contextmanager
+    def reading(self) -> Iterator[Callable[[int], bytes]]:
+        """A function that reads the next bytes, unpacked and as UTF-8."""
+        name = self.name
+
+        def read(size: int) -> bytes:
+            try:
+                raw = text.read(size)
+            except (OSError, EOFError, zlib.error) as error:
+                raise InputError(f"{name} is damaged or cut short ({error}).") from error
+            except UnicodeError as error:
+                raise InputError(
+                    f"{name} is not {self.encoding} text. Give its own encoding with "
+                    f"{option('encoding')}, or save it as UTF-8 and leave that out."
+                ) from error
+            if unpacked.tell() > 30_000_000:
+                ratio, what = unpacked.tell() // file.tell(), "unpacked bytes for each packed byte"
+                limits.check(name, ratio, limits.MAX_GZIP_RATIO, what, "Unpack it first.")
+            return raw
+
+        with naming(name), self.path.open("rb") as file:
+            text = unpacked = gzip.GzipFile(fileobj=file) if self.zipped else file
+            if self.encoding is not None:
+                stream = pa.PythonFile(unpacked, mode="r")
+                text = pa.transcoding_input_stream(stream, self.encoding, "utf-8")
+            yield read
+
+
+def check_encoding(encoding: str | None) -> None:
+    """Refuse a name that is not a text encoding's."""
+    try:
+        "a".encode("utf-8" if encoding is None else encoding)
+    except (LookupError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{option('encoding')} names {quoted(encoding)}, which is not an encoding. Common ones "
+            "are cp1252 (Windows in Western Europe and the Americas), cp1250 and utf-16."
+        ) from error
+
+
+def open_delimited(source: TextFile, *, as_text: bool, markers: Markers) -> Table:
     """Parse and check every row, and settle the column types, holding one block at a time."""
-    with _reading(path, name, zipped) as read:
+    path, name = source.path, source.name
+    with source.reading() as read:
         head = read(BLOCK_BYTES)
     dialect, header, header_row, offset = layout(head, name, cut=len(head) == BLOCK_BYTES)
     del head
     padded = (header + [""] * dialect.width)[: dialect.width]
-    inference = TypeInference(name, padded, separator=dialect.separator, as_text=as_text)
+    inference = TypeInference(
+        name, padded, separator=dialect.separator, as_text=as_text, markers=markers
+    )
     spans: list[_Span] = []
     spool = Spool()
-    with _reading(path, name, zipped) as read:
+    with source.reading() as read:
         read(offset)
         row, pending = header_row + 1, b""
         while pending := pending + (more := read(BLOCK_BYTES - len(pending))):
@@ -63,7 +124,7 @@ def open_delimited(path: Path, name: str, *, zipped: bool, as_text: bool) -> Tab
     if len(spans) == 1:
         return inference.in_memory(block, path)
     n_rows = sum(span.n_rows for span in spans)
-    file = partial(_File, path.resolve(), zipped, dialect, spool)
+    file = partial(_File, replace(source, path=path.resolve()), dialect, spool)
 
     def streamed(schema: Schema) -> Table:
         split = partial(file(schema).split, spans)
@@ -72,53 +133,34 @@ def open_delimited(path: Path, name: str, *, zipped: bool, as_text: bool) -> Tab
     return inference.schema(streamed=True).table(streamed)
 
 
-@contextmanager
-def _reading(path: Path, name: str, zipped: bool) -> Iterator[Callable[[int], bytes]]:
-    """A function that reads a file's next bytes, unpacked if it is gzipped."""
-
-    def read(size: int) -> bytes:
-        try:
-            raw = unpacked.read(size)
-        except (OSError, EOFError, zlib.error) as error:
-            raise InputError(f"{name} is damaged or cut short ({error}).") from error
-        if unpacked.tell() > 30_000_000:
-            ratio, what = unpacked.tell() // file.tell(), "unpacked bytes for each packed byte"
-            limits.check(name, ratio, limits.MAX_GZIP_RATIO, what, "Unpack it first.")
-        return raw
-
-    with naming(name), path.open("rb") as file:
-        unpacked = gzip.GzipFile(fileobj=file) if zipped else file
-        yield read
-
-
 @dataclass(frozen=True)
 class _File:
     """What a worker needs to read any block of a file with the same types."""
 
-    path: Path
-    zipped: bool
+    source: TextFile
     dialect: Dialect
     spool: Spool
     schema: Schema
 
     def split(self, spans: list[_Span], columns: list[str]) -> Iterator[Partition]:
         start = 0
-        with _reading(self.path, self.dialect.name, self.zipped) as read:
+        with self.source.reading() as read:
             read(spans[0].offset)
             for span in spans:
-                # A gzip file is read from its start, so its partitions carry their bytes.
-                raw = read(span.size) if self.zipped else None
+                # Any other file is read from its start, so its partitions carry their bytes.
+                raw = None if self.source.seekable else read(span.size)
                 if span.n_rows:
                     yield Partition(start, span.n_rows, partial(self.load, raw, span, columns))
                 start += span.n_rows
 
     def load(self, raw: bytes | None, span: _Span, columns: list[str]) -> pd.DataFrame:
+        path = self.source.path
         if raw is None:
-            with naming(self.path), self.path.open("rb") as file:
+            with naming(path), path.open("rb") as file:
                 file.seek(span.offset)
                 raw = file.read(span.size)
         if zlib.crc32(raw) != span.checksum:
-            raise changed(self.path)
+            raise changed(path)
         # A worker has no spool, and parses its own block.
         block = self.spool.get(span.offset) or self.dialect.parse(raw, span.first_row)[0]
         return self.schema.frame(block, columns)

@@ -18,7 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from clinaudit.errors import ClinauditWarning, InputError, quoted
+from clinaudit.errors import ClinauditWarning, InputError, option, quoted
 from clinaudit.tables import limits
 from clinaudit.tables.cells import Block, is_filled
 from clinaudit.tables.header import SAMPLE_ROWS, find_header
@@ -119,9 +119,15 @@ def _decode(raw: bytes, name: str, first_row: int) -> str:
         return raw.decode()
     except UnicodeDecodeError as error:
         row = first_row + len((raw[: error.start] + b".").splitlines()) - 1
-        raise InputError(
-            f"{name}, line {row}: not UTF-8 text. Save it as UTF-8 (in Excel, 'CSV UTF-8')."
-        ) from error
+        raise InputError(f"{name}, line {row}: {_not_utf8()}") from error
+
+
+def _not_utf8() -> str:
+    return (
+        f"not UTF-8 text. Give its encoding: {option('encoding', 'cp1252')} for a file from "
+        f"Windows in Western Europe or the Americas, or {option('encoding', 'utf-16')} for Excel's "
+        "'Unicode Text'. Or save it as UTF-8 (in Excel, 'CSV UTF-8')."
+    )
 
 
 def layout(head: bytes, name: str, *, cut: bool) -> tuple[Dialect, list[str], int, int]:
@@ -132,7 +138,7 @@ def layout(head: bytes, name: str, *, cut: bool) -> tuple[Dialect, list[str], in
         raise unfinished(name, 1, head)
     text = _decode(head[offset:end], name, 1)
     if text.count("\0") > len(text) / 4:
-        raise InputError(f"{name} is not UTF-8 text. Save it as UTF-8 (in Excel, 'CSV UTF-8').")
+        raise InputError(f"{name} is {_not_utf8()}")
     samples = {separator: _sample(text, separator) for separator in _SEPARATORS}
     separator = max(samples, key=lambda mark: _fit(samples[mark], mark))
     rows = samples[separator]

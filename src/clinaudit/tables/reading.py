@@ -12,8 +12,9 @@ import pyarrow as pa
 from clinaudit.errors import InputError, quoted
 from clinaudit.files import naming
 from clinaudit.tables.columnar import from_arrow, open_parquet
-from clinaudit.tables.delimited import open_delimited
+from clinaudit.tables.delimited import TextFile, open_delimited
 from clinaudit.tables.header import name_columns
+from clinaudit.tables.markers import Markers, MissingValues, without_markers
 from clinaudit.tables.table import Table, in_memory
 from clinaudit.tables.workbook import open_workbook
 
@@ -21,27 +22,48 @@ _IN_MEMORY = "The table"
 _XLSX, _XLS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
-def open_table(source: object, *, sheet: str | None = None, as_text: bool = False) -> Table:
+def open_table(
+    source: object,
+    *,
+    sheet: str | None = None,
+    as_text: bool = False,
+    encoding: str | None = None,
+    missing: MissingValues = None,
+) -> Table:
     """Open a path, or a pandas, Polars or Arrow table. A :class:`Table` passes through.
 
     A file's first bytes tell its format: CSV or TSV (also gzipped), Excel or Parquet. A column
     is numeric when every cell is a number or a missing marker. With ``as_text``, cells come as
     they were written, only blank ones are missing, and repeated names are numbered; the rows
     and their numbers are the same either way.
+
+    ``encoding`` is that of a text file. Cells that equal one of ``missing`` are read as blank.
     """
-    if isinstance(source, Table):
-        return source
+    markers = Markers.of(missing)
     if isinstance(source, str | os.PathLike):
-        return _open_file(Path(source), sheet, as_text)
-    return in_memory(_IN_MEMORY, _to_frame(source, as_text))
+        return _open_file(Path(source), sheet, as_text, encoding, markers)
+    if not isinstance(source, Table):
+        source = in_memory(_IN_MEMORY, _to_frame(source, as_text))
+    return without_markers(source, markers)
 
 
-def read_table(source: object, *, sheet: str | None = None, as_text: bool = False) -> pd.DataFrame:
+def read_table(
+    source: object,
+    *,
+    sheet: str | None = None,
+    as_text: bool = False,
+    encoding: str | None = None,
+    missing: MissingValues = None,
+) -> pd.DataFrame:
     """A whole table in memory, indexed by the row numbers that messages give."""
-    return open_table(source, sheet=sheet, as_text=as_text).read()
+    return open_table(
+        source, sheet=sheet, as_text=as_text, encoding=encoding, missing=missing
+    ).read()
 
 
-def _open_file(path: Path, sheet: str | None, as_text: bool) -> Table:
+def _open_file(
+    path: Path, sheet: str | None, as_text: bool, encoding: str | None, markers: Markers
+) -> Table:
     name = str(path)
     with naming(name):
         if path.exists() and not path.is_file():
@@ -49,12 +71,15 @@ def _open_file(path: Path, sheet: str | None, as_text: bool) -> Table:
         with path.open("rb") as file:
             magic = file.read(4)
     if magic in (_XLSX, _XLS):
-        return open_workbook(path, name, zipped=magic == _XLSX, sheet=sheet, as_text=as_text)
+        return open_workbook(
+            path, name, zipped=magic == _XLSX, sheet=sheet, as_text=as_text, markers=markers
+        )
     if sheet is not None:
         raise InputError(f"{name} is not a workbook, so it has no sheet {quoted(sheet)}.")
     if magic == b"PAR1" and path.suffix.lower() not in (".csv", ".tsv"):
-        return open_parquet(path, name, as_text=as_text)
-    return open_delimited(path, name, zipped=magic.startswith(b"\x1f\x8b"), as_text=as_text)
+        return without_markers(open_parquet(path, name, as_text=as_text), markers)
+    text = TextFile(path, name, zipped=magic.startswith(b"\x1f\x8b"), encoding=encoding)
+    return open_delimited(text, as_text=as_text, markers=markers)
 
 
 def _to_frame(source: object, as_text: bool) -> pd.DataFrame:

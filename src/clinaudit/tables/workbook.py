@@ -16,11 +16,12 @@ from clinaudit.tables.archive import check_archive, check_cells
 from clinaudit.tables.cells import Block, TypeInference
 from clinaudit.tables.columns import match_column
 from clinaudit.tables.header import SAMPLE_ROWS, find_header
+from clinaudit.tables.markers import Markers
 from clinaudit.tables.table import Table
 
 
 def open_workbook(
-    path: Path, name: str, *, zipped: bool, sheet: str | None, as_text: bool
+    path: Path, name: str, *, zipped: bool, sheet: str | None, as_text: bool, markers: Markers
 ) -> Table:
     """The named sheet, or the only one with anything in it."""
     with _readable(name):
@@ -35,7 +36,7 @@ def open_workbook(
     cells = [pa.array([row[at] for row in body], pa.string()) for at in range(len(header))]
     encoded = [column.dictionary_encode() for column in cells]
     block = Block(np.arange(len(body)) + position + 2, encoded).without_empty_rows()
-    inference = TypeInference(name, header, separator=None, as_text=as_text)
+    inference = TypeInference(name, header, separator=None, as_text=as_text, markers=markers)
     inference.see(block)
     return inference.in_memory(block, path)
 

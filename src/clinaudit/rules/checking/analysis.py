@@ -11,10 +11,11 @@ from clinaudit.rules.evaluation.decisions import ABSTENTIONS, CONFLICT, NO_RULE,
 from clinaudit.rules.evaluation.ranges import Ranges
 from clinaudit.rules.evaluation.wording import Wording
 from clinaudit.rules.language.conditions import Condition
+from clinaudit.rules.language.mapping import OutcomeMap
 from clinaudit.rules.loading import load_protocol
 from clinaudit.rules.ruleset import RuleSet
 from clinaudit.stats import proportion
-from clinaudit.tables import name_key, open_table
+from clinaudit.tables import MissingValues, name_key, open_table
 
 
 class CheckResult(Result[CheckData]):
@@ -29,7 +30,13 @@ class CheckResult(Result[CheckData]):
 
 
 def check_protocol(
-    protocol: StrPath | RuleSet, data: object = None, *, sheet: str | None = None
+    protocol: StrPath | RuleSet,
+    data: object = None,
+    *,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    missing: MissingValues = None,
+    outcome_map: OutcomeMap | None = None,
 ) -> CheckResult:
     """Find a protocol's conflicts, unreachable rules and gaps, and put it in plain language.
 
@@ -47,6 +54,12 @@ def check_protocol(
         not fit.
     sheet : str, optional
         The sheet to read, if `data` is a workbook.
+    encoding : str, optional
+        The encoding of `data`, such as `cp1252`, if it is not UTF-8.
+    missing : str or list of str, optional
+        Cells to read as missing in every column, such as `UNK` or `-99`.
+    outcome_map : dict, optional
+        What a protocol's outcomes mean in the truth's labels: `{"poor": 1, "fair": "abstain"}`.
 
     Returns
     -------
@@ -60,14 +73,14 @@ def check_protocol(
     >>> [gap["where"] for gap in check_protocol(rules)["gaps"]]
     ['T is 37']
     """
-    loaded = load_protocol(protocol)
+    loaded = load_protocol(protocol).mapped(outcome_map)
     inputs = {} if isinstance(protocol, RuleSet) else {Path(protocol).name: sha256(protocol)}
     rows = None
     cautions: list[str] = []
     if data is None:
         rules = loaded.bind({name_key(x): x for x in reversed(loaded.columns)}.values())
     else:
-        table = open_table(data, sheet=sheet)
+        table = open_table(data, sheet=sheet, encoding=encoding, missing=missing)
         rules, inputs = loaded.bind(table.columns, table.name), inputs | table.sha256
         columns = rules.view(table.read(rules.columns or table.columns[:1]), table.name)
         cautions += Ranges.of(rules, columns).cautions(rules, table.columns)

@@ -48,6 +48,18 @@ class RuleBase:
     scores: tuple[Score, ...] = ()
     source: str | None = None
     description: str | None = None
+    # Stored rule sets that lack this field get the default, which the class holds.
+    outcome_words: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """The words for coded outcomes, by the outcome as it is shown: ``{"1": "diabetes"}``."""
+        return dict(self.outcome_words)
+
+    def word(self, outcome: object) -> str:
+        """An outcome in the protocol's words, however it is spelt; as it is if there are none."""
+        words = {label_key(label): word for label, word in self.outcome_words}
+        return words.get(label_key(outcome), str(outcome))
 
     @cached_property
     def outcomes(self) -> list[str]:
@@ -172,6 +184,7 @@ class RuleBase:
             "description": self.description,
             "ordered": self.ordered or None,
             "eligible": self.eligible and str(self.eligible),
+            "labels": self.labels or None,
             "features": features or None,
             "scores": {score.name: score.to_dict() for score in self.scores} or None,
             "rules": [

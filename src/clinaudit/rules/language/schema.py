@@ -101,6 +101,8 @@ class ProtocolFile(_Strict):
     """Whether the first rule that matches wins. Otherwise rules must not disagree."""
     eligible: str | None = None
     """Whom the protocol is for; it abstains for anyone else."""
+    labels: dict[Label, Text] = Field({}, max_length=MAX_RULES)
+    """The words that reports use for coded outcomes, such as 1: diabetes."""
     features: dict[Text, FeatureEntry | None] = Field({}, max_length=MAX_RULES)
     scores: dict[Text, ScoreEntry] = Field({}, max_length=20)
     """Points scores. Rules, and later scores, use their totals by name."""
