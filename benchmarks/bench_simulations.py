@@ -9,11 +9,11 @@ from scipy.special import expit
 from sklearn import metrics
 
 from clinaudit.adherence.decisions.deployment import net_benefits
-from clinaudit.adherence.decisions.harms import find_harms
 from clinaudit.adherence.risks.calibration import calibration
 from clinaudit.adherence.risks.discrimination import roc_auc
 from clinaudit.adherence.risks.distribution import Risks
 from clinaudit.metrics.estimates import model_estimates
+from clinaudit.metrics.harms import find_harms
 from clinaudit.stats.contingency import Cells
 
 TRUE_VALUES = (0.8, 0.9, 0.96)
@@ -128,7 +128,7 @@ def named_harms(seed, harmed, rows_each=1, *, by_patient=True):
         )
         for name, group in table.items()
     }
-    return [(harm["group"], harm["value"]) for harm in find_harms(groups, "model")["harmed"]]
+    return [(harm["group"], harm["value"]) for harm in find_harms(groups, "model", "01")["harmed"]]
 
 
 def coverage_row(work, shares, *, targeted=True):

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from clinaudit.adherence.decisions.harms import excess_p
 from clinaudit.stats import paired_difference, proportion
 from clinaudit.stats.contingency import Cells
+from clinaudit.stats.fisher import excess_p
 
 
 @pytest.mark.parametrize("clustered", [False, True])

@@ -26,6 +26,7 @@ from clinaudit.adherence.inputs.models import (
     with_thresholds,
 )
 from clinaudit.adherence.inputs.validation import specify_audit
+from clinaudit.adherence.outcome_words import Label, outcome_words
 from clinaudit.adherence.result import AuditResult
 from clinaudit.adherence.risks.discrimination import auc_difference, class_aucs
 from clinaudit.adherence.risks.figures import risk_figures
@@ -47,6 +48,7 @@ def audit(
     protocol_column: Column | None = None,
     truth: Column,
     positive: object = None,
+    labels: Mapping[Label, str] | None = None,
     predictions: Column | Mapping[str, Column] | None = None,
     risks: Column | Mapping[str, Column] | None = None,
     models: object = None,
@@ -90,6 +92,8 @@ def audit(
     positive : label, optional
         The positive label, which may be left out for 0/1 and true/false. With more than two
         classes, it sets that label against all others.
+    labels : mapping, optional
+        Words for outcomes, such as `{1: "diabetes"}`. They replace the protocol's own `labels`.
     predictions : column, list of str or mapping, optional
         Predicted labels: one column, a list of names, or a mapping from model to column.
     risks : column, list of str or mapping, optional
@@ -170,6 +174,7 @@ def audit(
     table, explanations = resolver.completed(), explanations or {}
     audited_models = with_thresholds(collect_models(table, roles, models, allow_pickle), threshold)
     spec, cautions = specify_audit(table, roles, protocol, explanations, audited_models, options)
+    words = outcome_words(spec.classes, getattr(spec.protocol, "labels", {}), labels or {})
     if cases:
         check_case_count(spec)
 
@@ -223,6 +228,7 @@ def audit(
         "classes": list(classes),
         "merged": list(spec.classes.merged),
         "positive": None if spec.classes.positive is None else classes[1],
+        "labels": words,
         "threshold": _shared_threshold(spec.models),
         "patient": roles.patient,
         "cohort": {

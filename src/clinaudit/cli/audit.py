@@ -22,6 +22,10 @@ def audit(
         str | None, Option(metavar="COL", help="Or the protocol's recorded decisions.")
     ] = None,
     positive: common.Positive = None,
+    label: Annotated[
+        list[str] | None,
+        Option(metavar="LABEL=WORDS", help="Words for an outcome, as in 1=diabetes. Repeatable."),
+    ] = None,
     prediction: Annotated[
         list[str] | None, Option(metavar="COL", help="A model's predicted labels. Repeatable.")
     ] = None,
@@ -105,6 +109,7 @@ def audit(
         protocol_column=protocol_column,
         truth=truth,
         positive=positive,
+        labels=_labels(label or []),
         predictions=prediction,
         risks=risks,
         models=model,
@@ -155,6 +160,12 @@ def _thresholds(given: list[str], models: list[str]) -> float | dict[str, float]
         except ValueError as error:
             raise InputError(f"--threshold must be from 0 to 1; got {quoted(value)}.") from error
     return thresholds.get("", thresholds or None)
+
+
+def _labels(pairs: list[str]) -> dict[str, str]:
+    if bare := [text for text in pairs if "=" not in text]:
+        raise InputError(f"--label takes LABEL=WORDS, as in 1=diabetes; got {quoted(bare[0])}.")
+    return _named(pairs, "--label", [])
 
 
 def _columns(text: str | None, option: str, columns: list[str]) -> list[str] | None:

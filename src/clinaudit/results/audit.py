@@ -70,6 +70,7 @@ class AuditData(Judged):
     """An audit of models against a protocol. ``inputs`` holds each file's SHA-256.
 
     With two classes, the second is ``positive``. ``merged`` are the labels that count as the first.
+    ``labels`` holds the words that the user gave to classes.
     """
 
     seed: int
@@ -78,6 +79,7 @@ class AuditData(Judged):
     classes: list[str]
     merged: list[str]
     positive: str | None
+    labels: NotRequired[dict[str, str]]
     threshold: float
     patient: str | None
     cohort: AuditCohort

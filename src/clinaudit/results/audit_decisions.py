@@ -5,6 +5,7 @@ from typing import NotRequired
 from typing_extensions import TypedDict
 
 from clinaudit.metrics import MetricEstimates
+from clinaudit.metrics.harms import Harms
 from clinaudit.results.rules import RuleRow
 from clinaudit.stats import Estimate
 
@@ -73,27 +74,6 @@ class VersusProtocol(TypedDict):
     fixed: Estimate
 
 
-class Harm(TypedDict):
-    """A subgroup whose relative accuracy is below that of the ``rest`` of its column."""
-
-    group: str
-    value: str
-    relative_accuracy: Estimate
-    rest: Estimate
-    difference: Estimate
-    p: float
-    p_adjusted: float
-
-
-class Harms(TypedDict):
-    """The subgroups that are harmed after Holm's correction, clearest first."""
-
-    level: float
-    tested: int
-    untested: int
-    harmed: list[Harm]
-
-
 class Consequences(TypedDict):
     """Errors as shares of all rows, and the net benefit at each of the thresholds."""
 
@@ -121,6 +101,17 @@ class Strategy(TypedDict):
     worst: Scenario
 
 
+class BestWay(TypedDict):
+    """Of the ways that refer nobody, that of highest net benefit at ``threshold``.
+
+    It is ``clear`` if its paired interval puts it above every way that decides otherwise.
+    """
+
+    threshold: float
+    way: str
+    clear: bool
+
+
 class Deployment(TypedDict):
     """Decision curves of the ``ways`` to use a model. Net benefits follow ``thresholds``."""
 
@@ -128,6 +119,7 @@ class Deployment(TypedDict):
     treat_all: list[Estimate]
     treat_none: float
     ways: dict[str, Strategy]
+    best: NotRequired[list[BestWay]]
 
 
 class ModelDecisions(MetricEstimates):

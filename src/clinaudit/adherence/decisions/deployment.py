@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from clinaudit._typing import Codes, Mask
 from clinaudit.adherence.streaming.risk_counts import THRESHOLDS
-from clinaudit.results.audit_decisions import Consequences, Deployment, Scenario, Strategy
+from clinaudit.results.audit_decisions import BestWay, Consequences, Deployment, Scenario, Strategy
 from clinaudit.stats import Estimate
 from clinaudit.stats.combination import subtract
 from clinaudit.stats.contingency import Cells
 from clinaudit.stats.resampling import NO_SPREAD
 
 REFERRED = -1  # the code that an abstaining protocol has, too
+JUDGED_AT = (0.1, 0.3, 0.5)  # the thresholds at which the best way is sought
 
 
 def deployment_figures(cells: Cells, prediction: str) -> Deployment:
@@ -36,7 +37,27 @@ def deployment_figures(cells: Cells, prediction: str) -> Deployment:
         "treat_none": 0.0,
         "ways": {"protocol": _strategy(cells, protocol, None)}
         | {name: _strategy(cells, decision, protocol) for name, decision in strategies.items()},
+        "best": _best_ways(cells, {"protocol": protocol} | strategies),
     }
+
+
+def _best_ways(cells: Cells, strategies: Mapping[str, Codes]) -> list[BestWay]:
+    """Ways that refer are left out, as the data do not show how clinicians would decide."""
+    nobody = np.zeros_like(cells["truth"])
+    ways: dict[str, Mask] = {}
+    for name, decision in {"treat_none": nobody, "treat_all": nobody + 1, **strategies}.items():
+        # Of ways that decide alike, the first and simplest stands for all.
+        is_new = not any(np.array_equal(decision == 1, x) for x in ways.values())
+        if is_new and (decision != REFERRED).all():
+            ways[name] = decision == 1
+    rows = []
+    for t in JUDGED_AT:
+        worth = cells.weights * np.where(cells["truth"] == 1, 1, -t / (1 - t))
+        benefits = {name: float(worth @ treated) for name, treated in ways.items()}
+        best = max(benefits, key=benefits.__getitem__)
+        gains = (net_benefits(cells, ways[best], [t], ways[x])[0] for x in ways if x != best)
+        rows.append(BestWay(threshold=t, way=best, clear=all((x["low"] or 0) > 0 for x in gains)))
+    return rows
 
 
 def net_benefits(

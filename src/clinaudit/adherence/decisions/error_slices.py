@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from clinaudit._typing import Codes, Mask
-from clinaudit.adherence.decisions.harms import LEVEL, excess_p
 from clinaudit.adherence.streaming.rows import Rows
+from clinaudit.metrics.harms import LEVEL
 from clinaudit.results.audit_explanations import FailureRule, Failures
 from clinaudit.rules.evaluation.columns import Columns
 from clinaudit.rules.evaluation.decisions import decide
@@ -15,6 +15,7 @@ from clinaudit.rules.evaluation.wording import Wording
 from clinaudit.rules.extraction.trees import Surrogates
 from clinaudit.stats import holm
 from clinaudit.stats.contingency import Cells
+from clinaudit.stats.fisher import excess_p
 
 LEAVES = 4  # so a rule has at most three conditions
 MAX_RULES = 3

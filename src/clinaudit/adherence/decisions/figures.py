@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from itertools import combinations
 
 from clinaudit.adherence.decisions.deployment import deployment_figures
-from clinaudit.adherence.decisions.harms import find_harms
 from clinaudit.adherence.streaming.counts import KEYS, Counts, model_key
 from clinaudit.metrics.estimates import changes, model_estimates, paired_estimates
+from clinaudit.metrics.harms import find_harms
 from clinaudit.results.audit_decisions import (
     AuditedProtocol,
     CountFigures,
@@ -128,7 +128,7 @@ def _model(
             }
             for name, (table, values) in groups.items()
         },
-        "harms": find_harms(groups, model) if groups else None,
+        "harms": find_harms(groups, model, classes) if groups else None,
         "deployment": None if positive is None else deployment_figures(cells, model),
     }
 

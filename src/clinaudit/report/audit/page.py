@@ -3,14 +3,12 @@
 from markupsafe import Markup
 
 from clinaudit import text
+from clinaudit.findings.audit.wording import Counted, outcome, unit
 from clinaudit.metrics import all_metrics, get_metric
 from clinaudit.report import criteria
 from clinaudit.report.audit import calibration, changes, deployment, explanations, subgroups
 from clinaudit.report.html import render
 from clinaudit.results.audit import AuditAttachments, AuditData
-from clinaudit.results.audit_decisions import CohortFlow
-
-_MOST_DESCRIBED = 4
 
 
 def title(data: AuditData) -> str:
@@ -18,24 +16,6 @@ def title(data: AuditData) -> str:
     names = list(data["models"])
     subject = text.joined(names) if len(names) <= 3 else f"{len(names)} models"
     return f"Audit of {subject} against “{data['protocol']['name']}”"
-
-
-def findings(data: AuditData) -> list[str]:
-    """The opening sentences. Of many models, they describe those with the most new errors."""
-    models, noun = data["models"], unit(data["cohort"])
-    worst = sorted(models, key=lambda name: -models[name]["changes"]["newly_wrong"])
-    described = {name: x for name, x in models.items() if name in worst[:_MOST_DESCRIBED]}
-    return [
-        *criteria.findings(data),
-        changes.coverage_finding(data["protocol"], noun),
-        *(changes.finding(name, x, data["positive"], noun) for name, x in described.items()),
-        *changes.comparison_findings(data["comparisons"]),
-        *explanations.similarity_findings(described),
-        *subgroups.harm_findings(models),
-        *explanations.failure_findings(models),
-        *calibration.findings(models, noun),
-        *subgroups.no_harm_findings(models),
-    ]
 
 
 def body(data: AuditData, attachments: AuditAttachments) -> Markup:
@@ -48,7 +28,7 @@ def body(data: AuditData, attachments: AuditAttachments) -> Markup:
         "audit.html",
         data=data,
         unit=noun,
-        label=lambda name: explanations.class_label(data, name),
+        label=lambda name: outcome(data, name),
         criteria=criteria.section(data),
         changes=changes.chart(models),
         regions=data["plot"] and explanations.regions_chart(data, data["plot"], points),
@@ -65,6 +45,7 @@ def body(data: AuditData, attachments: AuditAttachments) -> Markup:
     )
 
 
-def unit(cohort: CohortFlow) -> str:
-    """What the counts count: patients, or rows if a patient can have several."""
-    return "patient" if cohort["patients"] == cohort["audited"] else "row"
+def count_sections(data: Counted) -> Markup:
+    """The chapters on groups and on ways to deploy, which a pool of audits has too."""
+    noun = unit(data["cohort"])
+    return subgroups.section(data["models"], noun) + deployment.section(data["models"], noun)

@@ -11,9 +11,10 @@ from clinaudit import text
 from clinaudit.adherence.decisions.figures import SMALL_GROUP
 from clinaudit.cohort.groups import CROSS, MISSING
 from clinaudit.metrics import Family, get_metric
+from clinaudit.metrics.harms import Harm
 from clinaudit.report import charts
 from clinaudit.report.html import render
-from clinaudit.results.audit_decisions import Harm, ModelDecisions
+from clinaudit.results.audit_decisions import ModelDecisions
 
 MAX_PLOTTED = 30
 MAX_NAMED = 3

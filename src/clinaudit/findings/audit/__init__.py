@@ -1,0 +1,23 @@
+"""The conclusions of an audit. Within a severity, they come in the order of the calls below."""
+
+from clinaudit.findings.audit import cases, deployment, failures, groups, ranking, risks
+from clinaudit.findings.audit.wording import Counted
+from clinaudit.results import Finding
+from clinaudit.results.audit import AuditData
+
+
+def findings(data: AuditData) -> list[Finding]:
+    """Doubts about the input come before any figure, and the cases before the other figures."""
+    return [
+        *cases.findings(data),
+        *groups.findings(data),
+        *risks.findings(data),
+        *ranking.findings(data),
+        *failures.findings(data),
+        *deployment.findings(data),
+    ]
+
+
+def count_findings(data: Counted) -> list[Finding]:
+    """The findings that follow from counts alone, which a pool of audits has too."""
+    return [x for topic in (cases, groups, ranking, deployment) for x in topic.findings(data)]
