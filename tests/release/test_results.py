@@ -28,7 +28,9 @@ TYPES = {
 
 # Figures that the release got wrong: {pattern: why the new value is right}. A pattern matches a
 # path such as "audit/models/a/performance/f1/value". The key itself must still be there.
-CORRECTED_SINCE: dict[str, str] = {}
+CORRECTED_SINCE: dict[str, str] = {
+    "*/harms/harmed*": "Relative accuracy made a group with more cases look harmed.",
+}
 
 # Wording and versions are free to change, and a hash of weights follows the processor's rounding.
 NOT_COMPARED = ["*/warnings", "*/notes", "*/software/*", "*/model_sha256", "*/weights_sha256"]

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from clinaudit.adherence.case_list import case_list, check_case_count
@@ -17,6 +18,7 @@ from clinaudit.adherence.decisions.figures import count_figures
 from clinaudit.adherence.explanations.decision_regions import choose_axes
 from clinaudit.adherence.explanations.similarity import explain_models
 from clinaudit.adherence.feature_choice import audit_features, model_features
+from clinaudit.adherence.input_checks import describe_inputs
 from clinaudit.adherence.inputs.arguments import AuditOptions, Column, ColumnResolver, ColumnRoles
 from clinaudit.adherence.inputs.models import (
     DEFAULT_THRESHOLD,
@@ -38,7 +40,7 @@ from clinaudit.rules.extraction.trees import DEFAULT_LEAVES
 from clinaudit.rules.loading import distinct_names
 from clinaudit.rules.ruleset import RuleSet
 from clinaudit.stats.seeds import check_seed
-from clinaudit.tables import join_tables, open_table
+from clinaudit.tables import MissingValues, join_tables, open_table
 
 
 def audit(
@@ -62,6 +64,8 @@ def audit(
     predictions_table: object = None,
     on: str | None = None,
     sheet: str | None = None,
+    encoding: str | None = None,
+    missing: MissingValues = None,
     allow_pickle: bool = False,
     cases: bool = False,
     points: bool = False,
@@ -122,6 +126,10 @@ def audit(
         The identifier that joins that table; `patient` by default.
     sheet : str, optional
         The sheet to read, if `data` is a workbook with several.
+    encoding : str, optional
+        The encoding of the tables, such as `cp1252`, if it is not UTF-8.
+    missing : str or list of str, optional
+        Cells to read as missing in every column, such as `UNK` or `-99`.
     allow_pickle : bool
         Open pickle and joblib files, which can run code.
     cases : bool
@@ -151,15 +159,14 @@ def audit(
     """
     seed = check_seed(random_state)
     options = AuditOptions(positive, features, exclude, groups, leaves, seed)
-    table, join = open_table(data, sheet=sheet).with_identifiers(patient), None
+    opened = partial(open_table, encoding=encoding, missing=missing)
+    table, join = opened(data, sheet=sheet).with_identifiers(patient), None
     if predictions_table is not None:
         if (on := on or patient) is None:
             raise InputError(
                 f"Say with {option('on')} which identifier joins the predictions to the table."
             )
-        table, join = join_tables(
-            table, open_table(predictions_table).with_identifiers(patient), on
-        )
+        table, join = join_tables(table, opened(predictions_table).with_identifiers(patient), on)
         if join.warning:
             warnings.warn(join.warning, ClinauditWarning, stacklevel=2)
     resolver = ColumnResolver(table, data)
@@ -174,7 +181,7 @@ def audit(
     table, explanations = resolver.completed(), explanations or {}
     audited_models = with_thresholds(collect_models(table, roles, models, allow_pickle), threshold)
     spec, cautions = specify_audit(table, roles, protocol, explanations, audited_models, options)
-    words = outcome_words(spec.classes, getattr(spec.protocol, "labels", {}), labels or {})
+    words = outcome_words(spec.classes, spec.protocol.labels, labels or {})
     if cases:
         check_case_count(spec)
 
@@ -237,6 +244,7 @@ def audit(
             "join": join.counts() if join else None,
         },
         "features": {"used": chosen.used, "left_out": chosen.left_out},
+        **describe_inputs(spec, columns, summary, chosen),
         "sample": {"rows": columns.n, "of": summary.ranges.n, "leaves": leaves},
         "protocol": decisions["protocol"],
         "models": by_model,

@@ -11,6 +11,7 @@ from typer import Option
 
 from clinaudit.cli import common
 from clinaudit.cli.common import comma_list, emit, say
+from clinaudit.cli.reading import Encoding, Missing
 from clinaudit.errors import InputError, quoted
 
 
@@ -81,6 +82,8 @@ def audit(
     ] = None,
     points: Annotated[bool, Option("--points", help="Show single patients in that plot.")] = False,
     sheet: common.Sheet = None,
+    encoding: Encoding = None,
+    missing: Missing = None,
     jobs: common.Jobs = 1,
     scheduler: common.Scheduler = None,
     seed: common.Seed = 0,
@@ -101,7 +104,7 @@ def audit(
         raise InputError(
             f"--cases would overwrite {cases}, which is an input. Choose another name."
         )
-    table = open_table(data, sheet=sheet)
+    table = open_table(data, sheet=sheet, encoding=encoding, missing=missing)
     risks = _named(risk, "--risk", table.columns)
     result = auditing.audit(
         table,
@@ -122,6 +125,8 @@ def audit(
         patient=patient,
         predictions_table=predictions_file,
         on=on,
+        encoding=encoding,
+        missing=missing,
         allow_pickle=allow_pickle,
         cases=cases is not None,
         points=points,

@@ -19,6 +19,7 @@ from clinaudit.results.audit_explanations import (
     Failures,
     ModelDensities,
 )
+from clinaudit.results.audit_inputs import AuditInputs
 from clinaudit.results.audit_risks import RiskFigures
 from clinaudit.results.criteria import Judged
 from clinaudit.stats import Estimate
@@ -66,7 +67,7 @@ class ModelComparison(PairedMetrics):
     similarity: dict[str, Estimate]
 
 
-class AuditData(Judged):
+class AuditData(Judged, AuditInputs):
     """An audit of models against a protocol. ``inputs`` holds each file's SHA-256.
 
     With two classes, the second is ``positive``. ``merged`` are the labels that count as the first.
