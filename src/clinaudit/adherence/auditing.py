@@ -28,11 +28,11 @@ from clinaudit.adherence.inputs.models import (
     with_thresholds,
 )
 from clinaudit.adherence.inputs.validation import specify_audit
-from clinaudit.adherence.outcome_words import Label, outcome_words
 from clinaudit.adherence.result import AuditResult
 from clinaudit.adherence.risks.discrimination import auc_difference, class_aucs
 from clinaudit.adherence.risks.figures import risk_figures
 from clinaudit.adherence.streaming.scan import TableSummary, fingerprint, summarise_table
+from clinaudit.cohort.outcome_words import Label, outcome_words
 from clinaudit.errors import ClinauditWarning, InputError, option
 from clinaudit.files import StrPath, sha256
 from clinaudit.results.audit import AuditAttachments, AuditData, AuditModel, ModelComparison

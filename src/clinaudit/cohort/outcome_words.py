@@ -22,7 +22,7 @@ def outcome_words(
     for label, text in given.items():
         if label_key(label) not in named:
             raise InputError(
-                f"{role} names {quoted(label)}, which is not an outcome of this audit. "
+                f"{role} names {quoted(label)}, which is not an outcome here. "
                 f"The outcomes are {listing(classes.names)}."
             )
         if not (isinstance(text, str) and text.strip()):
