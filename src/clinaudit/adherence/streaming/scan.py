@@ -19,7 +19,6 @@ from clinaudit.adherence.streaming.rows import Rows
 from clinaudit.cohort.patients import Hashes
 from clinaudit.errors import InputError
 from clinaudit.parallel import map_tasks
-from clinaudit.rules.evaluation.columns import Columns
 from clinaudit.rules.evaluation.ranges import Ranges
 from clinaudit.tables import Partition, Table
 
@@ -27,6 +26,8 @@ SAMPLE_ROWS = 10_000  # rows kept with their features, to extract rules from
 EXACT_ROWS = 200_000  # rows kept with their risks; a larger table's risks are also binned
 # In a table larger than the sample, patients are resampled in this many random buckets.
 PATIENT_BUCKETS = 4096
+
+_Groups = dict[str, tuple[Codes, list[str]]]  # what each grouping's `split` gives
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,11 @@ class Sample:
 
 @dataclass(frozen=True)
 class TableSummary:
-    """All that an audit keeps of some partitions. Only ``sample`` holds features."""
+    """All that an audit keeps of some partitions.
+
+    The frame of ``sample`` holds the features. Where there are risks and groupings, that of
+    ``large_sample`` holds each row's group, by the grouping's name.
+    """
 
     counts: Counts
     ranges: Ranges
@@ -112,13 +117,19 @@ def _summarise(spec: AuditSpec, partition: Partition) -> tuple[Totals, TableSumm
     if columns.n == 0:
         return coded.totals, None
     priority = _hashed(coded.positions, spec.options.seed + 1)
+    groups = {grouping.name: grouping.split(columns) for grouping in spec.groupings}
     return coded.totals + _model_totals(spec, coded), TableSummary(
-        _count(spec, columns, rows),
+        _count(spec, rows, groups),
         Ranges.of(spec.protocol, columns),
         {name: RiskCounts.of(rows, name, exact=exact) for name in rows.risks},
         Sample(SAMPLE_ROWS, priority, rows, columns.frame).trimmed(),
-        Sample(EXACT_ROWS, priority, rows, None).trimmed(),
+        Sample(EXACT_ROWS, priority, rows, _group_names(groups) if rows.risks else None).trimmed(),
     )
+
+
+def _group_names(groups: _Groups) -> pd.DataFrame | None:
+    named = {name: np.array(names, object)[codes] for name, (codes, names) in groups.items()}
+    return pd.DataFrame(named, dtype=object) if named else None
 
 
 def _hashed(positions: Codes, salt: int) -> Hashes:
@@ -141,7 +152,7 @@ def _model_totals(spec: AuditSpec, coded: CodedPartition) -> Totals:
     return totals
 
 
-def _count(spec: AuditSpec, columns: Columns, rows: Rows) -> Counts:
+def _count(spec: AuditSpec, rows: Rows, groups: _Groups) -> Counts:
     keys = {"rule": rows.rule, "protocol": rows.protocol, "truth": rows.truth}
     keys |= {model_key(i): codes for i, codes in enumerate(rows.predictions.values())}
     patients = rows.patients
@@ -154,9 +165,8 @@ def _count(spec: AuditSpec, columns: Columns, rows: Rows) -> Counts:
         counts = tabulate(keys | extra)
         return counts if patients is None else counts.assign(patient=patients[counts["patient"]])
 
-    groups = {}
-    for grouping in spec.groupings:
-        codes, names = grouping.split(columns)
+    by_group = {}
+    for name, (codes, names) in groups.items():
         counts = table({"group": codes})
-        groups[grouping.name] = counts.assign(group=np.array(names, object)[counts["group"]])
-    return Counts(table({}), groups)
+        by_group[name] = counts.assign(group=np.array(names, object)[counts["group"]])
+    return Counts(table({}), by_group)
