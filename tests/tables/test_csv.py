@@ -79,6 +79,7 @@ def test_the_index_is_the_row_that_a_spreadsheet_shows(saved):
         ("", "is empty"),
         ("\n \n", "is empty"),
         ("a,b\n", "has no rows"),
+        ("a,b\nmg/dL,\n1,2\n", "row 2 looks like units"),
         ("a,b,a \n1,2,3\n", "columns 1 and 3 are both called 'a'"),
         ("a,b,c\n1,2,3\n1,2,5,3\n4,5,6\n", "row 3: 4 cells where the table has 3"),
         ("a,b,c\n1,2,3\n1,2,5,\n4,5,6\n", "row 3: 4 cells where the table has 3"),

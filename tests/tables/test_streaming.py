@@ -113,7 +113,6 @@ def test_a_named_index_becomes_a_column():
     [
         (np.zeros((2, 2)), "got ndarray"),
         (pd.Series([1]), "got Series"),
-        (pd.DataFrame([[1, 2]], columns=["a", "a"]), "both called 'a'"),
         (pd.DataFrame({"a": []}), "has no rows"),
     ],
 )

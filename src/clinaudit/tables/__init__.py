@@ -1,5 +1,6 @@
 """Reading tables, and matching their columns and labels. Internal."""
 
+from clinaudit.tables.codebook import with_value_labels
 from clinaudit.tables.columns import find_column, match_column, name_key
 from clinaudit.tables.export import check_destination, read_exported, to_csv_text, write_table
 from clinaudit.tables.joining import join_tables
@@ -26,5 +27,6 @@ __all__ = [
     "to_csv_text",
     "to_labels",
     "to_numbers",
+    "with_value_labels",
     "write_table",
 ]

@@ -38,7 +38,8 @@ def check_archive(path: Path, name: str) -> None:
 
 
 @lru_cache(maxsize=limits.MAX_COLUMNS)
-def _column_number(letters: str) -> int:
+def column_number(letters: str) -> int:
+    """1 for column A and 27 for AA; 0 for no letters."""
     return sum((ord(x) - 64) * 26**power for power, x in enumerate(reversed(letters.upper())))
 
 
@@ -56,7 +57,7 @@ class _SizeCheck:
         if tag == "c":
             place = attributes.get("r", "")[:20]
             letters = place.rstrip("0123456789")
-            self.column = _column_number(letters) or self.column + 1
+            self.column = column_number(letters) or self.column + 1
             self.row = int(place[len(letters) :] or self.row)
             self.is_shared = attributes.get("t") == "s"
         elif tag in ("v", "is") and (self.row > self.height or self.column > self.width):

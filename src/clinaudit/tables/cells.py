@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -16,9 +15,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from clinaudit.errors import ClinauditWarning, InputError, listing, quoted
-from clinaudit.tables import limits
-from clinaudit.tables.header import name_columns
+from clinaudit.errors import ClinauditWarning, quoted
+from clinaudit.tables import limits, odd_rows
+from clinaudit.tables.codebook import Codebook
+from clinaudit.tables.header import name_columns, repeat_faults
 from clinaudit.tables.markers import Markers
 from clinaudit.tables.table import Table, in_memory
 from clinaudit.tables.values import MISSING_LABELS, MISSING_NUMBERS
@@ -28,8 +28,6 @@ Kind = Literal["written", "text", "category", "whole", "whole or missing", "poin
 # Leading zeros and more digits than a float holds mark an identifier, which stays text.
 _WHOLE = r"(?:0|[1-9]\d{0,14})"
 _SPACERS = " \u00a0\u202f'’"
-_DIGITS = re.compile(r"[+-]?\d[\d.,]*")
-_SUMMARIES = frozenset({"total", "totals", "grand total", "sum", "mean", "average"})
 
 
 def _number_pattern(decimal: str, thousands: str) -> str:
@@ -148,13 +146,21 @@ class _Evidence:
 class Schema:
     """Each column's position in the file and its type, and the columns that cannot be read.
 
-    ``identifiers`` look like decimal numbers, but keep their digits as text.
+    ``identifiers`` look like decimal numbers, but keep their digits as text. ``ambiguous`` and
+    ``unreadable`` give a column's fault; one that is only ambiguous can still be an identifier.
     """
 
     columns: dict[str, tuple[int, Kind]]
-    faults: dict[str, str]
+    ambiguous: dict[str, str]
+    unreadable: dict[str, str]
     markers: Markers
     identifiers: tuple[str, ...] = ()
+
+    @property
+    def faults(self) -> dict[str, str]:
+        """The message for each column that cannot be read."""
+        numbers = {name: x for name, x in self.ambiguous.items() if name not in self.identifiers}
+        return numbers | {name: x for name, x in self.unreadable.items() if name in self.columns}
 
     def table(self, build: Callable[[Schema], Table]) -> Table:
         """The table that ``build`` makes with these types, able to reread a column as text."""
@@ -163,8 +169,7 @@ class Schema:
             # Text and whole numbers lose nothing in being read.
             if self.columns[name][1] not in _STYLES or name in self.identifiers:
                 return table
-            faults = {column: fault for column, fault in self.faults.items() if column != name}
-            return replace(self, faults=faults, identifiers=(*self.identifiers, name)).table(build)
+            return replace(self, identifiers=(*self.identifiers, name)).table(build)
 
         table = replace(build(self), _reread_as_text=reread)
         return table
@@ -187,6 +192,7 @@ class TypeInference:
     """Looks at every block of a file, in bounded memory, and then settles the column types.
 
     ``separator`` is None for a workbook, whose numbers do not depend on how they are shown.
+    A reader may add to ``faults`` the message for a column that it knows cannot be read.
     """
 
     def __init__(
@@ -201,7 +207,9 @@ class TypeInference:
         self.name, self.separator, self.as_text = name, separator, as_text
         self.markers = markers
         self.header = [" ".join(cell.split()) for cell in header]
-        self.names = name_columns(self.header, name, allow_repeats=as_text)
+        self.names = name_columns(self.header, name)
+        self.faults = {} if as_text else repeat_faults(self.header, self.names, name)
+        self.repeat_column, self.repeat_rows = odd_rows.repeat_column(self.header), 0
         self.evidence = [_Evidence() for _ in header]
         self.last: Block | None = None
 
@@ -211,8 +219,10 @@ class TypeInference:
             return
         written, block = block, block.without(self.markers)
         if self.last is None and not self.as_text:
-            self._refuse_units_row(block)
+            odd_rows.refuse_units_row(self.name, block.rows[0], block.columns)
         self.last = written
+        if self.repeat_column is not None:
+            self.repeat_rows += int(is_filled(block.columns[self.repeat_column]).sum())
         for name, evidence, cells in zip(self.names, self.evidence, block.columns, strict=True):
             if pc.max(pc.binary_length(cells.dictionary)).as_py() > limits.MAX_CELL_CHARACTERS:
                 longest = pc.max(pc.utf8_length(cells.dictionary)).as_py()
@@ -221,8 +231,14 @@ class TypeInference:
 
     def schema(self, *, streamed: bool) -> Schema:
         """The types, once every block has been seen."""
-        self._refuse_summary_row()
-        schema = Schema({}, {}, self.markers)
+        if self.last is not None:
+            odd_rows.refuse_summary_row(self.name, self.last.rows[-1], self.last.columns)
+        if self.repeat_column is not None and self.repeat_rows and not self.as_text:
+            caution = odd_rows.repeat_caution(
+                self.name, self.names[self.repeat_column], self.repeat_rows
+            )
+            warnings.warn(caution, ClinauditWarning, stacklevel=2)
+        schema = Schema({}, {}, self.faults, self.markers)
         shown = {seen.styles[0] for seen in self.evidence if len(seen.styles) == 1}
         for position, (name, seen) in enumerate(zip(self.names, self.evidence, strict=True)):
             if not self.header[position] and not seen.filled:
@@ -232,18 +248,18 @@ class TypeInference:
             if kind not in (*_STYLES, "whole or missing"):
                 continue
             if len(seen.styles) > 1 and seen.doubtful and not self._is_decimal(kind, shown):
-                schema.faults[name] = self._ambiguity(name, *seen.doubtful)
+                schema.ambiguous[name] = self._ambiguity(name, *seen.doubtful)
             if "none" in seen.markers:
                 message = f"{self.name}, column {quoted(name)}: 'none' is read as missing, not 0."
                 warnings.warn(message, ClinauditWarning, stacklevel=2)
         return schema
 
-    def in_memory(self, block: Block, path: Path) -> Table:
+    def in_memory(self, block: Block, paths: tuple[Path, ...], codebook: Codebook) -> Table:
         """The table of a file whose only block is this one."""
 
         def build(schema: Schema) -> Table:
             frame = schema.frame(block, list(schema.columns))
-            return in_memory(self.name, frame, (path,), schema.faults)
+            return replace(in_memory(self.name, frame, paths, schema.faults), codebook=codebook)
 
         return self.schema(streamed=False).table(build)
 
@@ -260,34 +276,6 @@ class TypeInference:
             f"or {whole}. Save the file with commas between columns, decimal points and no "
             "thousands separators, or as a workbook."
         )
-
-    def _refuse_units_row(self, block: Block) -> None:
-        """A first row with no number, and with words above numbers in several columns."""
-        if len(block.rows) < 2:
-            return
-        first, second = ([cells[at].as_py().strip() for cells in block.columns] for at in (0, 1))
-        units = [
-            cell
-            for cell, below in zip(first, second, strict=True)
-            if _DIGITS.fullmatch(below) and cell.casefold() not in MISSING_LABELS
-        ]
-        if len(units) > 2 and not any(map(_DIGITS.fullmatch, first)):
-            raise InputError(
-                f"{self.name}, row {block.rows[0]} looks like units or a second header "
-                f"({listing(units, 4)}), which would count as a case. Delete that row."
-            )
-
-    def _refuse_summary_row(self) -> None:
-        if self.last is None:
-            return
-        cells = next(cells for cells in self.last.columns if cells[-1].as_py().strip())
-        label = cells[-1].as_py()
-        alone = pc.index(cells.indices, cells.indices[-1]).as_py() == len(cells) - 1
-        if alone and label.strip().rstrip(":").casefold() in _SUMMARIES:
-            raise InputError(
-                f"{self.name}, row {self.last.rows[-1]}: {quoted(label)} starts a row of totals "
-                "or averages, which would count as a case. Delete that row."
-            )
 
 
 def _convert(cells: pa.Array, kind: Kind) -> pa.Array:

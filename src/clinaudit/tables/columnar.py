@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 from clinaudit.errors import ClinauditWarning, InputError, listing, quoted
 from clinaudit.files import naming
 from clinaudit.tables import limits
-from clinaudit.tables.header import name_columns
+from clinaudit.tables.header import name_columns, repeat_faults
 from clinaudit.tables.table import PARTITION_ROWS, Partition, Table, changed, in_memory
 
 # A row group of the usual size, 2**20 rows of up to 32 numbers, is read in one piece.
@@ -30,7 +30,7 @@ _LONGEST_WHOLE = 10**15
 
 def from_arrow(table: pa.Table, name: str, *, as_text: bool) -> pd.DataFrame:
     """An Arrow table in memory as a frame, with the types that a Parquet file would get."""
-    table = table.rename_columns(name_columns(table.column_names, name, allow_repeats=as_text))
+    table = table.rename_columns(name_columns(table.column_names, name))
     table = table.select(_flat_columns(table.schema, name))
     gaps = {}
     for column, cells in zip(table.column_names, table.columns, strict=True):
@@ -118,7 +118,9 @@ def open_parquet(path: Path, name: str, *, as_text: bool) -> Table:
     """Read the footer and a sample; only a file of one small partition is loaded."""
     with _opened(path, name) as file:
         schema, metadata = file.schema_arrow, file.metadata
-    name_columns(schema.names, name)
+    # Parquet's columns are read by name, so not even unused ones may share one.
+    for fault in repeat_faults(schema.names, name_columns(schema.names, name), name).values():
+        raise InputError(fault)
     columns = _flat_columns(schema, name)
     n_rows = sum(metadata.row_group(group).num_rows for group in range(metadata.num_row_groups))
     text = [column for column in columns if schema.field(column).type in _TEXT]
@@ -144,7 +146,14 @@ def _readable(name: str) -> Iterator[None]:
 def _opened(path: Path, name: str, categories: list[str] | None = None) -> Iterator[pq.ParquetFile]:
     # An open file, because Arrow would take some paths for addresses.
     with naming(name), path.open("rb") as raw, _readable(name):
-        yield pq.ParquetFile(raw, read_dictionary=categories, buffer_size=2**20, pre_buffer=False)
+        # In nanoseconds, Spark's and Hive's dates after 2262 would wrap round to other years.
+        yield pq.ParquetFile(
+            raw,
+            read_dictionary=categories,
+            buffer_size=2**20,
+            pre_buffer=False,
+            coerce_int96_timestamp_unit="us",
+        )
 
 
 def _check_text(table: pa.Table, name: str) -> None:

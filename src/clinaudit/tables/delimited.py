@@ -17,6 +17,7 @@ from clinaudit.errors import InputError, option, quoted
 from clinaudit.files import naming
 from clinaudit.tables import limits
 from clinaudit.tables.cells import Schema, TypeInference
+from clinaudit.tables.codebook import Codebook
 from clinaudit.tables.dialect import Dialect, check_cells, layout, unfinished
 from clinaudit.tables.markers import Markers
 from clinaudit.tables.spool import Spool
@@ -122,7 +123,7 @@ def open_delimited(source: TextFile, *, as_text: bool, markers: Markers) -> Tabl
             spans.append(_Span(offset, len(raw), zlib.crc32(raw), row, len(block.rows)))
             offset, row = offset + len(raw), row + count
     if len(spans) == 1:
-        return inference.in_memory(block, path)
+        return inference.in_memory(block, (path,), Codebook())
     n_rows = sum(span.n_rows for span in spans)
     file = partial(_File, replace(source, path=path.resolve()), dialect, spool)
 

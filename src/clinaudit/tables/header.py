@@ -60,18 +60,29 @@ def _check_is_header(cells: list[str], place: str, below_text: bool) -> None:
         )
 
 
-def name_columns(cells: Sequence[str], name: str, *, allow_repeats: bool = False) -> list[str]:
-    """Distinct names: a blank one is ``column 3``, and an allowed repeat is ``Age (2)``."""
+def repeat_faults(cells: Sequence[str], names: Sequence[str], name: str) -> dict[str, str]:
+    """For each column that shares its header's cell with another, why it cannot be used."""
+    positions: dict[str, list[int]] = {}
+    for position, cell in enumerate(cells):
+        positions.setdefault(cell, []).append(position)
+    return {
+        names[position]: (
+            f"{name}: columns {alike[0] + 1} and {alike[1] + 1} are both called {quoted(cell)}. "
+            "Give each column a name of its own."
+        )
+        for cell, alike in positions.items()
+        if cell and len(alike) > 1
+        for position in alike
+    }
+
+
+def name_columns(cells: Sequence[str], name: str) -> list[str]:
+    """Distinct names: a blank one is ``column 3``, and a repeat is ``Age (2)``."""
     limits.check_columns(name, len(cells))
     written = set(cells)
     positions: dict[str, int] = {}
     copies: dict[str, int] = {}
     for position, cell in enumerate(cells, 1):
-        if cell in positions and not allow_repeats:
-            raise InputError(
-                f"{name}: columns {positions[cell]} and {position} are both called "
-                f"{quoted(cell)}. Give each column a name of its own."
-            )
         stem = label = cell or f"column {position}"
         while label in positions or (label != cell and label in written):
             copies[stem] = copies.get(stem, 1) + 1

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -12,6 +12,7 @@ import pandas as pd
 from clinaudit import files
 from clinaudit.errors import InputError, quoted, suggestion
 from clinaudit.tables import limits
+from clinaudit.tables.codebook import ATTRIBUTE, Codebook
 from clinaudit.tables.columns import match_column
 
 PARTITION_ROWS = 250_000
@@ -49,6 +50,7 @@ class Table:
     faults: Mapping[str, str] = field(default_factory=dict, repr=False)
     joined: Sequence[str] = ()
     _reread_as_text: Callable[[str], Table] | None = field(default=None, repr=False)
+    codebook: Codebook = field(default_factory=Codebook, repr=False)
 
     def __post_init__(self) -> None:
         if not self.n_rows or not self.columns:
@@ -92,7 +94,10 @@ class Table:
                 raise InputError(f"{self.name} has no column {quoted(column)}. {hint}")
             if column in self.faults:
                 raise InputError(self.faults[column])
-        return self._split(wanted)
+        parts = self._split(wanted)
+        if not self.codebook:
+            return parts
+        return (replace(x, _load=partial(_with_codebook, x, self.codebook)) for x in parts)
 
     def read(self, columns: Sequence[str] | None = None) -> pd.DataFrame:
         """All rows at once, indexed by the row numbers that messages give."""
@@ -102,6 +107,12 @@ class Table:
         return pd.concat([partition.read() for partition in self.partitions(columns)])
 
 
+def _with_codebook(partition: Partition, codebook: Codebook) -> pd.DataFrame:
+    rows = partition.read()
+    rows.attrs[ATTRIBUTE] = codebook
+    return rows
+
+
 def in_memory(
     name: str,
     frame: pd.DataFrame,
@@ -109,8 +120,9 @@ def in_memory(
     faults: Mapping[str, str] | None = None,
 ) -> Table:
     """A table over a frame whose column names and index are already in order."""
+    split, codebook = partial(_slices, frame), Codebook.of(frame)
     return Table(
-        name, list(frame.columns), len(frame), partial(_slices, frame), paths, faults or {}
+        name, list(frame.columns), len(frame), split, paths, faults or {}, codebook=codebook
     )
 
 

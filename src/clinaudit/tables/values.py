@@ -18,6 +18,8 @@ from clinaudit.tables.columns import name_key
 MISSING_LABELS = frozenset({"", "na", "n/a", "nan", "null", "#n/a", "<na>"})
 MISSING_NUMBERS = MISSING_LABELS | {"none", "missing", "-", ".", "?"}
 
+LIMIT = re.compile(r"(?P<sign>[<>]=?|[≤≥])\s*(?P<number>[+-]?(?:\d[\d.,]*|\.\d+)(?:[eE][+-]?\d+)?)")
+
 _NUMBER = re.compile(r"[+-]?(?:(?:0|[1-9]\d{0,14})(?:\.\d*)?|\.\d+)")
 _FLOAT = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?")
 _WITH_COMMA = re.compile(r"[+-]?[\d. ]*,[\d,.]+")
@@ -110,6 +112,8 @@ def to_numbers(column: pd.Series, source: str = "The table") -> NDArray[np.float
         problem = "is not a number. Write a number or leave it blank."
         if _WITH_COMMA.fullmatch(str(cell).strip()):
             problem = "has a comma. Write the whole column with decimal points and no separators."
+        elif LIMIT.fullmatch(str(cell).strip()):
+            problem = "is not a number but a limit. Write the number that should stand for it here."
         raise InputError(
             f"{source}, column {quoted(column.name)}, row {column.index[first]}: "
             f"{quoted(cell)} {problem}"

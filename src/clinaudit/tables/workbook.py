@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,9 +12,11 @@ import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum
 
-from clinaudit.errors import InputError, listing, option, quoted, suggestion
+from clinaudit.errors import ClinauditWarning, InputError, listing, option, quoted, suggestion
 from clinaudit.tables.archive import check_archive, check_cells
+from clinaudit.tables.cell_formats import CellFormats, cell_formats
 from clinaudit.tables.cells import Block, TypeInference
+from clinaudit.tables.codebook import Codebook
 from clinaudit.tables.columns import match_column
 from clinaudit.tables.header import SAMPLE_ROWS, find_header
 from clinaudit.tables.markers import Markers
@@ -31,6 +34,7 @@ def open_workbook(
             chosen = _choose(book, name, sheet)
             name = f"{name}, sheet {quoted(chosen.name)}" if sheet else name
             rows = _rows(chosen, name)
+        formats = cell_formats(path, chosen.name) if zipped else CellFormats()
     position = find_header(rows[:SAMPLE_ROWS], name)
     header, body = rows[position], rows[position + 1 :]
     cells = [pa.array([row[at] for row in body], pa.string()) for at in range(len(header))]
@@ -38,7 +42,37 @@ def open_workbook(
     block = Block(np.arange(len(body)) + position + 2, encoded).without_empty_rows()
     inference = TypeInference(name, header, separator=None, as_text=as_text, markers=markers)
     inference.see(block)
-    return inference.in_memory(block, path)
+    percentages = set()
+    for at, column in enumerate(inference.names):
+        place = f"{name}, column {quoted(column)}"
+        if blank := [row for row in formats.uncalculated.get(at, ()) if row > position + 1]:
+            inference.faults[column] = _uncalculated(place, at, blank)
+        elif shown := [row for row in formats.percentages.get(at, ()) if row > position + 1]:
+            percentages.add(column)
+            warnings.warn(_percent_format(place, len(shown)), ClinauditWarning, stacklevel=2)
+    # Text is read whole, used or not, so a column with a fault must not stop it.
+    while as_text and inference.faults:
+        warnings.warn(inference.faults.popitem()[1], ClinauditWarning, stacklevel=2)
+    return inference.in_memory(block, (path,), Codebook(percentages=frozenset(percentages)))
+
+
+def _uncalculated(place: str, position: int, rows: list[int]) -> str:
+    from xlsxwriter.utility import xl_col_to_name
+
+    cells = listing((f"{xl_col_to_name(position)}{row}" for row in rows), 5)
+    return (
+        f"{place}: no result is stored for the formulas in {cells}. Open the workbook in Excel or "
+        "LibreOffice, let it calculate, and save it."
+    )
+
+
+def _percent_format(place: str, n_cells: int) -> str:
+    counted = "1 cell has" if n_cells == 1 else f"{n_cells:,} cells have"
+    return (
+        f"{place}: {counted} Excel's percent format, in which 7.1% is stored, and read, as 0.071. "
+        "That suits a risk. For a measurement in per cent, multiply the column by 100 and format "
+        "it as a number."
+    )
 
 
 @contextmanager
