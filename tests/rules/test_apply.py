@@ -57,7 +57,7 @@ def test_decisions_and_warnings_span_partitions(cli, examples, tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("id,TSH\n1,2\n2,<0.1\n", "column 'TSH', row 3: '<0.1' is not a number"),
+        ("id,TSH\n1,2\n2,low\n", "column 'TSH', row 3: 'low' is not a number"),
         ("id,TSHH\n1,2\n", "Did you mean 'TSHH'?"),
         ("id,TSH\n", "no rows"),
     ],

@@ -11,7 +11,7 @@ from clinaudit.rules import load_protocol, parse_protocol
 from clinaudit.rules.checking.analysis import check_protocol
 from clinaudit.rules.language.schema import ProtocolFile
 
-EXAMPLES = ["diabetes", "ast_alt", "tsh", "framingham"]
+EXAMPLES = ["diabetes", "ast_alt", "tsh", "framingham", "news2"]
 RULE = "rules: [{if: A > 1, then: x}]\n"
 SCORE = "rules: [{if: S > 1, then: x}]\nscores: {S: {items: [%s]}}"
 

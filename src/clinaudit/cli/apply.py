@@ -19,7 +19,7 @@ def apply(
     data: Data,
     protocol: Annotated[Path, typer.Option(metavar="FILE", help="The protocol file.")],
     explain: Annotated[
-        bool, typer.Option("--explain", help="Add each row's reason, and a score's points by item.")
+        bool, typer.Option("--explain", help="Add each row's reason, points and formulas' values.")
     ] = False,
     sheet: Sheet = None,
     encoding: Encoding = None,

@@ -13,6 +13,7 @@ _FILES = {
     "ast_alt": "ast_alt.yaml",
     "tsh": "tsh.yaml",
     "framingham": "framingham.yaml",
+    "news2": "news2.yaml",
     "schema": "protocol.schema.json",
 }
 _NAMES = [*_FILES, "results-schema"]

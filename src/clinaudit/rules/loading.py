@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
@@ -122,7 +123,9 @@ class _Reader:
         )
         with self.at():
             rule_set = _use_declared_spellings(rule_set)
-            _check_dependencies(rule_set)
+            _check_formulas(rule_set)
+            rule_set = _set_apart_score_formulas(rule_set)
+            _check_scores(rule_set)
         return rule_set
 
     def feature(self, name: str, entry: FeatureEntry) -> Feature:
@@ -204,7 +207,7 @@ def _use_declared_spellings(rules: RuleSet) -> RuleSet:
     return rules.renamed({name: derived.get(name_key(name), name) for name in rules.columns})
 
 
-def _check_dependencies(rules: RuleSet) -> None:
+def _check_formulas(rules: RuleSet) -> None:
     depth: dict[str, int] = {}
     try:
         for name in TopologicalSorter(rules.formulas).static_order():
@@ -216,15 +219,25 @@ def _check_dependencies(rules: RuleSet) -> None:
         ) from error
     if max(depth.values(), default=0) > MAX_FORMULA_CHAIN + 1:
         raise InputError(f"formulas may build on each other {MAX_FORMULA_CHAIN} deep at most.")
-    outside = set(depth) | {atom.feature for atom in rules.atoms() if isinstance(atom, Missing)}
+
+
+def _set_apart_score_formulas(rules: RuleSet) -> RuleSet:
+    scores = set(rules.score_names)
+    apart = tuple(x for x in rules.features if scores.intersection(rules.behind([x.feature])))
+    rest = tuple(x for x in rules.features if x not in apart)
+    return replace(rules, features=rest, score_formulas=apart)
+
+
+def _check_scores(rules: RuleSet) -> None:
+    outside = {atom.feature for atom in rules.atoms() if isinstance(atom, Missing)}
     outside |= {atom.feature for atom in atoms(rules.eligible)} if rules.eligible else set()
-    if misused := outside.intersection(rules.score_names):
+    if misused := outside.intersection(rules.total_names):
         raise InputError(
-            f"the score {listing(sorted(misused))} can be compared in rules and looked up by "
-            "later scores, but not used in a formula, in 'eligible' or with 'is missing'."
+            f"the score {listing(sorted(misused))} can be used in rules, formulas and later "
+            "scores, but not in 'eligible' or with 'is missing'."
         )
     for position, score in enumerate(rules.scores):
-        read = {atom.feature for item in score.items for atom in item.atoms()}
+        read = set(rules.behind(atom.feature for item in score.items for atom in item.atoms()))
         if early := read.intersection(rules.score_names[position:]):
             raise InputError(f"the score {listing(sorted(early))} is used before it is defined.")
     _ = rules.categorical  # raises if a feature is both a number and a category

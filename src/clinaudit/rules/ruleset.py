@@ -86,7 +86,8 @@ class RuleSet(RuleBase):
         Returns
         -------
         pandas.DataFrame
-            The columns of `apply`, each row's `reason` in words, and each score's points by item.
+            The columns of `apply`, each row's `reason` in words, each score's points by item, and
+            each formula's value.
         """
         return self._apply(data, explained=True)
 
@@ -126,7 +127,7 @@ class RuleSet(RuleBase):
             "eligible": self.eligible and str(self.eligible),
             "features": sorted(
                 (x.feature.casefold(), sorted(map(str, x.missing)), str(x.formula))
-                for x in self.features
+                for x in self.declared
                 if x.missing or x.formula
             ),
             "scores": [
@@ -151,7 +152,7 @@ class RuleSet(RuleBase):
 
     def view(self, frame: pd.DataFrame, source: str = "The table") -> Columns:
         """A table as this bound rule set, and any extracted under it, reads it. Internal."""
-        return Columns(frame, self.features, self.scores, self.categorical, source)
+        return Columns(frame, self.declared, self.scores, self.categorical, source)
 
     def report(self, columns: Columns, *, explained: bool = False) -> pd.DataFrame:
         """The table of `apply`, or of `explain`, for a view. Internal."""

@@ -47,13 +47,16 @@ class Space:
         self.rules, self.search = rules, Search()
         self.tests = by_feature(rules.atoms())
         blank = pd.DataFrame(np.nan, index=[0], columns=list(self.tests))
-        self.patient = _UnknownPatient(blank, categorical=rules.categorical)
+        # A formula of scores alone is a total. One that also reads a column is taken as free.
+        sums = [x for x in rules.score_formulas if not rules.columns_behind([x.feature])]
+        self.sums = [x.feature for x in sums]
+        self.patient = _UnknownPatient(blank, sums, rules.scores, rules.categorical)
         self.values = {
             name: np.append(Columns.candidates(self.patient, name, tests), np.nan)
             for name, tests in self.tests.items()
         }
         self.recorded = {name: _mask(~np.isnan(x)) for name, x in self.values.items()}
-        self.totals = rules.score_names
+        self.totals = rules.score_names + self.sums
         self.everyone = {k: x if k in self.totals else 2 * x + 1 for k, x in self.recorded.items()}
         items = [item for score in rules.scores for item in score.items]
         self._scored = by_feature(atom for item in items for atom in item.atoms())
@@ -97,7 +100,9 @@ class Space:
             except TooManyStatesError as error:
                 raise OutOfStepsError from error
             self.search.spend(10 * len(totals))
-            self._possible[masks] = totals
+            scores = {name: totals[name].to_numpy() for name in totals}
+            summed = self.patient.with_totals(scores, totals.index.to_numpy(), self.sums)
+            self._possible[masks] = totals.assign(**{x: summed.values(x) for x in self.sums})
         return self._possible[masks]
 
     def _attainable(self, box: Box) -> Box | None:
@@ -123,6 +128,10 @@ class Space:
     def certain(self, box: Box) -> bool:
         """False if the box bounds features that formulas tie together: it may hold nobody."""
         bounded = {name for name in box if self.recorded[name] & ~box[name]}
+        if len(bounded) > 1 and bounded.intersection(self.rules.total_names).difference(
+            self.totals
+        ):
+            return False
         if bounded.intersection(self.totals):
             bounded |= set(self._scored)
         behind = Counter(x for name in bounded for x in self.rules.columns_behind([name]))

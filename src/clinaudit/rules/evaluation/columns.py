@@ -5,12 +5,14 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterable, Mapping
 from functools import reduce
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from clinaudit._typing import Codes, Floats, Mask
+from clinaudit.errors import InputError, listing, quoted
 from clinaudit.rules.language.conditions import (
     And,
     Atom,
@@ -23,9 +25,12 @@ from clinaudit.rules.language.conditions import (
     value_source,
 )
 from clinaudit.rules.language.formulas import Formula, calculate, inputs
+from clinaudit.rules.language.intervals import enclose
 from clinaudit.rules.language.rulebase import Feature
 from clinaudit.rules.language.scores import Axis, Cuts, Item, Score
-from clinaudit.tables import label_key, label_text, to_labels, to_numbers
+from clinaudit.tables import label_key, label_text, to_labels, with_value_labels
+from clinaudit.tables.censoring import Bounds, to_measurements
+from clinaudit.tables.codebook import Codebook
 
 # Kleene's three-valued logic. In this order "and" is the minimum, "or" the maximum, and "not" is
 # TRUE minus the value.
@@ -39,6 +44,8 @@ class Columns:
     """Converts each feature once, on first use. A category is held as a whole-number code.
 
     ``categorical`` says which features are categories; any other follows its column's type.
+    A laboratory's limit, such as ``<1.8``, has a value just beyond the limit, which models and
+    extracted rules learn from, and `bounds`, by which conditions are judged.
     """
 
     def __init__(
@@ -54,6 +61,7 @@ class Columns:
         self.scores = {score.name: score for score in scores}
         self.categorical = dict(categorical or {})
         self._values: dict[str, Floats] = {}
+        self._bounds: dict[str, Bounds] = {}
         self._missing: dict[str, Mask] = {}
         self._codes: dict[str, dict[str | None, int]] = {}
         self._spellings: dict[str, list[str]] = {}
@@ -61,6 +69,13 @@ class Columns:
     def formula(self, name: str) -> Formula | None:
         """The formula of a derived feature; None for any other."""
         return self.features[name].formula if name in self.features else None
+
+    def is_total(self, name: str) -> bool:
+        """Whether a feature is a score, or a formula that reads one."""
+        formula = self.formula(name)
+        return name in self.scores or (
+            formula is not None and any(map(self.is_total, inputs(formula)))
+        )
 
     def is_categorical(self, name: str) -> bool:
         """Whether a feature is a category, and not a number."""
@@ -75,6 +90,16 @@ class Columns:
             self._values[name] = self._convert(name)
         return self._values[name]
 
+    def bounds(self, name: str) -> Bounds | None:
+        """What each row's value lies between; None if every value is exact or missing."""
+        self.values(name)
+        return self._bounds.get(name)
+
+    def inexact(self, name: str) -> Mask:
+        """The rows whose value is known only by its bounds."""
+        bounds = self.bounds(name)
+        return np.zeros(self.n, dtype=bool) if bounds is None else bounds.low < bounds.high
+
     def missing(self, name: str) -> Mask:
         """The rows that have no value of a feature."""
         return self._missing[name] if name in self._missing else np.isnan(self.values(name))
@@ -87,12 +112,23 @@ class Columns:
             self.values(name)
         codes = []
         for option in options:
-            key = label_key(option)
+            key = label_key(self._named(name, option))
             if key not in self._codes[name]:
                 self._codes[name][key] = len(self._spellings[name])
-                self._spellings[name].append(label_text(option) or "")
+                self._spellings[name].append(label_text(self._named(name, option)) or "")
             codes.append(self._codes[name][key])
         return np.array(codes, dtype=float)
+
+    def _named(self, name: str, option: float | str) -> float | str:
+        """The category that a rule means by a code, or by the file's label for it."""
+        codebook = Codebook.of(self.frame)
+        codes = codebook.meanings(name).get(label_key(option), [])
+        if len(codes) > 1:
+            raise InputError(
+                f"{self.source}, column {quoted(name)}: by its value labels, {quoted(option)} "
+                f"could mean any of the codes {listing(codes)}. Write the codes, without quotes."
+            )
+        return codebook.names(name).get(label_key(codes[0]), codes[0]) if codes else option
 
     def spell(self, name: str, code: float) -> str:
         """A value of :meth:`values` as text; a category as the table spells it."""
@@ -117,9 +153,30 @@ class Columns:
     def supposing(self, values: Mapping[str, Floats], rows: Codes) -> Columns:
         """These rows with other values. ``is missing`` still tells what was recorded."""
         supposed = copy.copy(self)
-        supposed.n, supposed._values = len(rows), dict(values)
+        supposed.n, supposed._values, supposed._bounds = len(rows), dict(values), {}
         supposed._missing = {name: self.missing(name)[rows] for name in values}
         return supposed
+
+    def with_totals(
+        self, totals: Mapping[str, Floats], rows: Codes, names: Iterable[str]
+    ) -> Columns:
+        """These rows with other totals of scores, and the features ``names`` as they follow."""
+        recorded = self.recorded_behind(names)
+        supposed = self.supposing({x: self.values(x)[rows] for x in recorded} | dict(totals), rows)
+        for name in recorded:
+            if bounds := self.bounds(name):
+                supposed._bounds[name] = Bounds(bounds.low[rows], bounds.high[rows])
+        return supposed
+
+    def recorded_behind(self, names: Iterable[str]) -> list[str]:
+        """These features without the totals, but with whatever else a total's formula reads."""
+        recorded: list[str] = []
+        for name in names:
+            if not self.is_total(name):
+                recorded.append(name)
+            elif formula := self.formula(name):
+                recorded += self.recorded_behind(inputs(formula))
+        return list(dict.fromkeys(recorded))
 
     def holds(self, atom: Atom, values: Floats) -> Mask:
         """Which of these values of its feature meet a comparison."""
@@ -130,11 +187,14 @@ class Columns:
         return np.isnan(values)
 
     def evaluate(self, condition: Condition) -> NDArray[np.int8]:
-        """For each row `TRUE`, `FALSE`, or `UNKNOWN` where a missing value leaves it open."""
+        """For each row `TRUE`, `FALSE`, or `UNKNOWN` where a blank or a limit leaves it open."""
         if isinstance(condition, Compare | Member):
             values = self.values(condition.feature)
             holds = self.holds(condition, values).view(np.int8)
-            return holds + holds + np.isnan(values).view(np.int8)
+            truth = holds + holds + np.isnan(values).view(np.int8)
+            if bounds := self.bounds(condition.feature):
+                truth[self._straddles(condition, bounds)] = UNKNOWN
+            return truth
         if isinstance(condition, Missing):
             return self.missing(condition.feature).view(np.int8) * np.int8(TRUE)
         if isinstance(condition, Not):
@@ -142,12 +202,23 @@ class Columns:
         combine = np.minimum if isinstance(condition, And) else np.maximum
         return reduce(combine, map(self.evaluate, condition.parts))
 
+    def _straddles(self, atom: Compare | Member, bounds: Bounds) -> Mask:
+        """The rows whose bounds allow values that meet a comparison, and values that do not."""
+        low, high = bounds
+        if isinstance(atom, Compare):
+            return self.holds(atom, low) != self.holds(atom, high)
+        options = self.encode(atom.feature, atom.options)[:, None]
+        return (low < high) & ((low <= options) & (options <= high)).any(axis=0)
+
     def band(self, axis: Axis) -> Codes:
         """Each row's band on an axis of a score's item, or -1 where it is not known."""
         if isinstance(axis, Cuts):
             values = self.values(axis.feature)
-            above = np.searchsorted(axis.cuts, values, "right" if axis.closed == "left" else "left")
-            return np.where(np.isnan(values), -1, above)
+            side: Literal["left", "right"] = "right" if axis.closed == "left" else "left"
+            above, unknown = np.searchsorted(axis.cuts, values, side), np.isnan(values)
+            if bounds := self.bounds(axis.feature):
+                unknown |= np.not_equal(*np.searchsorted(axis.cuts, np.array(bounds), side))
+            return np.where(unknown, -1, above)
         index = np.full(self.n, -1, dtype=np.intp)
         for position, band in enumerate(axis.bands()):
             index[self.evaluate(band) == TRUE] = position
@@ -163,23 +234,48 @@ class Columns:
             return add_points(*map(self.points, self.scores[name].items))
         declared = self.features.get(name, Feature(name))
         if declared.formula is not None:
-            values = calculate(
-                declared.formula, {x: self.values(x) for x in inputs(declared.formula)}
-            )
+            values, bounds = self._calculate(declared.formula)
+        elif self.is_categorical(name):
+            return self._categories(name, self._column(declared))
         else:
-            column = self.frame[name]
-            if declared.missing and (column.dtype.kind not in "iuf" or self.is_categorical(name)):
-                labels, codes = to_labels(column), set(map(label_key, declared.missing))
-                blank = [label for label in labels.categories if label_key(label) in codes]
-                column = column.mask(labels.isin(blank))
-            if self.is_categorical(name):
-                return self._categories(name, column)
-            values = to_numbers(column, self.source)
+            values, bounds = to_measurements(self._column(declared), self.source)
         numbers = pd.to_numeric(np.array(declared.missing, dtype=object), errors="coerce")
-        return np.where(np.isin(values, numbers), np.nan, values) if len(numbers) else values
+        values = np.where(np.isin(values, numbers), np.nan, values) if len(numbers) else values
+        if bounds:
+            self._bounds[name] = Bounds(*np.where(np.isnan(values), np.nan, np.array(bounds)))
+        return values
+
+    def _calculate(self, formula: Formula) -> tuple[Floats, Bounds | None]:
+        read = {name: self.values(name) for name in inputs(formula)}
+        values = calculate(formula, read)
+        if not any(map(self.bounds, read)):
+            return values, None
+        ends = enclose(formula, {name: self.bounds(name) or (x, x) for name, x in read.items()})
+        inexact = np.any([self.inexact(name) for name in read], axis=0)
+        return values, Bounds(*(np.where(inexact, end, values) for end in ends))
+
+    def _column(self, declared: Feature) -> pd.Series:
+        """A feature's column, without the text or the labels that are declared missing."""
+        name, codebook = declared.feature, Codebook.of(self.frame)
+        column = self.frame[name]
+        if declared.unit == "%" and name in codebook.percentages:
+            raise InputError(
+                f"{self.source}, column {quoted(name)} has Excel's percent format, which stores "
+                "7.1% as 0.071, but the protocol gives it the unit '%'. Multiply the column by 100 "
+                "and format it as a number, or do that in the protocol with a formula."
+            )
+        is_text = column.dtype.kind not in "iuf" or name in codebook.value_labels
+        if declared.missing and (is_text or self.is_categorical(name)):
+            labels, keys = to_labels(column), set(map(label_key, declared.missing))
+            value_labels = codebook.value_labels.get(name, {}).items()
+            keys |= {label_key(code) for code, label in value_labels if label_key(label) in keys}
+            column = column.mask(
+                labels.isin([x for x in labels.categories if label_key(x) in keys])
+            )
+        return column
 
     def _categories(self, name: str, column: pd.Series) -> Floats:
-        labels = to_labels(column)
+        labels = with_value_labels(column)
         self._spellings[name] = list(labels.categories)
         self._codes[name] = {label_key(label): i for i, label in enumerate(labels.categories)}
         return np.where(labels.codes < 0, np.nan, labels.codes.astype(float))

@@ -1,6 +1,7 @@
 """Finds the rule that decides each patient, or why none does."""
 
 from dataclasses import dataclass, field
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -29,8 +30,8 @@ class Decisions:
     """For each row, positions in ``RuleBase.rule_names`` and ``RuleBase.outcomes``.
 
     Where the rule set abstains, ``outcome`` is -1 and ``rule`` is a key of ``ABSTENTIONS``.
-    ``totals`` holds for each score the least and the greatest total that a row can have, and
-    one total under which the row's rule fires.
+    ``totals`` holds for each score, and each formula of scores, the least and the greatest
+    total that a row can have, and one total under which the row's rule fires.
     """
 
     rule: Codes
@@ -120,14 +121,17 @@ def _settle_scores(
     rules: RuleBase, columns: Columns, rule: Codes, included: Mask
 ) -> dict[str, tuple[Floats, Floats, Floats]]:
     """Decide, in ``rule``, the rows whose totals have gaps, and return every row's totals."""
-    names = rules.score_names
+    names = rules.total_names
     known = np.column_stack([columns.values(name) for name in names])
     low, high, example = known.copy(), known.copy(), known.copy()
-    rows = np.flatnonzero(included & np.isnan(known).any(axis=1))
+    rows = np.flatnonzero(included & np.isnan(known[:, : len(rules.scores)]).any(axis=1))
     if len(rows):
         # Patients who give every comparison the same answer have the same possibilities.
         answers = (columns.evaluate(atom)[rows] for atom in dict.fromkeys(rules.atoms()))
-        examples, pattern = distinct_rows(answers, len(rows))
+        # What a formula reads beside a score counts by its value, since no comparison tests it.
+        beside = (columns.values(name)[rows] for name in columns.recorded_behind(names))
+        values = (pd.factorize(x, use_na_sentinel=False)[0] for x in beside)
+        examples, pattern = distinct_rows(chain(answers, values), len(rows))
         settled = _settle_rows(rules, columns, rows[examples])
         for target, by_row in zip((rule, low, high, example), settled, strict=True):
             target[rows] = by_row.loc[rows[examples]].to_numpy()[pattern]
@@ -149,9 +153,10 @@ def _settle_rows(rules: RuleBase, columns: Columns, rows: Codes) -> list[pd.Data
         halves = [_settle_rows(rules, columns, half) for half in np.array_split(rows, 2)]
         return [pd.concat(parts) for parts in zip(*halves, strict=True)]
     origin = states.index.to_numpy()
-    values = {name: columns.values(name)[origin] for name in by_feature(rules.atoms())}
-    values |= {name: states[name].to_numpy() for name in states}
-    rule, conflict = _first_match(rules, columns.supposing(values, origin))
+    scores = {name: states[name].to_numpy() for name in rules.score_names}
+    supposed = columns.with_totals(scores, origin, [*by_feature(rules.atoms()), *rules.total_names])
+    states = pd.DataFrame({name: supposed.values(name) for name in rules.total_names}, origin)
+    rule, conflict = _first_match(rules, supposed)
     # A row is decided only if every possibility gives it the same outcome.
     outcomes = pd.Series(np.where(conflict < 0, _outcome(rules, rule), -1), origin).groupby(level=0)
     agreed = (outcomes.min() == outcomes.max()) & (outcomes.min() >= 0)

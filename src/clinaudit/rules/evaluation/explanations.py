@@ -67,11 +67,12 @@ class _LiteralRows:
 
     def __init__(self, columns: Columns, rules: RuleBase, decisions: Decisions) -> None:
         self.rows: dict[Literal, Mask] = {}
-        self.columns, self.scores = columns, rules.scores
+        self.columns, self.rules = columns, rules
         if rules.scores:
-            values = {name: columns.values(name) for name in by_feature(rules.atoms())}
-            values |= {name: example for name, (*_, example) in decisions.totals.items()}
-            self.columns = columns.supposing(values, np.arange(columns.n))
+            totals = {name: decisions.totals[name][-1] for name in rules.score_names}
+            self.columns = columns.with_totals(
+                totals, np.arange(columns.n), by_feature(rules.atoms())
+            )
 
     def mark(self, condition: Condition, rows: Mask, *, holds: bool) -> None:
         """Note what makes ``condition`` come out as ``holds`` on ``rows``, where it does."""
@@ -90,10 +91,12 @@ class _LiteralRows:
 
     def replace_totals_by_bands(self) -> None:
         # Later scores first, since an item may look up an earlier score's total.
-        for score in reversed(self.scores):
-            tests = [literal for literal in self.rows if literal[0].feature == score.name]
+        for score in reversed(self.rules.scores):
+            tests = [x for x in self.rows if score.name in self.rules.behind([x[0].feature])]
             if tests:
-                rows = np.any([self.rows.pop(literal) for literal in tests], axis=0)
+                rows = np.any([self.rows[literal] for literal in tests], axis=0)
                 for axis in dict.fromkeys(axis for item in score.items for axis in item.axes):
                     for band in axis.bands():
                         self.mark(band, rows & (self.columns.evaluate(band) == TRUE), holds=True)
+        totals = self.rules.total_names
+        self.rows = {x: rows for x, rows in self.rows.items() if x[0].feature not in totals}

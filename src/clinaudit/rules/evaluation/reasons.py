@@ -13,13 +13,13 @@ from clinaudit.rules.evaluation.decisions import (
 )
 from clinaudit.rules.evaluation.explanations import Explanations
 from clinaudit.rules.evaluation.wording import Wording
-from clinaudit.rules.language.conditions import by_feature, value_source
+from clinaudit.rules.language.conditions import Atom, by_feature, constants, value_source
 from clinaudit.rules.language.scores import Item, Score
 from clinaudit.stats.grouping import distinct_rows
 
 
 def reasons(explanations: Explanations, columns: Columns) -> pd.DataFrame:
-    """``reason``, with its steps separated by "; ", then each score's items and total."""
+    """``reason``, with its steps separated by "; ", then scores' points and formulas' values."""
     rules, decisions = explanations.rules, explanations.decisions
     words = Wording(rules)
     if rules.scores:
@@ -43,19 +43,30 @@ def reasons(explanations: Explanations, columns: Columns) -> pd.DataFrame:
             steps += _item_words(item, columns, words) + "; "
         points[score.name] = total = _total_words(score, decisions)
         steps += f"{score.name}: " + total + words.unit(score.name) + "; "
+    tests = by_feature(rules.atoms())
+    for name in (x for x in rules.behind(tests) if x in rules.formula_inputs):
+        points[name] = values = _formula_words(name, tests.get(name, []), columns, decisions)
+        known, unit = values != "unknown", words.unit(name)
+        if name in tests and rules.scores:
+            steps[known] += f"{name}: " + values[known] + f"{unit}; "
+        elif name in tests:
+            conclusion[known] += f" ({name} is " + values[known] + f"{unit})"
     table = pd.DataFrame(points, index=columns.frame.index)
     outside = decisions.rule == NOT_ELIGIBLE
-    steps[outside] = ""
+    steps[outside], conclusion[outside] = "", ABSTENTIONS[NOT_ELIGIBLE]
     table = table.mask(np.broadcast_to(outside[:, None], table.shape))
     table.insert(0, "reason", steps + conclusion, allow_duplicates=True)
     return table
 
 
 def _blank_columns(names: list[str], columns: Columns, rows: Codes) -> np.ndarray:
-    """For these rows, the columns that are blank, in brackets."""
-    blank = {name: columns.missing(name)[rows] for name in names}
-    examples, pattern = distinct_rows(blank.values(), len(rows))
-    lists = (", ".join(name for name in names if blank[name][row]) for row in examples)
+    """For these rows, the columns that are blank or hold a laboratory's limit, in brackets."""
+    gaps = {name: columns.missing(name)[rows] for name in names}
+    gaps |= {
+        f"{name} is beyond a laboratory's limit": columns.inexact(name)[rows] for name in names
+    }
+    examples, pattern = distinct_rows(gaps.values(), len(rows))
+    lists = (", ".join(text for text in gaps if gaps[text][row]) for row in examples)
     return np.array([f" ({x or 'a formula is undefined'})" for x in lists], dtype=object)[pattern]
 
 
@@ -71,6 +82,31 @@ def _item_words(item: Item, columns: Columns, words: Wording) -> np.ndarray:
             where = ", ".join(name[bands[row]] for name, bands in zip(names, index, strict=True))
             texts.append(f"{item.name}: {'+' if value > 0 else ''}{value_source(value)} ({where})")
     return np.array(texts, dtype=object)[pattern]
+
+
+def _formula_words(
+    name: str, tests: list[Atom], columns: Columns, decisions: Decisions
+) -> np.ndarray:
+    """A formula's value in each row, or as much as is known of it."""
+    cuts = [float(x) for x in constants(tests)]
+    low, high, *_ = decisions.totals.get(name) or [columns.values(name)] * 2
+    codes, values = pd.factorize(np.concatenate([low, high]))
+    spelt = np.array([*(_rounded(x, cuts) for x in values.tolist()), "unknown"], dtype=object)
+    texts, most = np.split(spelt[codes], 2)
+    texts[low < high] += " to " + most[low < high]
+    if bounds := columns.bounds(name):
+        for row in np.flatnonzero(columns.inexact(name)):
+            texts[row] = bounds.spell(row)
+    return texts
+
+
+def _rounded(value: float, cuts: list[float]) -> str:
+    """To four figures, or to as many as keep it on its own side of every cut-off."""
+    for digits in range(4, 13):
+        short = float(f"{value:.{digits}g}")
+        if all((short < cut, short > cut) == (value < cut, value > cut) for cut in cuts):
+            break
+    return value_source(short + 0.0)
 
 
 def _total_words(score: Score, decisions: Decisions) -> np.ndarray:

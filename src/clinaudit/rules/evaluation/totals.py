@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from clinaudit._typing import Codes, Floats
+from clinaudit._typing import Codes
 from clinaudit.rules.evaluation.columns import Columns, add_points
-from clinaudit.rules.language.conditions import by_feature
+from clinaudit.rules.language.conditions import Atom, by_feature
 from clinaudit.rules.language.scores import Score
 
 MAX_STATES = 1_000_000
@@ -33,8 +33,7 @@ def possible_totals(scores: Sequence[Score], columns: Columns, rows: Codes) -> p
         read = list(by_feature(item.atoms()))
         for name in read:
             if name not in states:
-                states[name] = columns.values(name)[states.index]
-                states = _fill(states, name, columns.candidates(name, tests[name]))
+                states = _with_feature(states, name, names, columns, tests[name])
         values = {name: states[name].to_numpy() for name in read}
         points = columns.supposing(values, states.index.to_numpy()).points(item)
         states[total] = add_points(states[total].to_numpy(), points)
@@ -44,10 +43,19 @@ def possible_totals(scores: Sequence[Score], columns: Columns, rows: Codes) -> p
     return states.sort_index(kind="stable")
 
 
-def _fill(states: pd.DataFrame, name: str, candidates: Floats) -> pd.DataFrame:
-    gaps = states[name].isna().to_numpy()
+def _with_feature(
+    states: pd.DataFrame, name: str, scores: list[str], columns: Columns, tests: list[Atom]
+) -> pd.DataFrame:
+    """The states with a feature's value or, where it is unknown, with each that it could have."""
+    rows = states.index.to_numpy()
+    view = columns.with_totals({x: states[x].to_numpy() for x in scores}, rows, [name])
+    states[name] = values = view.values(name)
+    gaps, candidates = np.isnan(values) | view.inexact(name), columns.candidates(name, tests)
     if gaps.sum() * len(candidates) > MAX_STATES:
         raise TooManyStatesError
-    tried = states[gaps].iloc[np.repeat(np.arange(gaps.sum()), len(candidates))].copy()
-    tried[name] = np.tile(candidates, gaps.sum())
+    repeated = np.repeat(np.flatnonzero(gaps), len(candidates))
+    tried, supposed = states.iloc[repeated].copy(), np.tile(candidates, gaps.sum())
+    if bounds := view.bounds(name):
+        supposed = np.fmin(np.fmax(supposed, bounds.low[repeated]), bounds.high[repeated])
+    tried[name] = supposed
     return pd.concat([states[~gaps], tried])

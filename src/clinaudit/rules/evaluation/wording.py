@@ -47,7 +47,7 @@ class Wording:
 
     def __init__(self, rules: RuleBase) -> None:
         self.rules = rules
-        self.units = {feature.feature: feature.unit for feature in rules.features}
+        self.units = {feature.feature: feature.unit for feature in rules.declared}
         self.units |= {score.name: score.unit for score in rules.scores}
         self.numbers = {
             name: distinct_roundings(x for x in constants(tests) if not isinstance(x, str))
@@ -136,7 +136,7 @@ class Wording:
         rules = self.rules
         if rules.eligible is not None:
             yield f"It is for patients where {self.condition(rules.eligible)}."
-        for feature in rules.features:
+        for feature in rules.declared:
             if feature.formula is not None and feature.feature != str(feature.formula):
                 yield f"{feature.feature} is {feature.formula}."
         by_code: dict[str, list[str]] = {}

@@ -29,6 +29,7 @@ from clinaudit.rules.language.formulas import inputs
 from clinaudit.rules.language.rulebase import Rule
 from clinaudit.rules.ruleset import RuleSet
 from clinaudit.tables import label_text, name_key
+from clinaudit.tables.censoring import at_limit
 
 DEFAULT_LEAVES = 8
 MAX_LEAVES = 500
@@ -206,6 +207,10 @@ class Surrogates:
         encoded: list[Floats | Mask] = []
         for name in in_name_order(features):
             values = columns.values(name)
+            if (inexact := columns.inexact(name)).any():
+                # No cut may fall in the sliver between <5 and 5.
+                values = values.copy()
+                values[inexact] = at_limit(values[inexact])
             missing = np.isnan(values)
             distinct = np.unique(values[~missing])
             if columns.is_categorical(name):

@@ -27,8 +27,8 @@ FUNCTIONS: dict[str, tuple[Callable[..., Floats], int]] = {
     "log10": (np.log10, 1),
     "log2": (np.log2, 1),
     "sqrt": (np.sqrt, 1),
-    "floor": (lambda x: np.floor(_significant(x)), 1),
-    "round": (lambda x: np.sign(x) * np.floor(np.abs(_significant(x)) + 0.5), 1),
+    "floor": (lambda x: np.floor(significant(x)), 1),
+    "round": (lambda x: np.sign(x) * np.floor(np.abs(significant(x)) + 0.5), 1),
     "min": (np.minimum, 2),
     "max": (np.maximum, 2),
 }
@@ -96,7 +96,12 @@ def inputs(formula: Formula) -> Iterator[str]:
             yield from inputs(argument)
 
 
-def _significant(values: Floats) -> Floats:
+def function_of(symbol: str) -> Callable[..., Floats]:
+    """What an operator, or a function's name, does."""
+    return _OPERATORS.get(symbol) or FUNCTIONS[symbol][0]
+
+
+def significant(values: Floats) -> Floats:
     """Round off binary noise, so that 0.3 / 0.1 meets a threshold of 3 as it does by hand."""
     return _rounded(values, np.abs(values), SIGNIFICANT_DIGITS)
 
@@ -118,10 +123,9 @@ def calculate(formula: Formula, values: Mapping[str, Floats]) -> Floats:
         if isinstance(node, Name):
             return values[node.feature]
         arguments = [step(argument) for argument in node.arguments]
-        function = _OPERATORS.get(node.symbol) or FUNCTIONS[node.symbol][0]
-        result = function(*arguments)
+        result = function_of(node.symbol)(*arguments)
         # NaN ^ 0 is 1 to NumPy, so the arguments' gaps are carried over by hand.
         return np.where(np.isfinite(result) & ~np.isnan(sum(arguments)), result, np.nan)
 
     with np.errstate(all="ignore"):
-        return _significant(step(formula))
+        return significant(step(formula))

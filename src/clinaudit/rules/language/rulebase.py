@@ -48,7 +48,8 @@ class RuleBase:
     scores: tuple[Score, ...] = ()
     source: str | None = None
     description: str | None = None
-    # Stored rule sets that lack this field get the default, which the class holds.
+    # Stored rule sets that lack these fields get the defaults, which the class holds.
+    score_formulas: tuple[Feature, ...] = ()  # the formulas that read a score; not in `features`
     outcome_words: tuple[tuple[str, str], ...] = ()
 
     @property
@@ -100,35 +101,54 @@ class RuleBase:
         return [score.name for score in self.scores]
 
     @property
+    def total_names(self) -> list[str]:
+        """The scores, then the formulas that read them."""
+        return [*self.score_names, *(x.feature for x in self.score_formulas)]
+
+    @property
     def derived(self) -> list[str]:
-        """The features that are calculated, and not read: formulas, then scores."""
-        return [*self.formulas, *self.score_names]
+        """The features that are calculated, and not read: formulas, then totals."""
+        return [*self.formulas, *self.total_names]
+
+    @property
+    def declared(self) -> tuple[Feature, ...]:
+        """All that the file lists under ``features``."""
+        return self.features + self.score_formulas
 
     @cached_property
     def formulas(self) -> dict[str, list[str]]:
-        """Each derived feature, with the features that its formula reads."""
+        """Each feature that is derived from columns alone, with what its formula reads."""
         return {x.feature: list(inputs(x.formula)) for x in self.features if x.formula}
 
-    def columns_behind(self, names: Iterable[str]) -> list[str]:
-        """The table's columns that these features are, or are derived from."""
+    @cached_property
+    def formula_inputs(self) -> dict[str, list[str]]:
+        """As `formulas`, with those that read a score."""
+        return {x.feature: list(inputs(x.formula)) for x in self.declared if x.formula}
+
+    def behind(self, names: Iterable[str]) -> list[str]:
+        """These features, and all that their formulas read. A score's items are not followed."""
         reached = dict.fromkeys(names)
         newest = list(reached)
         while newest:
-            read = dict.fromkeys(x for name in newest for x in self.formulas.get(name, ()))
+            read = dict.fromkeys(x for name in newest for x in self.formula_inputs.get(name, ()))
             newest = [name for name in read if name not in reached]
             reached |= read
+        return list(reached)
+
+    def columns_behind(self, names: Iterable[str]) -> list[str]:
+        """The table's columns that these features are, or are derived from."""
         derived = set(self.derived)
-        return [name for name in reached if name not in derived]
+        return [name for name in self.behind(names) if name not in derived]
 
     @cached_property
     def columns(self) -> list[str]:
         """The columns that a table must have."""
-        return self.columns_behind([*(atom.feature for atom in self.atoms()), *self.formulas])
+        return self.columns_behind([*(atom.feature for atom in self.atoms()), *self.formula_inputs])
 
     @cached_property
     def categorical(self) -> dict[str, bool]:
         """For each feature whose kind the rules show, whether it is a category."""
-        numbers = {name for read in self.formulas.values() for name in read}
+        numbers = {name for read in self.formula_inputs.values() for name in read}
         numbers |= set(self.derived)
         numbers |= {atom.feature for atom in self.atoms() if isinstance(atom, Compare)}
         kinds = dict.fromkeys(numbers, False)
@@ -152,7 +172,7 @@ class RuleBase:
                 spelling[feature.feature] = (
                     match_column(columns, feature.feature) or feature.feature
                 )
-        declared = [x.feature for x in self.features] + self.score_names
+        declared = [x.feature for x in self.features] + self.total_names
         owners = Counter(spelling.get(name, name) for name in declared)
         owners.update(x for k, x in spelling.items() if x in declared and x not in spelling)
         if twice := [name for name, count in owners.items() if count > 1]:
@@ -175,7 +195,7 @@ class RuleBase:
                 "missing": list(x.missing) or None,
                 "formula": x.formula and str(x.formula),
             }
-            for x in self.features
+            for x in self.declared
         }
         document = {
             "format": FORMAT,

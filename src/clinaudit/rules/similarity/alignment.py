@@ -58,7 +58,7 @@ def _refuse_disagreements(rule_sets: Sequence[RuleSet]) -> None:
     for rules in rule_sets:
         origins = dict.fromkeys(rules.columns, "a column")
         origins |= {x.feature: f"the formula {x.formula}" for x in rules.features if x.formula}
-        origins |= dict.fromkeys(rules.score_names, "a points score")
+        origins |= dict.fromkeys(rules.total_names, "a points score")
         kinds = {k: "a category" if x else "a number" for k, x in rules.categorical.items()}
         for aspect, meanings in (("origin", origins), ("kind", kinds)):
             for name, meaning in meanings.items():

@@ -50,7 +50,7 @@ class Grid:
             atom
             for rules in rule_sets
             for atom in rules.atoms(eligibility=False)
-            if atom.feature not in rules.score_names
+            if atom.feature not in rules.total_names
         )
         self.axes: dict[str, _Axis] = {}
         self.size = 0
