@@ -9,7 +9,7 @@ from clinaudit.report import charts
 from clinaudit.report.html import render
 from clinaudit.results.similarity import SimilarityData
 from clinaudit.stats import Estimate
-from clinaudit.text import SIMILARITIES, count, joined, number, phrase
+from clinaudit.text import SIMILARITIES
 
 _MOST_FEATURES = 25
 
@@ -17,39 +17,6 @@ _MOST_FEATURES = 25
 def title(data: SimilarityData) -> str:
     """The page's heading."""
     return "Do these rules give the same reasons?"
-
-
-def findings(data: SimilarityData) -> list[str]:
-    """Whom all the sets decide, how often they agree, and how alike their reasons are."""
-    names = [f"“{rules['name']}”" for rules in data["rule_sets"]]
-    subject = joined(names) if len(names) <= 4 else f"The {len(names)} rule sets"
-    every = "both" if len(names) == 2 else "all"
-    covered, scores = data["coverage"], data["similarity"]
-    rows = count(covered["n"], "row" if data["patient"] else "patient")
-    if covered["k"] == 0:
-        return [f"{subject} never {every} decide one of the {rows}, so they cannot be compared."]
-    sentences = [
-        f"{subject} {every} decide {covered['k']:,} of {rows}. Among those, they {every} give the "
-        f"same outcome for {phrase(data['outcome_agreement'])}."
-    ]
-    if scores["xnor"]["value"] is None:
-        return [*sentences, f"The similarity of their reasons is {phrase(scores['xnor'])}."]
-    others = [
-        f"{SIMILARITIES[k]} {number(scores[k]['value'])}" for k in ("jaccard", "dice", "cosine")
-    ]
-    sentences.append(
-        f"On a scale where 1 means the same reasons, their XNOR similarity is "
-        f"{phrase(scores['xnor'])}; pairing patients at random gives "
-        f"{number(data['chance']['xnor'])}. The other measures are {joined(others)}."
-    )
-    if right := data["similarity_all_right"]:
-        whom = f"Among the {right['xnor']['n']:,} whom {every} get right"
-        sentences.append(f"{whom}, XNOR is {phrase(right['xnor'])}.")
-    ranked = _ranked(data["by_feature"])
-    low, high = (f"{name} ({number(x['value'])})" for name, x in (ranked[0], ranked[-1]))
-    if number(ranked[0][1]["value"]) != number(ranked[-1][1]["value"]):
-        sentences.append(f"Their reasons are least alike on {low} and most alike on {high}.")
-    return sentences
 
 
 def body(data: SimilarityData, attachments: Mapping[str, object]) -> Markup:
@@ -87,5 +54,5 @@ def _features(by_feature: Mapping[str, Estimate]) -> Figure:
     figure = charts.canvas(0.8 + 0.28 * len(rows))
     axes = figure.subplots()
     charts.forest(axes, rows)
-    axes.set(xlim=(0, 1), xlabel="Share of the feature's cells on which the reasons match")
+    axes.set(xlim=(0, 1), xlabel="Share of cells that match")
     return figure
