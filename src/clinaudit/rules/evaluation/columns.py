@@ -46,6 +46,7 @@ class Columns:
     ``categorical`` says which features are categories; any other follows its column's type.
     A laboratory's limit, such as ``<1.8``, has a value just beyond the limit, which models and
     extracted rules learn from, and `bounds`, by which conditions are judged.
+    ``withheld`` holds, by feature, the categories that too few patients share to be printed.
     """
 
     def __init__(
@@ -60,6 +61,7 @@ class Columns:
         self.features = {feature.feature: feature for feature in features}
         self.scores = {score.name: score for score in scores}
         self.categorical = dict(categorical or {})
+        self.withheld: dict[str, frozenset[str]] = {}
         self._values: dict[str, Floats] = {}
         self._bounds: dict[str, Bounds] = {}
         self._missing: dict[str, Mask] = {}

@@ -34,6 +34,8 @@ from clinaudit.tables.censoring import at_limit
 DEFAULT_LEAVES = 8
 MAX_LEAVES = 500
 
+_UNNAMED = ""  # stands for all of a feature's withheld categories
+
 
 @dataclass(frozen=True)
 class _Interval:
@@ -62,7 +64,8 @@ class _CategorySet:
     def condition(self, name: str) -> Condition:
         if not self.inside:
             return Missing(name)
-        if len(self.inside) <= len(self.outside):
+        shorter = len(self.inside) <= len(self.outside)
+        if _UNNAMED in self.outside or (shorter and _UNNAMED not in self.inside):
             return _or_missing(name, Member(name, self.inside), self.missing)
         excluded = Not(Member(name, self.outside)) if self.outside else None
         return _or_missing(name, excluded, self.missing)
@@ -214,10 +217,12 @@ class Surrogates:
             missing = np.isnan(values)
             distinct = np.unique(values[~missing])
             if columns.is_categorical(name):
-                labels = tuple(columns.spell(name, code) for code in distinct)
-                whole = _CategorySet(bool(missing.any()), labels)
+                codes = {columns.spell(name, code): code for code in distinct}
+                labels = [x for x in codes if x not in columns.withheld.get(name, ())]
+                unnamed = [_UNNAMED] if len(labels) < len(codes) else []
+                whole = _CategorySet(bool(missing.any()), (*labels, *unnamed))
                 self._inputs += [_CategoryInput(name, whole, x) for x in (*labels, None)]
-                encoded += [*(values == code for code in distinct), missing]
+                encoded += [*(values == codes[x] for x in labels), missing]
             else:
                 cut = partial(_midpoint, distinct)
                 self._inputs.append(_NumericInput(name, _Interval(bool(missing.any())), cut))
