@@ -68,7 +68,7 @@ def test_an_unknown_example_suggests_one(cli):
         (SCORE % "{feature: A, categories: [a, [b, A]], points: [0, 1]}", "in two bands"),
         (SCORE % "{feature: A, points: 1}", "either 'cuts' or 'categories'"),
         (SCORE % "{if: S > 1, points: 1}", "used before it is defined"),
-        (SCORE % "{if: A > 1, points: 1}" + "\neligible: S > 0", "not used in a formula"),
+        (SCORE % "{if: A > 1, points: 1}" + "\neligible: S > 0", "not in 'eligible'"),
     ],
 )
 def test_faults_are_named_with_their_line(protocol, text, message):

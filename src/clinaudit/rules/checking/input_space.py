@@ -34,7 +34,7 @@ class _UnknownPatient(Columns):
     allowed: Mapping[str, Floats]
 
     def candidates(self, name: str, tests: Iterable[Atom]) -> Floats:
-        return self.allowed[name]
+        return self.allowed[name] if name in self.allowed else super().candidates(name, tests)
 
     def missing(self, name: str) -> Mask:
         return np.isnan(self.values(name))
