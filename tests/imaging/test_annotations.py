@@ -135,6 +135,15 @@ def test_a_brush_counts_above_half_opacity(read):
     assert read(BRUSH).for_image("a.jpg").mask((2, 4)).tolist() == [[0, 0, 1, 1], [1, 0, 0, 0]]
 
 
+def test_the_opacity_at_which_a_brush_counts_can_be_set(read):
+    def painted(opacity):
+        return read(BRUSH, brush_opacity=opacity).for_image("a.jpg").mask((2, 4)).sum()
+
+    assert [painted(share) for share in (0, 0.25, 0.5, 0.99)] == [5, 4, 3, 2]
+    with pytest.raises(InputError, match="at least 0 and under 1; got 128"):
+        painted(128)
+
+
 def test_an_ellipse_is_centred_and_turned_clockwise_in_pixels(read):
     export = task(result(x=50, y=50, radiusX=20, radiusY=15, rotation=30))
     x, y, angle = COLUMNS - 100, ROWS - 50, np.radians(30)

@@ -183,7 +183,7 @@ def test_a_compression_that_cannot_be_unpacked_is_named(tmp_path):
     dataset.file_meta.TransferSyntaxUID = pydicom.uid.JPEGLosslessSV1
     dataset.PixelData = pydicom.encaps.encapsulate([b"\xff\xd8\xff\xd9"])
     dataset.save_as(tmp_path / "a.dcm")
-    with pytest.raises(InputError, match=r"JPEG Lossless.*pip install python-gdcm"):
+    with pytest.raises(InputError, match=r"JPEG Lossless.*pip install pylibjpeg pylibjpeg-libjpeg"):
         load_image(tmp_path / "a.dcm")
 
 

@@ -1,4 +1,4 @@
-"""Lesions outlined in Label Studio, COCO and LabelMe files."""
+"""Lesions outlined or boxed in annotation tools' files, and in tables."""
 
 from clinaudit.imaging.annotations.collection import Annotations, ImageAnnotations
 from clinaudit.imaging.annotations.reading import read_annotations

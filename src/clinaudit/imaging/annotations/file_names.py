@@ -10,7 +10,9 @@ from pathlib import Path
 
 from clinaudit.errors import InputError, listing
 
-_SUFFIX = re.compile(r"\.(?:png|jpe?g|jfif|tiff?|bmp|gif|webp|ppm|pgm|jp2|dcm|nii|nii\.gz)$", re.I)
+_SUFFIX = re.compile(
+    r"\.(?:png|jpe?g|jfif|tiff?|bmp|gif|webp|ppm|pgm|jp2|dcm|dicom|nii|nii\.gz)$", re.I
+)
 _UPLOAD_PREFIX = re.compile(r"[0-9a-f]{8}(?:(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})?(?:-|__)")
 
 
@@ -92,7 +94,8 @@ def _is_neighbour(name: str, image: Path) -> bool:
     folder, file = (["", *name.replace("\\", "/").split("/")])[-2:]
     if folder in ("", ".", "..") or folder.casefold() == image.parent.name.casefold():
         return False
-    return file == image.name and files_differ(image.parent.parent / folder / file, image)
+    namesake = image.parent.parent / folder / image.name
+    return file in (image.name, without_suffix(image.name)) and files_differ(namesake, image)
 
 
 def files_differ(first: Path, second: Path) -> bool:

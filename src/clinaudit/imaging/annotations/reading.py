@@ -6,21 +6,26 @@ import hashlib
 import posixpath
 import warnings
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 from clinaudit import files
 from clinaudit.errors import ClinauditWarning, InputError, listing, option, quoted, suggestion
 from clinaudit.files import StrPath
+from clinaudit.imaging.annotations.box_tables import read_box_table
 from clinaudit.imaging.annotations.coco import read_coco
 from clinaudit.imaging.annotations.collection import Annotations, RegionsByAnnotator
 from clinaudit.imaging.annotations.file_names import files_differ, path_parts
 from clinaudit.imaging.annotations.json_nodes import JsonNode
 from clinaudit.imaging.annotations.label_studio import read_tasks
 from clinaudit.imaging.annotations.labelme import read_labelme
+from clinaudit.imaging.annotations.pascal_voc import read_voc
 from clinaudit.imaging.annotations.regions import UNLABELLED, Drawing, Region
+from clinaudit.imaging.annotations.yolo import YoloReader
+from clinaudit.imaging.io.scans import is_dicom
 from clinaudit.tables import name_key
 
 MAX_FILES = 200_000
@@ -30,7 +35,12 @@ _NOTES = {
     "arealess": "points and lines have no area, and are left out",
     "boxes": "annotations without an outline are taken as their bounding boxes",
     "foreign": "JSON files that hold no annotations are left out",
+    "unread": "files that hold no boxes are left out",
+    "renamed": "XML files that name another image inside are matched by their own names",
 }
+_TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
+# Such subfolders hold different images, even where their names are alike.
+_SPLITS = ("train", "val", "valid", "validation", "test")
 
 
 @dataclass(frozen=True)
@@ -45,15 +55,16 @@ class _ExportFile:
 def read_annotations(
     path: StrPath, *, labels: Iterable[str] | None = None, brush_opacity: float = 0.5
 ) -> Annotations:
-    """Read the lesions that were outlined in Label Studio, COCO or LabelMe.
+    """Read the lesions that were outlined or boxed in an annotation tool.
 
     Points and lines have no area, and are left out with a warning.
 
     Parameters
     ----------
     path : path
-        A JSON export, or a folder of them. Where a folder's subfolders, or its COCO files, cover
-        the same images, each is an annotator.
+        A file, or a folder of them: JSON from Label Studio, COCO or LabelMe; Pascal VOC's XML;
+        YOLO's text; or a table of boxes like those of NIH, RSNA and VinDr. Where a folder's
+        subfolders, COCO files or tables cover the same images, each is an annotator.
     labels : list of str, optional
         Keep only these lesion labels, in any letter case.
     brush_opacity : float
@@ -75,14 +86,7 @@ def read_annotations(
             f"{option('brush_opacity')} must be at least 0 and under 1; got {brush_opacity}."
         )
     root = Path(path)
-    notes: Counter[str] = Counter()
-    paths = _json_files(root) if root.is_dir() else [root]
-    exports = [export for file in paths if (export := _read_file(file, notes, brush_opacity))]
-    if not exports:
-        raise InputError(
-            f"{root} holds no Label Studio, COCO or LabelMe annotations. "
-            "From Label Studio, export as JSON, not JSON-MIN."
-        )
+    exports, notes = _read_exports(root, brush_opacity)
     drawings = [drawing for export in exports for drawing in export.drawings]
     if not any(drawing.regions for drawing in drawings):
         raise InputError(
@@ -96,16 +100,53 @@ def read_annotations(
     return Annotations(str(root), _by_image(exports, root), {root.resolve().name: digest})
 
 
-def _json_files(folder: Path) -> list[Path]:
+def _read_exports(root: Path, opacity: float) -> tuple[list[_ExportFile], Counter[str]]:
+    """The files of the first format that `root` has, so that no second copy is read as well."""
+    readers: dict[tuple[str, ...], Callable[[Path, Counter[str]], _ExportFile | None]] = {
+        (".json",): partial(_read_json, opacity=opacity),
+        (".xml",): partial(_read_boxes, read_voc, local=True),
+        (".txt",): partial(_read_boxes, YoloReader(root).read, local=True),
+        _TABLES: partial(_read_boxes, read_box_table, local=False),
+    }
+    if not root.is_dir():
+        if is_dicom(root):
+            raise InputError(f"{root} is DICOM. Name a SEG or RTSTRUCT file in the column 'mask'.")
+        own = next((ends for ends in readers if root.suffix.lower() in ends), (".json",))
+        readers = {own: readers[own]}
+    for suffixes, read in readers.items():
+        notes: Counter[str] = Counter()
+        paths = _files_in(root, suffixes) if root.is_dir() else [root]
+        if exports := [export for file in paths if (export := read(file, notes))]:
+            return exports, notes
+    raise InputError(
+        f"{root} holds no Label Studio, COCO or LabelMe annotations, and no Pascal VOC, YOLO or "
+        "table of boxes. From Label Studio, export as JSON, not JSON-MIN. A table needs the "
+        "column image, with x, y, width and height, or with x_min, y_min, x_max and y_max."
+    )
+
+
+def _read_boxes(
+    read: Callable[[Path, Counter[str]], list[Drawing] | None],
+    path: Path,
+    notes: Counter[str],
+    *,
+    local: bool,
+) -> _ExportFile | None:
+    drawings = read(path, notes)
+    notes["unread"] += drawings is None and path.name.casefold() != "classes.txt"
+    return None if drawings is None else _ExportFile(path, drawings, local)
+
+
+def _files_in(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
     with files.naming(folder):
-        files_found = (path for path in folder.rglob("*.[jJ][sS][oO][nN]") if path.is_file())
+        files_found = (p for p in folder.rglob("*") if p.suffix.lower() in suffixes and p.is_file())
         paths = sorted(islice(files_found, MAX_FILES + 1))
     if len(paths) > MAX_FILES:
-        raise InputError(f"{folder} is over the limit of {MAX_FILES:,} JSON files. Split it.")
+        raise InputError(f"{folder} is over the limit of {MAX_FILES:,} files. Split it.")
     return [p for p in paths if not any(x.startswith(".") for x in p.relative_to(folder).parts)]
 
 
-def _read_file(path: Path, notes: Counter[str], opacity: float) -> _ExportFile | None:
+def _read_json(path: Path, notes: Counter[str], opacity: float) -> _ExportFile | None:
     root = JsonNode.read(path)
     if "shapes" in root:
         return _ExportFile(path, list(read_labelme(root, notes)), local=True)
@@ -147,7 +188,7 @@ def _choose_labels(drawings: list[Drawing], wanted: Iterable[str] | None, root: 
 def _owner(export: _ExportFile, root: Path) -> str:
     """The subfolder or file, directly inside ``root``, that an export belongs to."""
     parts = export.path.relative_to(root).parts
-    if len(parts) > 1:
+    if len(parts) > 1 and not (export.local and parts[0].casefold() in _SPLITS):
         return parts[0]
     return SOLE_ANNOTATOR if export.local or not parts else export.path.stem
 

@@ -116,6 +116,11 @@ class Outline:
             return coco.decode(packed[0]).view(bool)
 
 
+def box(edges: Floats, units: tuple[float, float] | None) -> Outline:
+    """The upright rectangle with these left, top, right and bottom edges."""
+    return Outline(SQUARE * (edges[2:] - edges[:2]) + edges[:2], units)
+
+
 def in_pixels(size: Shape | None) -> tuple[float, float] | None:
     """The units of an outline given in pixels of an image of ``size``."""
     return (size[1], size[0]) if size else None

@@ -24,7 +24,8 @@ def choose_mask_classes(
     files = list(dict.fromkeys(p for case in manifest.cases if case.positive for p in case.masks))
     read = progress(map_tasks(_classes_or_none, files, jobs=jobs), "Reading masks", len(files))
     held = {file: names for file, names in zip(files, read, strict=True) if names is not None}
-    present = sorted({name for names in held.values() for name in names}, key=label_order)
+    spellings = {name_key(name): name for names in held.values() for name in names}
+    present = sorted(spellings.values(), key=label_order)
     if wanted:
         chosen = tuple(dict.fromkeys(_spelt(str(name), present, manifest) for name in wanted))
         cases = tuple(replace(case, mask_classes=chosen) for case in manifest.cases)

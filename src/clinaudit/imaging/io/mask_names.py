@@ -7,7 +7,7 @@ from pathlib import Path
 from clinaudit.errors import InputError, option, quoted
 from clinaudit.files import naming
 
-_EXTENSION = r"\.(?:png|jpe?g|tiff?|bmp|gif|webp|ppm|pgm|jp2|dcm|nii|nii\.gz|npy)"
+_EXTENSION = r"\.(?:png|jpe?g|tiff?|bmp|gif|webp|ppm|pgm|jp2|dcm|dicom|nii|nii\.gz|npy)"
 
 
 def masks_by_suffix(images: Sequence[Path], suffix: str) -> list[tuple[Path, ...]]:

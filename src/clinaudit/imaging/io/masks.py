@@ -15,6 +15,7 @@ from clinaudit.files import StrPath
 from clinaudit.imaging.io.images import open_picture
 from clinaudit.imaging.io.maps import is_array_file, read_array
 from clinaudit.imaging.io.scans import is_dicom, read_dicom
+from clinaudit.imaging.io.segmentations import load_segments, segment_names
 
 # Whole numbers up to this are codes of classes or of single lesions, not shades.
 _HIGHEST_CODE = 64
@@ -24,6 +25,7 @@ _JPEG_NOISE = 16
 # they are the lightest of several greys instead.
 _IGNORE_CODES = frozenset({"255", "65535", "-1", "-100"})
 _HIGHEST_CODE_BESIDE_IGNORE = 40
+_VOID_COLOUR = "#e0e0c0"  # How Pascal VOC's palette shows 255.
 
 
 @dataclass(frozen=True)
@@ -41,9 +43,11 @@ class _LabelMap:
 def load_mask(path: StrPath, *, like: StrPath | None = None, classes: Collection[str] = ()) -> Mask:
     """The marked pixels: those of `classes`, or else of every class but a code for "ignore".
 
-    A NIfTI mask is placed on the grid of the image `like`.
+    A NIfTI mask, or a DICOM segmentation or structure set, is placed on the image `like`.
     """
-    content = _read(path, like)
+    if segment_names(path):
+        return load_segments(path, like, classes)
+    content = _read(path, like, coded=bool(classes))
     if isinstance(content, _LabelMap):
         return content.mask(classes)
     if classes:
@@ -55,7 +59,9 @@ def load_mask(path: StrPath, *, like: StrPath | None = None, classes: Collection
 
 
 def classes_in(path: StrPath) -> tuple[str, ...]:
-    """The classes of a mask: its numbers, or its colours as in `#ff0000`. Shades are none."""
+    """The classes of a mask: its numbers, colours (`#ff0000`) or segments. Shades are none."""
+    if names := segment_names(path):
+        return tuple(dict.fromkeys(names.values()))
     content = _read(path, None)
     return tuple(content.classes) if isinstance(content, _LabelMap) else ()
 
@@ -69,20 +75,25 @@ def ignored_classes(classes: Collection[str]) -> set[str]:
     codes = [int(name) for name in classes if name.isdecimal() and name not in _IGNORE_CODES]
     if codes and max(codes) <= _HIGHEST_CODE_BESIDE_IGNORE:
         return set(_IGNORE_CODES.intersection(classes))
-    return {name for name in classes if name in _IGNORE_CODES and name.startswith("-")}
+    return {"-1", "-100", _VOID_COLOUR}.intersection(classes)
 
 
-def _read(path: StrPath, like: StrPath | None) -> _LabelMap | Mask:
+def _read(path: StrPath, like: StrPath | None, *, coded: bool = False) -> _LabelMap | Mask:
+    """`coded` says that the file is known to be a label map, even if it looks soft-edged."""
     if is_array_file(path):
-        values = read_array(path, like=like)
-        return _interpreted(values[..., 0] if values.shape[2:] == (1,) else values, path)
+        values = read_array(path, like=like, pad=True)
+        return _interpreted(
+            values[..., 0] if values.shape[2:] == (1,) else values, path, coded=coded
+        )
     if is_dicom(path):
-        return _interpreted(np.atleast_3d(read_dicom(path, stored=True)).max(axis=2), path)
+        return _interpreted(
+            np.atleast_3d(read_dicom(path, stored=True)).max(axis=2), path, coded=coded
+        )
     picture = open_picture(path)
     strength = _ink_strength(picture)
     if picture.format in ("JPEG", "MPO"):
         return _interpreted(strength, path, lossy=True)
-    content = _interpreted(strength, path)
+    content = _interpreted(strength, path, coded=coded)
     if picture.mode == "P" or len(picture.getbands()) > 2:
         return _by_colour(picture, strength, content)
     return content
@@ -107,23 +118,29 @@ def _ink_strength(picture: Image.Image) -> Array:
 
 def _by_colour(picture: Image.Image, strength: Array, grey: _LabelMap | Mask) -> _LabelMap | Mask:
     """Tell apart the classes that are equally strong: by place in the palette, or by colour."""
-    if not isinstance(grey, _LabelMap):
-        return grey
-    inked = np.isin(strength, list(grey.classes.values()))
+    coded = isinstance(grey, _LabelMap)
+    inked = strength > (strength.min() if np.ptp(strength) else 0)
+    colours = np.asarray(picture.convert("RGB"))
     if picture.mode == "P":
         codes, name = np.asarray(picture).astype(np.int32), "{}"
+    elif np.ptp(colours[inked], axis=-1).any():
+        codes, name = colours @ np.array([1 << 16, 1 << 8, 1], np.int32), "#{:06x}"
     else:
-        red, green, blue = (np.asarray(b, np.int32) for b in picture.convert("RGB").split())
-        if (red == green).all() and (red == blue).all():
-            return grey
-        codes, name = red << 16 | green << 8 | blue, "#{:06x}"
-    used = np.unique(codes[inked]).tolist()
+        return grey
+    used, first = np.unique(codes[inked], return_index=True)
+    inks = colours[inked][first].astype(np.float64)
+    hues = inks / np.maximum(inks.max(axis=1, keepdims=True), 1)
+    # A soft edge has the shades of one ink; a few different inks are classes, however thin.
+    if not coded and not (1 < len(used) <= _MOST_CLASSES and np.ptp(hues, axis=0).max() > 0.25):
+        return grey
     if len(used) > 255:
         return inked
-    return _LabelMap(np.where(inked, codes, -1), {name.format(code): code for code in used})
+    return _LabelMap(np.where(inked, codes, -1), {name.format(c): c for c in used.tolist()})
 
 
-def _interpreted(values: Array, path: StrPath, *, lossy: bool = False) -> _LabelMap | Mask:
+def _interpreted(
+    values: Array, path: StrPath, *, lossy: bool = False, coded: bool = False
+) -> _LabelMap | Mask:
     """A label map; otherwise what reaches half of the mask's own full scale."""
     levels = np.unique(values).astype(np.float64)
     if not np.isfinite(levels).all():
@@ -136,7 +153,8 @@ def _interpreted(values: Array, path: StrPath, *, lossy: bool = False) -> _Label
     marks = levels[levels != ground]
     codes = marks[~np.isin(marks, [int(code) for code in _IGNORE_CODES])]
     highest = _HIGHEST_CODE if len(codes) == len(marks) else _HIGHEST_CODE_BESIDE_IGNORE
-    if whole and (len(marks) == 1 or (codes - ground <= highest).all()):
+    few = len(marks) <= (_MOST_CLASSES if coded else 1)
+    if whole and (few or (codes - ground <= highest).all()):
         return _label_map(values, marks)
     shades, top = values.astype(np.float32) - np.float32(ground), levels[-1] - ground
     # The median, since JPEG overshoots at edges.

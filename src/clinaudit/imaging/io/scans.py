@@ -1,21 +1,26 @@
-"""DICOM and NIfTI files. Their tags and headers never leave this module."""
+"""DICOM and NIfTI files. None of their tags or headers reaches a result."""
 
 from __future__ import annotations
 
+from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.special import expit
 
 from clinaudit._typing import Array
 from clinaudit.errors import InputError
 from clinaudit.files import StrPath, naming
 from clinaudit.imaging.geometry import Pixels, shape_text
-from clinaudit.imaging.io.decoding import check_size, decoding, min_max_scaled
+from clinaudit.imaging.io.decoding import check_size, decoding
+from clinaudit.imaging.io.dicom_display import displayed
 
 if TYPE_CHECKING:
     from pydicom import Dataset
+
+_DAMAGED = "it is damaged or holds no picture"
+_ON_GRID = 0.1
 
 
 def is_nifti(path: StrPath) -> bool:
@@ -29,8 +34,12 @@ def is_dicom(path: StrPath) -> bool:
         return file.read(132)[128:] == b"DICM" or Path(path).suffix.lower() == ".dcm"
 
 
-def read_nifti(path: StrPath, *, like: StrPath | None = None) -> Pixels:
-    """The voxels in their stored order, or in that of the volume ``like``."""
+def read_nifti(path: StrPath, *, like: StrPath | None = None, pad: bool = False) -> Pixels:
+    """The voxels in their stored order, or in that of the volume ``like``.
+
+    They must cover the same space as ``like``, at any resolution. With ``pad``, a part cut from
+    its grid is also put back in its place, among zeros.
+    """
     import nibabel
 
     with decoding(path):
@@ -39,75 +48,91 @@ def read_nifti(path: StrPath, *, like: StrPath | None = None) -> Pixels:
         if np.prod(volume.shape[3:]) > 1:
             raise InputError(f"{path} is {shape_text(volume.shape)}. Save one 3-D volume a file.")
         # Scripts that know no position write the identity, and mean voxel for voxel.
-        if like is not None and is_nifti(like) and not _has_no_position(volume):
-            volume = _aligned(volume, nibabel.load(like), path)
-        voxels = volume.get_fdata(dtype=np.float32).reshape(volume.shape[:3])
+        if like is not None and is_nifti(like) and has_position(volume):
+            voxels = _aligned(volume, nibabel.load(like), path, pad=pad)
+        else:
+            voxels = volume.get_fdata(dtype=np.float32).reshape(volume.shape[:3])
     return voxels[..., 0] if voxels.shape[2:] == (1,) else voxels
 
 
-def _has_no_position(volume: Any) -> bool:
+def has_position(volume: Any) -> bool:
+    """Whether a NIfTI volume's header says where in the patient it lies."""
     coded = volume.header["sform_code"] or volume.header["qform_code"]
-    return not coded or np.array_equal(volume.affine, np.eye(4))
+    return bool(coded) and not np.array_equal(volume.affine, np.eye(4))
 
 
-def _aligned(volume: Any, image: Any, path: StrPath) -> Any:
+def _aligned(volume: Any, image: Any, path: StrPath, *, pad: bool) -> Pixels:
+    from nibabel.affines import apply_affine
     from nibabel.orientations import io_orientation, ornt_transform
 
     turn = ornt_transform(io_orientation(volume.affine), io_orientation(image.affine))
     volume = volume.as_reoriented(turn)
-    to_image_voxels = np.linalg.solve(image.affine, volume.affine)
-    drift = np.abs(to_image_voxels - np.eye(4))[:3] @ [*(*volume.shape, 1)[:3], 1]
-    if volume.shape[:3] == image.shape[:3] and drift.max() > 0.5:
+    own, whole = (np.array((*v.shape, 1)[:3]) for v in (volume, image))
+    voxels = volume.get_fdata(dtype=np.float32).reshape(own)
+    # The outer corners of the volume, counted in the image's voxels.
+    unit_cube = np.array(list(product((0, 1), repeat=3)))
+    to_image = np.linalg.solve(image.affine, volume.affine)
+    corners = apply_affine(to_image, unit_cube * own - 0.5) + 0.5
+    # Resampling tools differ by up to half of the coarser voxel in where they put the edge.
+    slack = 0.5 if (own == whole).all() else 0.75 * np.maximum(whole / own, 1)
+    if (np.abs(corners - unit_cube * whole) <= slack).all():
+        return voxels
+    before = np.rint(corners[0]).astype(int)
+    after = whole - own - before
+    on_grid = np.abs(corners - (before + unit_cube * own)).max() <= _ON_GRID
+    if not on_grid or min(*before, *after) < 0:
         raise InputError(
             f"{path} lies elsewhere in space than its image. Resample it to the image's grid."
         )
-    return volume
+    if not pad:
+        raise InputError(
+            f"{path} covers only {shape_text(tuple(own))} of its image's "
+            f"{shape_text(tuple(whole))} voxels, by its affine, so the lesion cannot be compared "
+            "with the rest. Crop the image and mask alike; or, if it is the whole image at a "
+            "lower resolution, correct its affine."
+        )
+    return np.pad(voxels, np.column_stack([before, after]))
+
+
+def read_header(path: StrPath) -> Dataset:
+    """A DICOM file whose pixels are read only when they are asked for."""
+    import pydicom
+
+    with decoding(path, _DAMAGED):
+        return pydicom.dcmread(path, defer_size="1 MB", force=True)
 
 
 def read_dicom(path: StrPath, *, stored: bool = False) -> Array:
     """One frame as a viewer shows it, in 0..1; or, for a mask, its ``stored`` values."""
-    import pydicom
-
+    dataset = read_header(path)
     # A decoder's own message can quote a tag.
-    with decoding(path, "it is damaged or holds no picture"):
-        dataset = pydicom.dcmread(path, defer_size="1 MB", force=True)
+    with decoding(path, _DAMAGED):
         check_size((int(dataset.Rows), int(dataset.Columns)), path)
         if int(dataset.get("NumberOfFrames") or 1) > 1:
             raise InputError(f"{path} has several frames. Save one a file, or a volume as NIfTI.")
-        syntax = dataset.file_meta.TransferSyntaxUID
-        codec_hint = (
-            syntax.is_compressed and f"to unpack {syntax.name}, run: pip install python-gdcm"
-        )
-    with decoding(path, codec_hint or "its pixels are damaged"):
-        return dataset.pixel_array if stored else _displayed(dataset)
+        fault = undecodable(dataset)
+    with decoding(path, fault):
+        values = dataset.pixel_array
+    with decoding(path, "its look-up table or window is damaged"):
+        return values if stored else displayed(values, dataset)
 
 
-def _displayed(dataset: Dataset) -> Array:
-    from pydicom.pixels import apply_color_lut, apply_modality_lut
+def undecodable(dataset: Dataset) -> str:
+    """What to say if a file's pixels cannot be unpacked, after pydicom's table of plugins."""
+    from pydicom import uid
 
-    if dataset.PhotometricInterpretation == "PALETTE COLOR":
-        colours = apply_color_lut(dataset.pixel_array, dataset)[..., :3]
-        return colours / np.iinfo(colours.dtype).max
-    if dataset.SamplesPerPixel == 3:
-        return dataset.pixel_array / (2**dataset.BitsStored - 1)
-    grey = np.clip(_windowed(apply_modality_lut(dataset.pixel_array, dataset), dataset), 0, 1)
-    return 1 - grey if dataset.PhotometricInterpretation == "MONOCHROME1" else grey
-
-
-def _windowed(values: Array, dataset: Dataset) -> Array:
-    """The file's first look-up table or window (DICOM PS3.3 C.11.2); else its whole range."""
-    from pydicom.pixels import apply_voi_lut
-
-    if dataset.get("VOILUTSequence"):
-        bits = dataset.VOILUTSequence[0].LUTDescriptor[2]
-        return apply_voi_lut(np.rint(values).astype(np.int32), dataset) / (2**bits - 1)
-    window = [dataset.get(tag) for tag in ("WindowCenter", "WindowWidth")]
-    if None in window or np.ravel(window[1])[0] <= 0:
-        return min_max_scaled(values)
-    centre, width = (float(np.ravel(value)[0]) for value in window)
-    function = dataset.get("VOILUTFunction")
-    if function == "SIGMOID":
-        return expit(4 * (values - centre) / width)
-    if function == "LINEAR_EXACT":
-        return (values - centre) / width + 0.5
-    return (values - (centre - 0.5)) / max(width - 1, 1e-9) + 0.5
+    syntax = dataset.file_meta.TransferSyntaxUID
+    if syntax in uid.UncompressedTransferSyntaxes or syntax == uid.RLELossless:
+        return "its pixels are damaged"
+    if syntax in uid.JPEG2000TransferSyntaxes and syntax not in (
+        uid.JPEG2000MC,
+        uid.JPEG2000MCLossless,
+    ):
+        plugin, module = "pylibjpeg-openjpeg", "openjpeg"
+    elif syntax in (*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes):
+        plugin, module = "pylibjpeg-libjpeg", "libjpeg"
+    else:
+        return f"no decoder unpacks {syntax.name}. Export it without compression"
+    if find_spec("pylibjpeg") and find_spec(module):
+        return "its pixels are damaged"
+    return f"to unpack {syntax.name}, run: pip install pylibjpeg {plugin}"
