@@ -42,6 +42,7 @@ nav:
       - training.md
   - Images:
       - images.md
+      - image-files.md
       - annotations.md
       - image-models.md
   - People:
