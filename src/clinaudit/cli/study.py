@@ -14,6 +14,9 @@ def study(
     protocol: Annotated[Path, Option(metavar="FILE", help="The protocol file.")],
     truth: common.Truth,
     positive: common.Positive = None,
+    threshold: Annotated[
+        float | None, Option(metavar="T", help="Flag at or above this risk; by default 0.5.")
+    ] = None,
     alphas: Annotated[
         str | None,
         Option(metavar="0,1.5,...", help="Extra weights to try; by default 0 to 4 by 0.5."),
@@ -67,6 +70,7 @@ def study(
         protocol=protocol,
         truth=truth,
         positive=positive,
+        threshold=threshold,
         alphas=common.comma_list(alphas, "--alphas", float),
         leaves=common.comma_list(leaves, "--leaves", int),
         integrated_alpha=integrated_alpha,

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from clinaudit.errors import option, quoted
+from clinaudit.errors import InputError, listing, option, quoted
 from clinaudit.files import StrPath, sha256
 from clinaudit.learning.cohort import Cohort
 from clinaudit.learning.cross_validation import evaluate_folds, make_blocks
@@ -32,6 +32,7 @@ def study(
     protocol: StrPath | RuleSet,
     truth: str,
     positive: object = None,
+    threshold: float | None = None,
     alphas: Iterable[float] | None = None,
     leaves: Iterable[int] | None = None,
     integrated_alpha: float | None = None,
@@ -65,6 +66,9 @@ def study(
     positive : label, optional
         The positive outcome; not needed for 0/1 or true/false. Among more than two outcomes, it
         is set against the rest.
+    threshold : float, optional
+        The risk at or above which a model flags a patient, by default 0.5. The final model keeps
+        it. A rare outcome needs a lower one.
     alphas : list of float, optional
         The extra weights to try, by default 0 to 4 by 0.5. The baseline, 0, is always added.
     leaves : list of int, optional
@@ -103,7 +107,8 @@ def study(
     Returns
     -------
     StudyResult
-        The figures at each α and a recommended α. Its `final_model` trains on all the rows.
+        The figures at each α and a recommended α, unless no model finds cases. Its `final_model`
+        trains on all the rows.
 
     Raises
     ------
@@ -127,6 +132,7 @@ def study(
         folds=folds,
         repeats=repeats,
         estimator=estimator,
+        threshold=threshold,
         tolerance=tolerance,
         device=device,
         seed=random_state,
@@ -142,6 +148,12 @@ def study(
         exclude=exclude,
     )
     names, seed = cohort.classes.names, design.seed
+    binary = cohort.classes.positive is not None
+    if threshold is not None and not binary:
+        raise InputError(
+            f"{option('threshold')} needs two outcomes, and there are {listing(names)}. Set one "
+            f"against the rest with {option('positive')}."
+        )
     splits = make_folds(
         cohort.truth, names, cohort.patients, folds=design.folds, repeats=design.repeats, seed=seed
     )
@@ -150,7 +162,7 @@ def study(
     results = list(progress(done, "Training and testing", len(splits)))
     entries = alpha_figures(results, cohort, design)
     files = {} if isinstance(protocol, RuleSet) else {Path(protocol).name: sha256(protocol)}
-    covered, binary = cohort.protocol >= 0, cohort.classes.positive is not None
+    covered = cohort.protocol >= 0
     figures: StudyData = {
         "seed": seed,
         "inputs": table.sha256 | files,
@@ -158,7 +170,7 @@ def study(
         "classes": list(names),
         "merged": list(cohort.classes.merged),
         "positive": names[1] if binary else None,
-        "threshold": 0.5 if binary else None,
+        "threshold": (design.threshold or 0.5) if binary else None,
         "patient": cohort.patient_column,
         "cohort": {
             "rows": table.n_rows,
@@ -202,6 +214,7 @@ def study(
         learner=design.learner,
         device=design.device,
         seed=seed,
+        threshold=design.threshold,
     )
     cautions = [*cohort.cautions, *_never_predicted(entries, names)]
     return StudyResult._build(figures, cautions=cautions, attachments={"train": train})

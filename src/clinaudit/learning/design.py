@@ -21,6 +21,7 @@ class Design:
     """The checked options of ``study``, with their defaults filled in.
 
     ``alphas`` rise from 0. ``integrated`` is the one whose rules are compared with 0's.
+    ``threshold`` is None where each row takes its likeliest outcome.
     ``test_over_train`` is the ratio of test rows to training rows, for Nadeau and Bengio's tests.
     """
 
@@ -33,6 +34,7 @@ class Design:
         folds: int,
         repeats: int,
         estimator: str | BaseEstimator,
+        threshold: float | None,
         tolerance: float,
         device: str,
         seed: int,
@@ -56,6 +58,10 @@ class Design:
         if not (isinstance(tolerance, float | Real) and 0 <= tolerance < 1):
             name = option("tolerance")
             raise InputError(f"{name} is a share, such as 0.01; got {quoted(tolerance)}.")
+        if not (threshold is None or (isinstance(threshold, float | Real) and 0 < threshold < 1)):
+            name = option("threshold")
+            raise InputError(f"{name} is a risk above 0 and below 1; got {quoted(threshold)}.")
+        self.threshold = None if threshold is None else float(threshold)
         self.estimator, self.learner = choose_learner(estimator)
         if device != "cpu" and self.estimator != NETWORK:
             name = quoted(self.estimator)

@@ -106,6 +106,7 @@ def train_model(
     learner: Learner,
     device: str,
     seed: int,
+    threshold: float | None = None,
 ) -> StudyModel:
     """Train at one α, and keep all that predicting from raw values needs.
 
@@ -122,4 +123,6 @@ def train_model(
         "model": model,
         "fingerprints": np.unique(fingerprints(clean, encoding.columns)),
     }
+    if threshold is not None:
+        state["threshold"] = threshold
     return StudyModel(state)

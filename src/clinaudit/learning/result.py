@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from clinaudit.errors import InputError
+from clinaudit.errors import InputError, option
 from clinaudit.predictors import StudyModel
 from clinaudit.results import Result, estimates_table
 from clinaudit.results.study import StudyData
@@ -50,10 +50,16 @@ class StudyResult(Result[StudyData]):
         Raises
         ------
         InputError
-            If this result was loaded from a file, which holds no rows to train on.
+            If this result was loaded from a file, which holds no rows to train on, or if no α is
+            given and none is recommended.
         """
         if "train" not in self._attachments:
             raise InputError("Stored results hold no patient rows to train on. Run study again.")
-        return self._attachments["train"](
-            self.data["recommendation"]["alpha"] if alpha is None else alpha
-        )
+        alpha = self.data["recommendation"]["alpha"] if alpha is None else alpha
+        if alpha is None:
+            raise InputError(
+                "No α is recommended, as no model tells the outcomes apart. Run the study with "
+                f"another {option('threshold')}, or choose one with "
+                f"{option('alpha', flag='--save-alpha')}."
+            )
+        return self._attachments["train"](alpha)

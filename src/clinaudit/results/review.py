@@ -1,5 +1,7 @@
 """The JSON of a clinicians' review (`clinaudit review report`)."""
 
+from typing import NotRequired
+
 from typing_extensions import TypedDict
 
 from clinaudit.results.criteria import Judged
@@ -34,10 +36,14 @@ class ReviewStratum(CaseFigures):
 
 
 class ReviewedModel(CaseFigures):
-    """One model. `cohort` weights the strata back to all cases; `shown_first` counts raters."""
+    """One model. `cohort` weights the strata back to all cases; `shown_first` counts raters.
+
+    `tracking_p` tests each score's AUC against 0.5, by dealing the scores out among the cases.
+    """
 
     scs: ScaleFigures
     shown_first: int
+    tracking_p: NotRequired[dict[str, float | None]]
     cohort: Reliance
     strata: dict[str, ReviewStratum]
 

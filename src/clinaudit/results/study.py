@@ -10,6 +10,9 @@ from clinaudit.stats import Estimate
 
 Figure = TypeVar("Figure")
 
+# A model that finds a smaller share of an outcome finds next to none of it.
+FEWEST_FOUND = 0.1
+
 
 class FoldTest(TypedDict):
     """The mean change from α = 0 over the folds, with Nadeau and Bengio's corrected t-test."""
@@ -106,9 +109,12 @@ class StudyDesign(TypedDict):
 
 
 class Recommendation(TypedDict):
-    """The recommended α, the accuracy that it may cost, and the rule that chose it in words."""
+    """The recommended α, the accuracy that it may cost, and the rule that chose it in words.
 
-    alpha: float
+    `alpha` is null when no model finds cases.
+    """
+
+    alpha: float | None
     tolerance: float
     rule: str
 
@@ -122,6 +128,7 @@ class StudyData(Judged):
     classes: list[str]
     merged: list[str]
     positive: str | None
+    labels: NotRequired[dict[str, str]]
     threshold: float | None
     patient: str | None
     cohort: StudyCohort
@@ -131,3 +138,21 @@ class StudyData(Judged):
     alphas: list[AlphaFigures]
     explanations: list[LeavesFigures]
     recommendation: Recommendation
+
+
+def finds_cases(entry: AlphaFigures) -> bool:
+    """Whether a model recognises a fair share of two outcomes: for two, cases and non-cases."""
+    recalls = [x["performance"]["sensitivity"] for x in entry["by_class"].values()]
+    recalls = recalls or [entry["performance"][key] for key in ("sensitivity", "specificity")]
+    return sum((recall["value"] or 0) >= FEWEST_FOUND for recall in recalls) >= 2
+
+
+def recommended(data: StudyData) -> AlphaFigures | None:
+    """The figures at the recommended α. A stored choice of a model that finds no case is void."""
+    alpha = data["recommendation"]["alpha"]
+    return next((x for x in data["alphas"] if x["alpha"] == alpha and finds_cases(x)), None)
+
+
+def unit(data: StudyData) -> str:
+    """What the counts count."""
+    return "row" if data["cohort"]["patients"] < data["cohort"]["analysed"] else "patient"

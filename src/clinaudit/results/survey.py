@@ -1,13 +1,23 @@
 """The JSON of a survey. A review's results share ``ScaleFigures`` and ``GroupComparison``."""
 
+from typing import NotRequired
+
 from typing_extensions import TypedDict
 
 from clinaudit.results.criteria import Judged
 from clinaudit.stats import Estimate
 
+# Why a response may be left out, with the words that follow a count of such responses.
+LEFT_OUT = {
+    "incomplete": "with an item skipped",
+    "unfinished": "not marked as finished",
+    "blank": "with no item answered",
+    "preview": "from a preview, a test or spam",
+}
+
 
 class ItemAnswers(TypedDict):
-    """How many people gave each rating, from 1 to 5, to one statement."""
+    """How many responses gave each rating, from 1 to 5, to one statement."""
 
     counts: list[int]
     median: float | None
@@ -25,9 +35,13 @@ class SusFigures(TypedDict, total=False):
 
 
 class ScaleFigures(SusFigures):
-    """The scores of ``n`` complete responses. ``score`` is their mean, ``alpha`` Cronbach's."""
+    """The scores of ``n`` people, each the mean of that person's complete ``responses``.
+
+    ``score`` is the mean over people, and ``alpha`` is Cronbach's.
+    """
 
     n: int
+    responses: NotRequired[int]
     score: Estimate
     median: Estimate
     quartiles: list[float] | None
@@ -45,7 +59,9 @@ class SurveyGroup(ScaleFigures):
 class GroupComparison(TypedDict):
     """The first group minus the second: in means, and as a rank-biserial ``effect``.
 
-    ``p`` is Wilcoxon's if ``paired``, else Mann and Whitney's; ``p_adjusted`` is Holm's.
+    ``p`` and the interval of ``difference`` come from one permutation test. ``p_adjusted`` is
+    Holm's, and ``difference_adjusted`` has the wider interval, of this ``confidence``, that goes
+    with it. Without ``exact``, ``p`` is a rank test's and the interval a bootstrap's.
     """
 
     first: str
@@ -57,6 +73,27 @@ class GroupComparison(TypedDict):
     effect: Estimate
     p: float
     p_adjusted: float
+    difference_adjusted: NotRequired[Estimate]
+    confidence: NotRequired[float]
+    exact: NotRequired[bool]
+
+
+class Rank(TypedDict):
+    """A group's place by mean score, and the best and worst that the comparisons leave open."""
+
+    group: str
+    rank: int
+    best: int
+    worst: int
+
+
+class RepeatedValues(TypedDict):
+    """A column that may identify people, whose `values` repeat among a file's `rows`."""
+
+    file: str
+    column: str
+    values: int
+    rows: int
 
 
 class ItemMapping(TypedDict):
@@ -71,7 +108,11 @@ class ItemMapping(TypedDict):
 
 
 class SurveyData(Judged):
-    """SCS or SUS scores by group. ``inputs`` holds each file's SHA-256."""
+    """SCS or SUS scores by group. ``inputs`` holds each file's SHA-256.
+
+    ``people`` is null unless ``respondent`` tells them apart. ``ungrouped`` counts, by reason, the
+    rows left out that belong to no group.
+    """
 
     scale: str
     seed: int
@@ -80,3 +121,7 @@ class SurveyData(Judged):
     respondent: str | None
     groups: dict[str, SurveyGroup]
     comparisons: list[GroupComparison]
+    ranking: NotRequired[list[Rank]]
+    people: NotRequired[int | None]
+    repeated_values: NotRequired[list[RepeatedValues]]
+    ungrouped: NotRequired[dict[str, int]]

@@ -10,13 +10,13 @@ import pandas as pd
 from clinaudit.errors import InputError, listing
 from clinaudit.files import StrPath, sha256
 from clinaudit.results import Result, estimates_table
-from clinaudit.results.survey import SurveyData, SurveyGroup
+from clinaudit.results.survey import LEFT_OUT, SurveyData, SurveyGroup
 from clinaudit.stats.seeds import check_seed
 from clinaudit.surveys.answers import Coding
 from clinaudit.surveys.exports import Export, RedcapDictionary
-from clinaudit.surveys.responses import ITEM_COLUMNS, LEFT_OUT, Responses
+from clinaudit.surveys.responses import ITEM_COLUMNS, Responses
 from clinaudit.surveys.scales import CHOICES, SUS, Scale, scale_named
-from clinaudit.surveys.statistics import SMALL_SAMPLE, compare, describe
+from clinaudit.surveys.statistics import SMALL_SAMPLE, compare, describe, person_means, rank
 
 _FIGURES: Final = ("score", "median", "alpha", "usable", "learnable", "percentile")
 
@@ -43,7 +43,7 @@ class SurveyResult(Result[SurveyData]):
 
     @property
     def items(self) -> pd.DataFrame:
-        """How many people gave each answer to each item, by group.
+        """How many responses gave each answer to each item, by group.
 
         This table takes the name of a mapping's `items()`; for those, use `result.data.items()`.
         """
@@ -57,8 +57,14 @@ class SurveyResult(Result[SurveyData]):
 
     @property
     def comparisons(self) -> pd.DataFrame:
-        """For each pair of groups, first minus second, the effect size and the rank test."""
+        """For each pair of groups, first minus second, with its interval and permutation test."""
         return pd.json_normalize(self["comparisons"], sep="_")
+
+    @property
+    def ranking(self) -> pd.DataFrame:
+        """Each group's place by mean score, and the best and worst places that it could hold."""
+        columns = ["group", "rank", "best", "worst"]
+        return pd.DataFrame(self.data.get("ranking", []), columns=columns).set_index("group")
 
     @property
     def cases(self) -> pd.DataFrame:
@@ -81,7 +87,7 @@ def survey(
     sheet: str | None = None,
     random_state: int = 0,
 ) -> SurveyResult:
-    """Score SCS or SUS responses, describe each group, and compare the groups by ranks.
+    """Score SCS or SUS responses, describe each group, and compare and rank the groups.
 
     Exports are read as they come from Google Forms, Microsoft Forms, Qualtrics, LimeSurvey,
     REDCap and the SUS Analysis Toolkit. A response that skips an item, is unfinished or is a
@@ -102,7 +108,8 @@ def survey(
     by : str, optional
         The column whose values are the groups.
     respondent : str, optional
-        The column that identifies people, which pairs their responses across groups.
+        The column that identifies people, which pairs their responses across groups. Several
+        responses of one person in a group are averaged.
     coding : str, default "1-5"
         The digits of "strongly disagree" and "strongly agree", such as ``"0-4"`` or ``"5-1"``.
     dictionary : path, optional
@@ -110,7 +117,7 @@ def survey(
     sheet : str, optional
         The sheet of a workbook.
     random_state : int, default 0
-        Seed of the bootstrap.
+        Seed of the bootstrap, and of the permutations when there are too many to count.
 
     Returns
     -------
@@ -139,12 +146,14 @@ def survey(
     scores = {}
     for group, rows in table.groupby("group", observed=True):
         kept = rows[rows["left_out"] == ""]
-        scores[str(group)] = kept.set_index("person")["score"]
+        people = kept["person"].to_numpy()
+        scores[str(group)] = person_means(kept["score"].to_numpy(), people)
         groups[str(group)] = {
-            **describe(kept[ITEM_COLUMNS].to_numpy(), instrument, seed),
-            "left_out": {reason: int((rows["left_out"] == reason).sum()) for reason in LEFT_OUT},
+            **describe(kept[ITEM_COLUMNS].to_numpy(), instrument, seed, people),
+            "left_out": _left_out(rows),
         }
     files = [Path(source) for source in (*sources.values(), dictionary) if _is_path(source)]
+    comparisons = compare(scores, instrument, seed)
     figures: SurveyData = {
         "scale": instrument.key,
         "seed": seed,
@@ -152,12 +161,20 @@ def survey(
         "mapping": responses.mappings,
         "respondent": respondent,
         "groups": groups,
-        "comparisons": compare(scores, instrument, seed),
+        "comparisons": comparisons,
+        "ranking": rank(scores, comparisons),
+        "people": None if respondent is None else counted["person"].nunique(),
+        "repeated_values": responses.repeated,
+        "ungrouped": _left_out(table[table["group"].isna()]),
     }
     cases = table[["file", "row", "respondent", "group", *ITEM_COLUMNS, "score", "left_out"]]
     cases = cases.astype(dict.fromkeys(ITEM_COLUMNS, "Int64") | {"group": str})
     cautions = [*responses.cautions, *_cautions(groups, counted, instrument)]
     return SurveyResult._build(figures, cautions=cautions, attachments={"cases": cases})
+
+
+def _left_out(rows: pd.DataFrame) -> dict[str, int]:
+    return {reason: int((rows["left_out"] == reason).sum()) for reason in LEFT_OUT}
 
 
 def _is_path(source: object) -> TypeGuard[StrPath]:
@@ -190,7 +207,7 @@ def _cautions(
     if small := [name for name, group in groups.items() if group["n"] < SMALL_SAMPLE]:
         where = f" in {listing(small)}" if len(groups) > 1 else ""
         yield (
-            f"The sample is small: fewer than {SMALL_SAMPLE} complete responses{where}. Expect "
+            f"The sample is small: fewer than {SMALL_SAMPLE} people{where}. Expect "
             "other people to give a different score, and read the interval before the mean."
         )
     if scale is SUS and len(counted) >= 5:

@@ -142,6 +142,12 @@ def read_ratings(
     return Ratings(values, not anchored and any(answer.worded is None for answer in parsed))
 
 
+def is_legend(cells: pd.Series) -> bool:
+    """Whether a row describes its items, as with "1-5" or "points", and answers none of them."""
+    answers = map(Answer.parse, cells.dropna())
+    return all(answer.code is None and answer.worded is None for answer in answers)
+
+
 def _rating(answer: Answer, coding: Coding) -> int:
     if answer.code is None:
         if answer.worded is None:

@@ -24,7 +24,10 @@ _TELLTALE_COLUMNS = {
     "Google Forms": ({"timestamp"},),
 }
 _FORM_STATUS = re.compile(r"[\w ]+[_ ]complete|complete\?.{0,6}")
-_PREVIEW_STATUSES = {"preview", "test", "survey preview", "survey test", "spam"}
+# Qualtrics joins these words with others, as in "Imported Spam". As digits, a status is a sum of
+# flags, of which 1 is a preview, 2 a test and 8 spam.
+_NOT_GENUINE = re.compile(r"\b(preview|test|spam)\b")
+_NOT_GENUINE_FLAGS = 1 | 2 | 8
 
 
 @dataclass(frozen=True)
@@ -92,13 +95,8 @@ class Export:
         reasons = pd.Series("", index=self.responses.index, dtype=object)
         if self.tool == "Qualtrics":
             reasons[self._labels("finished") == "0"] = "unfinished"
-            # Exported as digits, a status of 1 is a preview, 2 a test, and 8 spam.
-            preview = self._labels("status").isin(
-                _PREVIEW_STATUSES | {"1", "2", "8", "9", "12", "17"}
-            )
-            reasons[preview | self._labels("distributionchannel").isin(_PREVIEW_STATUSES)] = (
-                "preview"
-            )
+            for column in ("status", "responsetype", "distributionchannel"):
+                reasons[self._labels(column).map(_is_not_genuine).astype(bool)] = "preview"
         elif self.tool == "LimeSurvey":
             submitted = self._labels("submitdate").fillna(self._labels("datesubmitted"))
             reasons[submitted.isna() & submitted.notna().any()] = "unfinished"
@@ -121,6 +119,11 @@ class Export:
         name = next((name for name in self.responses if _compact_name(name) == key), None)
         cells = [None] * len(self.responses) if name is None else self.responses[name]
         return pd.Series(map(label_key, cells), index=self.responses.index, dtype=object)
+
+
+def _is_not_genuine(status: object) -> bool:
+    text = str(status)
+    return bool(int(text) & _NOT_GENUINE_FLAGS if text.isdecimal() else _NOT_GENUINE.search(text))
 
 
 def _compact_name(name: object) -> str:

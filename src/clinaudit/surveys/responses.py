@@ -2,28 +2,24 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
 from clinaudit._typing import Array
-from clinaudit.errors import InputError, option, quoted
-from clinaudit.results.survey import ItemMapping
-from clinaudit.surveys.answers import Coding, Ratings, read_ratings
+from clinaudit.errors import InputError, option
+from clinaudit.results.survey import ItemMapping, RepeatedValues
+from clinaudit.surveys.answers import Coding, Ratings, is_legend, read_ratings
 from clinaudit.surveys.exports import REDCAP, TOOLKIT, Export
 from clinaudit.surveys.items import ItemSet, find_item_sets, reworded
+from clinaudit.surveys.repeats import repeated_values
 from clinaudit.surveys.scales import ITEMS, Scale
-from clinaudit.tables import find_column, identifier_keys, label_key, to_labels
+from clinaudit.tables import find_column, identifier_keys, label_key, name_key, to_labels
 
 ITEM_COLUMNS = [f"item_{number}" for number in range(1, ITEMS + 1)]
 MAX_GROUPS = 30
-# Why a response may be left out, with the words that follow a count of such responses.
-LEFT_OUT = {
-    "incomplete": "with an item skipped",
-    "unfinished": "not marked as finished",
-    "blank": "with no item answered",
-    "preview": "from a preview or test",
-}
+_EMPTY = ("blank", "preview")
 
 
 @dataclass
@@ -37,6 +33,7 @@ class Responses:
     respondent: str | None
     coding: Coding
     mappings: list[ItemMapping] = field(default_factory=list)
+    repeated: list[RepeatedValues] = field(default_factory=list)
     cautions: list[str] = field(default_factory=list)
     _parts: list[pd.DataFrame] = field(default_factory=list)
 
@@ -55,6 +52,9 @@ class Responses:
         item_sets = find_item_sets(export, self.scale, self.items, self.systems)
         for item_set in item_sets:
             cells = export.responses[item_set.columns]
+            if len(cells) > 1 and is_legend(cells.iloc[0]):
+                cells = cells.astype(object)
+                cells.iloc[0] = None
             ratings = read_ratings(cells, export.source, self.coding, export.choices)
             system = item_set.name if self.systems or len(item_sets) > 1 else ""
             skipped = np.isnan(ratings.values).sum(axis=1)
@@ -74,9 +74,19 @@ class Responses:
                 assumed_coding=str(self.coding) if ratings.assumed else None,
             )
             self.mappings.append(mapping)
+        if self.respondent is None:
+            # Any one system's scores will do to show that rows are alike within a person.
+            items = {column for item_set in item_sets for column in item_set.columns}
+            others = [x for x in export.responses if x not in items and name_key(x) != name_key(by)]
+            counted = left_out == ""
+            scores = self.scale.score(ratings.values)[counted]
+            self.repeated += repeated_values(name, export.responses.loc[counted, others], scores)
 
     def table(self) -> pd.DataFrame:
-        """Every response, with its ``group``, its ``person`` and, if it counts, its ``score``."""
+        """Every response, with its ``group``, its ``person`` and, if it counts, its ``score``.
+
+        A row of units, a preview or the like founds no group, and may so belong to none.
+        """
         table = pd.concat(self._parts, ignore_index=True)
         table["group"] = self._groups(table)
         identifiers = identifier_keys(table["respondent"])
@@ -86,7 +96,6 @@ class Responses:
         counted = table["left_out"] == ""
         table["score"] = self.scale.score(table[ITEM_COLUMNS].to_numpy())
         table["score"] = table["score"].where(counted)
-        _refuse_repeats(table[counted])
         return table
 
     def _groups(self, table: pd.DataFrame) -> pd.Categorical:
@@ -99,7 +108,9 @@ class Responses:
         # Files and systems keep the order given; a column's values are sorted.
         outer = list(dict.fromkeys(part[:2] for part in parts))
         inner = {label: place for place, label in enumerate(labels.categories)}
-        names = {part: " / ".join(filter(None, part)) or "all" for part in dict.fromkeys(parts)}
+        named = np.where(labels.isna(), table["left_out"] == "", ~table["left_out"].isin(_EMPTY))
+        founding = dict.fromkeys(compress(parts, named | (by == "")))
+        names = {part: " / ".join(filter(None, part)) or "all" for part in founding}
         if len(names) > MAX_GROUPS:
             raise InputError(
                 f"The responses fall into {len(names):,} groups; the limit is {MAX_GROUPS}. "
@@ -107,7 +118,7 @@ class Responses:
             )
         order = sorted(names, key=lambda p: (outer.index(p[:2]), inner.get(p[2], len(inner))))
         categories = list(dict.fromkeys(names[part] for part in order))
-        groups = pd.Categorical([names[part] for part in parts], categories)
+        groups = pd.Categorical([names.get(part) for part in parts], categories)
         if table.groupby(groups, observed=True)["file"].nunique().max() > 1:
             self.cautions.append(
                 "The files were pooled within each group. To compare the files, leave out "
@@ -147,15 +158,3 @@ def _optional_column(export: Export, name: str | None, parameter: str) -> Array 
         return None
     column = find_column(export.responses, name, role=option(parameter), source=export.source)
     return export.responses[column].to_numpy(dtype=object)
-
-
-def _refuse_repeats(counted: pd.DataFrame) -> None:
-    repeated = counted[counted.duplicated(["group", "person"], keep=False)]
-    if len(repeated):
-        first = repeated.iloc[0]
-        same = repeated[(repeated["person"] == first.person) & (repeated["group"] == first.group)]
-        places = " and ".join(f"{r.file}, row {r.row}" for r in same.head(2).itertuples())
-        raise InputError(
-            f"Respondent {quoted(first.respondent)} answered twice in group {quoted(first.group)} "
-            f"({places}). Remove one response, or tell them apart with {option('by')}."
-        )
