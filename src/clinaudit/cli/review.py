@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 from clinaudit.cli.common import AsJson, Out, Seed, Sheet, emit, guarded, say
+from clinaudit.cli.reading import Encoding, Map, Missing, parse_map
 from clinaudit.errors import InputError, quoted
 from clinaudit.files import write_together
 
@@ -51,6 +52,9 @@ def start(
         str | None, Option(metavar="COL", help="Their true outcomes, which stay hidden.")
     ] = None,
     sheet: Sheet = None,
+    encoding: Encoding = None,
+    missing: Missing = None,
+    outcome_map: Map = None,
     label: Annotated[
         list[str] | None,
         Option(metavar="VALUE=WORDS", help="What raters read for an outcome; repeatable."),
@@ -74,12 +78,17 @@ def start(
     names = new_names(_count_or_names(raters.split(",")), [])
     url = url and api.checked_url(url)
     words = _words(label or [])
+    if results and (encoding or missing or outcome_map):
+        raise InputError(
+            "--encoding, --missing and --map say how to read --data. With --results, give them to "
+            "the run that makes those results."
+        )
     with ExitStack() as stack:
         listener = stack.enter_context(api.listen(host, port)) if serving else None
         if results and not (protocol or data or truth or sheet):
             make = partial(Review.from_results, file, results, cases=cases, models=model)
         elif protocol and data and not (results or cases or model):
-            make = partial(Review.from_protocol, file, data, protocol, truth=truth, sheet=sheet)
+            make = partial(Review.from_protocol, file, data, protocol, truth=truth, sheet=sheet, encoding=encoding, missing=missing, outcome_map=parse_map(outcome_map))
         else:
             raise InputError("Give either --results with --cases, or --protocol with --data.")
         review = make(labels=words, size=size, random_state=seed)

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from clinaudit.cli import common
+from clinaudit.cli.reading import Encoding, Map, Missing, parse_map
 from clinaudit.errors import InputError
 
 
@@ -49,6 +50,9 @@ def study(
     ] = None,
     device: Annotated[str, Option(metavar="cpu|cuda", help="Where the networks train.")] = "cpu",
     sheet: common.Sheet = None,
+    encoding: Encoding = None,
+    missing: Missing = None,
+    outcome_map: Map = None,
     seed: common.Seed = 0,
     jobs: common.Jobs = 1,
     scheduler: common.Scheduler = None,
@@ -83,6 +87,9 @@ def study(
         tolerance=tolerance,
         device=device,
         sheet=sheet,
+        encoding=encoding,
+        missing=missing,
+        outcome_map=parse_map(outcome_map),
         random_state=seed,
         jobs=jobs,
         scheduler=scheduler,

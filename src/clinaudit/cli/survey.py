@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from clinaudit.cli.common import AsJson, Out, Seed, Sheet, comma_list, emit
+from clinaudit.cli.reading import Encoding, Missing
 from clinaudit.errors import InputError, quoted
 
 
@@ -22,7 +23,7 @@ def survey(
     ] = None,
     by: Annotated[str | None, typer.Option(metavar="COL", help="Group by this column.")] = None,
     respondent: Annotated[
-        str | None, typer.Option(metavar="COL", help="Identifies people, to pair their responses.")
+        str | None, typer.Option(metavar="COL", help="Identifies people who answer more than once.")
     ] = None,
     coding: Annotated[
         str, typer.Option(metavar="1-5", help="The digits of strongly disagree and strongly agree.")
@@ -31,6 +32,8 @@ def survey(
         Path | None, typer.Option(metavar="FILE", help="The export's REDCap data dictionary.")
     ] = None,
     sheet: Sheet = None,
+    encoding: Encoding = None,
+    missing: Missing = None,
     cases: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write each person's score: .csv or .xlsx.")
     ] = None,
@@ -54,6 +57,8 @@ def survey(
         coding=coding,
         dictionary=dictionary,
         sheet=sheet,
+        encoding=encoding,
+        missing=missing,
         random_state=seed,
     )
     if cases:

@@ -23,7 +23,8 @@ from clinaudit.parallel import map_tasks, progress
 from clinaudit.results.study import AlphaFigures, StudyData
 from clinaudit.rules import RuleSet, load_protocol
 from clinaudit.stats import proportion_of
-from clinaudit.tables import open_table
+from clinaudit.rules.language.mapping import OutcomeMap
+from clinaudit.tables import MissingValues, open_table
 
 
 def study(
@@ -45,6 +46,9 @@ def study(
     tolerance: float = 0.01,
     device: str = "cpu",
     sheet: str | None = None,
+    encoding: str | None = None,
+    missing: MissingValues = None,
+    outcome_map: OutcomeMap | None = None,
     jobs: int = 1,
     scheduler: str | None = None,
     random_state: int = 0,
@@ -97,6 +101,12 @@ def study(
         Where the networks train: `"cpu"`, `"cuda"` or `"cuda:N"`.
     sheet : str, optional
         The sheet of a workbook.
+    encoding : str, optional
+        The encoding of `data`, such as `cp1252`, if it is not UTF-8.
+    missing : str or list of str, optional
+        Cells to read as missing in every column, such as `UNK` or `-99`.
+    outcome_map : dict, optional
+        What the protocol's outcomes mean in the truth's labels: `{"poor": 1, "fair": "abstain"}`.
     jobs : int, default 1
         Local processes to spread the folds over; -1 for one a core. It changes no figure.
     scheduler : str, optional
@@ -137,7 +147,8 @@ def study(
         device=device,
         seed=random_state,
     )
-    rules, table = load_protocol(protocol), open_table(data, sheet=sheet)
+    rules = load_protocol(protocol).mapped(outcome_map)
+    table = open_table(data, sheet=sheet, encoding=encoding, missing=missing)
     cohort = Cohort(
         table,
         rules,
@@ -170,6 +181,7 @@ def study(
         "classes": list(names),
         "merged": list(cohort.classes.merged),
         "positive": names[1] if binary else None,
+        "labels": {name: rules.word(name) for name in names if rules.word(name) != name},
         "threshold": (design.threshold or 0.5) if binary else None,
         "patient": cohort.patient_column,
         "cohort": {
@@ -215,6 +227,7 @@ def study(
         device=design.device,
         seed=seed,
         threshold=design.threshold,
+        missing=missing,
     )
     cautions = [*cohort.cautions, *_never_predicted(entries, names)]
     return StudyResult._build(figures, cautions=cautions, attachments={"train": train})

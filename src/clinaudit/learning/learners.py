@@ -21,6 +21,7 @@ from clinaudit.predictors.base import as_input_error
 from clinaudit.predictors.encoding import Encoding, fingerprints
 from clinaudit.predictors.saved import State, StudyModel
 from clinaudit.rules.ruleset import RuleSet
+from clinaudit.tables import MissingValues
 
 Learner: TypeAlias = BaseEstimator | Hyperparameters
 
@@ -107,6 +108,7 @@ def train_model(
     device: str,
     seed: int,
     threshold: float | None = None,
+    missing: MissingValues = None,
 ) -> StudyModel:
     """Train at one α, and keep all that predicting from raw values needs.
 
@@ -123,6 +125,8 @@ def train_model(
         "model": model,
         "fingerprints": np.unique(fingerprints(clean, encoding.columns)),
     }
+    if missing is not None:
+        state["missing_everywhere"] = [*map(str, np.atleast_1d(np.array(missing, dtype=object)))]
     if threshold is not None:
         state["threshold"] = threshold
     return StudyModel(state)

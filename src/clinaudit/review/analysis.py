@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Collection, Iterator, Mapping
 from sqlite3 import Connection
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -76,6 +77,20 @@ def analyse(db: Connection, without: Collection[str], seed: int) -> ReviewResult
         table[~table["rater"].isin(without)]
         for table in (records.answers(db), records.ratings(db), records.progress(db))
     )
+    return from_answers(settings, cases, answers, ratings, raters, excluded=len(without), seed=seed)
+
+
+def from_answers(
+    settings: Mapping[str, Any],
+    cases: pd.DataFrame,
+    answers: pd.DataFrame,
+    ratings: pd.DataFrame,
+    raters: pd.DataFrame,
+    *,
+    excluded: int,
+    seed: int,
+) -> ReviewResult:
+    """The result from a review's settings and its tables, as `records` gives them."""
     if answers.empty:
         raise InputError("No rater has answered yet, so there is nothing to analyse.")
     rely = answers.pivot(index="rater", columns="case", values="rely")
@@ -90,6 +105,7 @@ def analyse(db: Connection, without: Collection[str], seed: int) -> ReviewResult
             "scs": describe(rated[records.RATINGS].to_numpy(float), SCS, seed),
             "shown_first": ((answers["model"] == name) & (answers["step"] == 1)).sum(),
             **_figures(table, own, np.ones(len(own), bool), settings["scores"]),
+            "tracking_p": {x: table.tracking_p(own[x].to_numpy(float)) for x in settings["scores"]},
             "cohort": cohort,
             "strata": strata,
         }
@@ -98,7 +114,7 @@ def analyse(db: Connection, without: Collection[str], seed: int) -> ReviewResult
         "started": int((raters["answered"] > 0).sum()),
         "finished": int((raters["answered"] == raters["steps"]).sum()),
         "revoked": int((raters["revoked"] & (raters["answered"] > 0)).sum()),
-        "excluded": len(without),
+        "excluded": excluded,
     }
     contents = (answers.to_csv() + ratings.to_csv()).encode()
     provenance: Provenance = settings["provenance"]

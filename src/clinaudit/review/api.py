@@ -20,7 +20,8 @@ from clinaudit.review.case_pool import CasePool
 from clinaudit.review.source_run import SourceRun
 from clinaudit.rules import RuleSet, load_protocol
 from clinaudit.stats.seeds import check_seed
-from clinaudit.tables import open_table
+from clinaudit.rules.language.mapping import OutcomeMap
+from clinaudit.tables import MissingValues, open_table
 
 LOOPBACK = "127.0.0.1"
 MAX_SIZE = 200
@@ -102,6 +103,9 @@ class Review:
         *,
         truth: str | None = None,
         sheet: str | None = None,
+        encoding: str | None = None,
+        missing: MissingValues = None,
+        outcome_map: OutcomeMap | None = None,
         labels: Mapping[Any, str] | None = None,
         size: int = 12,
         random_state: int = 0,
@@ -121,6 +125,13 @@ class Review:
             on wrong answers.
         sheet : str, optional
             The sheet to read, if `data` is a workbook.
+        encoding : str, optional
+            The encoding of `data`, such as `cp1252`, if it is not UTF-8.
+        missing : str or list of str, optional
+            Cells to read as missing in every column, such as `UNK` or `-99`.
+        outcome_map : dict, optional
+            What the protocol's outcomes mean in the truth's labels; for
+            example, `{"poor": 1, "fair": "abstain"}`.
         labels : dict, optional
             What raters read for an outcome, such as `{1: "diabetes", 0: "no diabetes"}`.
         size : int, default 12
@@ -135,8 +146,9 @@ class Review:
         """
         from clinaudit.review.from_tables import from_protocol
 
-        seed, table = check_seed(random_state), open_table(data, sheet=sheet)
-        pool = from_protocol(table, load_protocol(protocol), truth, labels or {})
+        seed, rules = check_seed(random_state), load_protocol(protocol).mapped(outcome_map)
+        table = open_table(data, sheet=sheet, encoding=encoding, missing=missing)
+        pool = from_protocol(table, rules, truth, labels or {})
         return cls._create(Path(path), pool, size, seed)
 
     @classmethod

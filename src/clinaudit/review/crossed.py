@@ -10,12 +10,15 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import stdtrit
+from scipy.stats import rankdata
 
 from clinaudit._typing import Floats, Mask
 from clinaudit.stats import Estimate, make_estimate, resample, undefined
 from clinaudit.stats.intervals import Z, wilson
 
 Statistic = Callable[[Floats, Floats], Floats]
+
+_SHUFFLES = 1999
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,27 @@ class AnswerMatrix:
             yes, no = raters @ scored.yes * cases, raters @ scored.no * cases
             return (yes @ above * no).sum(axis=-1) / (yes.sum(axis=-1) * no.sum(axis=-1))
 
-        return scored._estimate(auc, "every answer is the same")
+        estimate = scored._estimate(auc, "every answer is the same")
+        low, high = estimate["low"], estimate["high"]
+        if low is not None and high is not None and (self.tracking_p(scores) or 1) >= 0.05:
+            # Resampling a handful of cases understates the doubt, which the test does not.
+            estimate["low"], estimate["high"] = min(low, 0.5), max(high, 0.5)
+        return estimate
+
+    def tracking_p(self, scores: Floats) -> float | None:
+        """A two-sided permutation test that the answers are unrelated to the scores.
+
+        Scores are dealt out among the cases, each of which keeps its answers, so raters who agree
+        with each other add no false weight.
+        """
+        used = np.isfinite(scores) & self.answered.any(axis=0)
+        yes, answered = self.yes[:, used].sum(axis=0), self.answered[:, used].sum(axis=0)
+        if len(np.unique(scores[used])) < 2 or not 0 < yes.sum() < answered.sum():
+            return None
+        surplus, ranks = yes - answered * yes.sum() / answered.sum(), rankdata(scores[used])
+        dealt = np.random.default_rng(self.seed).permuted(np.tile(ranks, (_SHUFFLES, 1)), axis=1)
+        as_extreme = abs(dealt @ surplus) >= abs(ranks @ surplus) - 1e-9
+        return float(1 + as_extreme.sum()) / (1 + _SHUFFLES)
 
     @np.errstate(divide="ignore", invalid="ignore")
     def _estimate(self, statistic: Statistic, reason: str, lowest: float = 0) -> Estimate:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from clinaudit.cohort.checks import refuse_truth_leak
+from clinaudit.cohort.features import choose_features
 from clinaudit.cohort.labels import match_labels
 from clinaudit.errors import listing, option, quoted
 from clinaudit.results.audit import AuditData
@@ -56,7 +57,7 @@ def from_protocol(
             "correct": _same_label(outcome, expected),
         }
     )
-    labels = OutcomeWords(words, rules.outcomes, truth or "outcome")
+    labels = OutcomeWords(words, rules.outcomes, truth or "outcome", rules.labels)
 
     def card(index: int) -> Card:
         patient = Patient(frame.loc[[index]], rules)
@@ -124,14 +125,16 @@ def from_audit(run: SourceRun[AuditData], words: Mapping[object, str]) -> CasePo
     shown = list(dict.fromkeys([*features_of(rules), *results["features"]["used"]]))
     stored = {_stored_as(name, cases): name for name in shown if name not in rules.formulas}
     run.require(list(stored))
+    hidden = _identifying(run, {k: x for k, x in stored.items() if x not in rules.columns})
+    shown = [name for name in shown if name not in hidden]
     known = [*results["classes"], *results["merged"], *rules.outcomes]
-    labels, risks = OutcomeWords(words, known, results["truth"]), run.numbers("risk")
+    labels, risks = OutcomeWords(words, known, results["truth"], rules.labels), run.numbers("risk")
 
     def card(index: int) -> Card:
         case = cases.loc[index]
         patient = Patient(cases.loc[[index], list(stored)].rename(columns=stored), rules)
         cited = [x for x in shown if x in features_of(rules) or _cites(case["model_rule"], x)]
-        sections = [*patient.values(_VALUES, cited or shown), _model_rule(case, labels)]
+        sections = [*patient.values(_VALUES, cited or shown), _model_rule(case, labels, hidden)]
         if definition is None:
             decision = f"says {labels(case['protocol'])}" if case["protocol"] else "gives no answer"
             sections.append(Section(_PROTOCOL, f"It {decision}."))
@@ -154,8 +157,28 @@ def from_audit(run: SourceRun[AuditData], words: Mapping[object, str]) -> CasePo
         provenance=run.provenance | {"protocol": {"name": name, "hash": digest}},
         cautions=list(_cautions(run, shown)),
         shown=shown,
-        advice=labels.cautions(),
+        advice=[*labels.cautions(), *_hidden_advice(hidden)],
     )
+
+
+def _identifying(run: SourceRun[AuditData], stored: Mapping[str, str]) -> list[str]:
+    """The text features that are not plainly categories, and so may name a patient.
+
+    A model may use any column, and stored audits chose features less strictly, but raters need
+    no names. `stored` gives the feature behind each column of the case list.
+    """
+    rows = run.cases.loc[run.cases["model"] == run.models[0], list(stored)].rename(columns=stored)
+    rows = rows.astype(object).mask(rows == "")
+    is_text = [
+        pd.to_numeric(column.dropna(), errors="coerce").isna().mean() > 0.5
+        for _, column in rows.items()
+    ]
+    return list(choose_features(RuleSet("", ()).view(rows.loc[:, is_text]), None, {}).left_out)
+
+
+def _hidden_advice(hidden: list[str]) -> Iterator[str]:
+    if hidden:
+        yield f"Raters do not see {listing(hidden)}, whose text may identify a patient."
 
 
 def _stored_as(name: str, cases: pd.DataFrame) -> str:
@@ -164,13 +187,15 @@ def _stored_as(name: str, cases: pd.DataFrame) -> str:
 
 
 def _cites(rule: str, feature: str) -> bool:
-    return bool(re.search(rf"(?<!\w){re.escape(feature)} [<>≤≥i]", rule))
+    return bool(re.search(rf"(?<!\w){re.escape(feature)} [<>≤≥=≠!in]", rule))
 
 
-def _model_rule(case: pd.Series, labels: OutcomeWords) -> Section:
+def _model_rule(case: pd.Series, labels: OutcomeWords, hidden: list[str]) -> Section:
     title, rule, usual = "The model's rule", case["model_rule"], case["model_rule_outcome"]
     if not usual:
         return Section(title, "No rule describes the model for this patient.")
+    if any(_cites(rule, name) for name in hidden):
+        return Section(title, "Its rule is not shown, as it may identify patients.")
     where = "For everyone," if rule == "always" else f"Where {rule},"
     note = ""
     if label_key(usual) != label_key(case["prediction"]):

@@ -9,11 +9,15 @@ _UNINFORMATIVE = {"yes", "no", "y", "n", "t", "f", "positive", "negative"}
 
 
 class OutcomeWords:
-    """``words`` are the organiser's; a label that needs some and has none follows ``subject``."""
+    """``words`` are the organiser's, and override the protocol's or audit's ``defaults``.
 
-    def __init__(self, words: Mapping[object, str], known: Iterable[str], subject: str) -> None:
+    A label that needs words and has none follows ``subject``.
+    """
+
+    def __init__(self, words: Mapping[object, str], known: Iterable[str], subject: str, defaults: Mapping[str, str] | None = None) -> None:
         self.known = {label_key(label): label for label in known}
-        self.words, self.subject = {label_key(k): text for k, text in words.items()}, subject
+        given = [*(defaults or {}).items(), *words.items()]
+        self.words, self.subject = {label_key(k): text for k, text in given}, subject
         for label in words:
             if label_key(label) not in self.known:
                 raise InputError(

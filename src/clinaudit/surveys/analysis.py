@@ -17,6 +17,7 @@ from clinaudit.surveys.exports import Export, RedcapDictionary
 from clinaudit.surveys.responses import ITEM_COLUMNS, Responses
 from clinaudit.surveys.scales import CHOICES, SUS, Scale, scale_named
 from clinaudit.surveys.statistics import SMALL_SAMPLE, compare, describe, person_means, rank
+from clinaudit.tables import MissingValues
 
 _FIGURES: Final = ("score", "median", "alpha", "usable", "learnable", "percentile")
 
@@ -85,6 +86,8 @@ def survey(
     coding: str = "1-5",
     dictionary: StrPath | None = None,
     sheet: str | None = None,
+    encoding: str | None = None,
+    missing: MissingValues = None,
     random_state: int = 0,
 ) -> SurveyResult:
     """Score SCS or SUS responses, describe each group, and compare and rank the groups.
@@ -116,6 +119,10 @@ def survey(
         A REDCap data dictionary, which gives the items' wording and codes.
     sheet : str, optional
         The sheet of a workbook.
+    encoding : str, optional
+        The encoding of `data` and `dictionary`, such as `cp1252`, if it is not UTF-8.
+    missing : str or list of str, optional
+        Cells to read as missing in every column, such as `9` for no answer.
     random_state : int, default 0
         Seed of the bootstrap, and of the permutations when there are too many to count.
 
@@ -132,10 +139,10 @@ def survey(
     0.86
     """
     instrument, sources, seed = scale_named(scale), _sources_by_name(data), check_seed(random_state)
-    fields = RedcapDictionary() if dictionary is None else RedcapDictionary.read(dictionary)
+    fields = RedcapDictionary() if dictionary is None else RedcapDictionary.read(dictionary, encoding)
     responses = Responses(instrument, items, systems, by, respondent, Coding.parse(coding))
     for name, source in sources.items():
-        responses.add(name, Export.read(source, sheet, fields))
+        responses.add(name, Export.read(source, sheet, fields, encoding, missing))
     table = responses.table()
     counted = table[table["left_out"] == ""]
     if counted.empty:

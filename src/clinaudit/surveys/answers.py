@@ -162,7 +162,8 @@ def _rating(answer: Answer, coding: Coding) -> int:
             f"If the five points are coded from 0, give {option('coding', '0-4')}."
             if answer.code == 0
             else "A scale of another length, such as seven points, cannot be scored. If five "
-            f"points have other codes, give {option('coding')}; if this means no answer, blank it."
+            f"points have other codes, give {option('coding')}; if this means no answer, give "
+            f"{option('missing', answer.code)}."
         )
         raise InputError(f"is outside the five points coded {coding}. {remedy}")
     if answer.worded not in (None, rating) or answer.label in _SKIPPED:

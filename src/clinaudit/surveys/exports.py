@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from clinaudit.errors import InputError
-from clinaudit.tables import find_column, label_key, name_key, open_table
+from clinaudit.tables import MissingValues, find_column, label_key, name_key, open_table
 
 MAX_RESPONSES = 200_000
 MAX_COLUMNS = 5_000
@@ -38,9 +38,9 @@ class RedcapDictionary:
     choices: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, source: object) -> RedcapDictionary:
+    def read(cls, source: object, encoding: str | None = None) -> RedcapDictionary:
         """Read a dictionary from a file or a table."""
-        table = open_table(source, as_text=True)
+        table = open_table(source, as_text=True, encoding=encoding)
         fields = table.read().fillna("").astype(str)
         # REDCap's API names the columns one way and its download button another.
         names = ["field_name", "field_label", "select_choices_or_calculations"]
@@ -69,9 +69,9 @@ class Export:
     choices: dict[str, Mapping[str, str]]
 
     @classmethod
-    def read(cls, source: object, sheet: str | None, dictionary: RedcapDictionary) -> Export:
+    def read(cls, source: object, sheet: str | None, dictionary: RedcapDictionary, encoding: str | None = None, missing: MissingValues = None) -> Export:
         """Read a file or a table as text, and recognise the tool that wrote it."""
-        table = open_table(source, sheet=sheet, as_text=True)
+        table = open_table(source, sheet=sheet, as_text=True, encoding=encoding, missing=missing)
         if table.n_rows > MAX_RESPONSES or len(table.columns) > MAX_COLUMNS:
             raise InputError(
                 f"{table.name} is larger than the limit for a survey, {MAX_RESPONSES:,} rows "

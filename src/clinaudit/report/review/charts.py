@@ -1,8 +1,9 @@
 """The chart of a review."""
 
 from collections.abc import Mapping
+from textwrap import fill
 
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from clinaudit.report import charts
@@ -10,9 +11,9 @@ from clinaudit.results.review import ReviewedModel
 
 
 @charts.chart
-def reliance(models: Mapping[str, ReviewedModel]) -> Figure:
+def reliance(models: Mapping[str, ReviewedModel]) -> list[Axes]:
     """A panel for each model: reliance by whether it was right, then by stratum."""
-    panels = {
+    rows_of = {
         name: [
             ("all cases shown", model["reliance"]),
             *([("where it was right", model["on_right"])] if model["on_right"]["n"] else []),
@@ -21,12 +22,11 @@ def reliance(models: Mapping[str, ReviewedModel]) -> Figure:
         ]
         for name, model in models.items()
     }
-    heights = [len(rows) for rows in panels.values()]
-    figure = Figure(figsize=(charts.WIDTH, 0.5 + 0.35 * len(panels) + 0.24 * sum(heights)))
-    column = figure.subplots(len(panels), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
-    for index, (axes, (name, rows)) in enumerate(zip(column, panels.items(), strict=True)):
+    panels = charts.panels(len(models), 0.85 + 0.32 * max(map(len, rows_of.values())))
+    titles = charts.distinct_labels(models, 28)
+    for index, (axes, rows) in enumerate(zip(panels, rows_of.values(), strict=True)):
         charts.forest(axes, rows, charts.colour(index))
-        axes.set_title(charts.short(name, 60))
-    column[-1].set(xlim=(0, 1), xlabel="Answers that would rely on it")
-    column[-1].xaxis.set_major_formatter(PercentFormatter(1))
-    return figure
+        axes.set_yticklabels([fill(label, 20, max_lines=2, placeholder="…") for label, _ in rows])
+        axes.set(title=titles[index], xlim=(0, 1), xlabel="Answers that would rely on it")
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+    return panels
