@@ -143,6 +143,6 @@ def test_the_report_works_offline_and_keeps_labels_as_text(
     printed = cli(*command(*SMALL, "--out", tmp_path, path=path, positive=label, rules=rules))
     page = open_report(tmp_path / "report.html")
     text = page.inner_text("main")
-    assert printed.stdout.splitlines()[0] in text
+    assert printed.stdout.splitlines()[0].removeprefix("Medium: ") in text
     assert all(words in text for words in (label, "<b>", "same folds that measured it"))
-    assert (page.locator("script").count(), page.locator("figure svg").count()) == (0, 5)
+    assert (page.locator("script").count(), page.locator("figure svg").count()) == (0, 19)

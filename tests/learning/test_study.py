@@ -18,9 +18,11 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from clinaudit.errors import InputError
+from clinaudit.findings import derive
 from clinaudit.learning import StudyResult, cross_validation, load_model, study
 from clinaudit.learning.folds import make_folds
 from clinaudit.rules import parse_protocol
+from clinaudit.text import percent
 
 SMALL = {"alphas": [4], "leaves": [3], "folds": 3, "repeats": 2, "estimator": "logistic"}
 
@@ -296,6 +298,96 @@ def test_a_model_that_never_flags_anyone_is_called_out(run, table):
     assert (precision["value"], precision["reason"]) == (None, "the model never gives the outcome")
     assert "never predicts 'ill'" in result["warnings"][-1]
     assert "undefined" in result.to_html()
+    assert result["recommendation"]["alpha"] is None
+    assert (result["findings"][0]["code"], result["findings"][0]["severity"]) == (
+        "flags_nobody",
+        "high",
+    )
+    with pytest.raises(InputError, match="No α is recommended"):
+        result.final_model()
+
+
+def test_a_threshold_moves_the_figures_and_travels_with_the_model(run, table, decided, tmp_path):
+    truth, decided = (codes(x, ["well", "ill"]) for x in (table["Outcome"], decided))
+    result = run(threshold=0.2)
+    folds = by_hand(table.iloc[:, :3], truth, decided, 0)
+    found = [metrics.recall_score(truth[test], risks[test, 1] >= 0.2) for _, test, risks in folds]
+    assert result["alphas"][0]["performance"]["sensitivity"]["value"] == pytest.approx(
+        np.mean(found)
+    )
+    result.final_model().save(tmp_path / "low.skops")
+    model = load_model(tmp_path / "low.skops")
+    assert model.threshold_ == result["threshold"] == 0.2
+    np.testing.assert_array_equal(
+        model.predict(table) == "ill", model.predict_proba(table)[:, 1] >= 0.2
+    )
+    with pytest.raises(InputError, match="needs two outcomes"):
+        run(table.assign(Outcome=["ill", "well", "grave"] * 80), positive=None, threshold=0.2)
+
+
+def test_encoding_markers_and_a_map_give_the_study_of_a_clean_table(run, table, protocol, tmp_path):
+    clean = table.assign(BMI=table["BMI"].mask(table.index % 9 == 0))
+    clean = clean.assign(Smoking=table["Smoking"].replace("never", "né").mask(table.index % 7 == 0))
+    marked = clean.fillna({"BMI": -99, "Smoking": "UNK"})
+    marked.to_csv(tmp_path / "marked.csv", index=False, encoding="cp1252")
+    tiers = parse_protocol(protocol.read_text().replace("then: ill", "then: poor"))
+    options = {"encoding": "cp1252", "missing": ["UNK", -99], "outcome_map": {"poor": "ill"}}
+    result, expected = run(tmp_path / "marked.csv", protocol=tiers, **options), run(clean)
+    assert result["alphas"] == expected["alphas"]
+    np.testing.assert_allclose(
+        result.final_model().predict_proba(marked), expected.final_model().predict_proba(clean)
+    )
+
+
+def said(result):
+    return {finding["code"]: finding for finding in result["findings"]}
+
+
+def test_gains_and_costs_are_those_of_the_recommended_alpha(run):
+    result = run(alphas=[0.1, 4], integrated_alpha=0.1, tolerance=0.03, threshold=0.7)
+    found, chosen = said(result), result["alphas"][-1]
+    assert result["recommendation"]["alpha"] == chosen["alpha"]
+    sentences = found["weight_gains"]["text"] + found["weight_costs"]["text"]
+    for key in ("sensitivity", "specificity", "accuracy"):
+        before, after = (
+            percent(x["performance"][key]["value"]) for x in (result["alphas"][0], chosen)
+        )
+        assert f"from {before} to {after}" in sentences
+    assert "α = 0.1, which is not the recommended" in found["rule_similarity"]["text"]
+    assert "α = 4, which is recommended" in result.to_html()
+
+
+@pytest.mark.parametrize(("high", "severity"), [(-0.01, "medium"), (0.01, "low")])
+def test_only_a_clear_fall_is_a_serious_cost(run, high, severity):
+    data = run().to_dict()
+    data["recommendation"]["alpha"] = 4
+    fall = {"value": -0.06, "low": -0.1, "high": high}
+    data["alphas"][1]["tests"]["performance"]["specificity"]["difference"] = fall
+    costs = said({"findings": derive(data)})["weight_costs"]
+    assert (costs["severity"], "Specificity" in costs["text"]) == (severity, True)
+
+
+@pytest.mark.parametrize(
+    ("threshold", "serious"),
+    [(0.4, []), (0.001, ["flags_everybody"]), (0.999, ["flags_nobody"]), (0.88, ["misses_cases"])],
+)
+def test_a_bad_threshold_is_called_out_and_a_sound_one_is_not(run, threshold, serious):
+    result = run(threshold=threshold, alphas=[0.1], leaves=[], folds=5, repeats=4)
+    assert [x["code"] for x in result["findings"] if x["severity"] != "low"] == serious
+
+
+def test_a_model_that_gives_one_of_three_outcomes_is_not_recommended(run, table):
+    three = table.assign(Outcome=["ill", "grave", *["well"] * 38] * 6)
+    result = run(three, positive=None, leaves=[], alphas=[0.1])
+    assert list(said(result)) == ["one_outcome"]
+
+
+def test_a_stored_recommendation_of_a_model_that_finds_no_case_is_void(run, tmp_path):
+    data = run(threshold=0.999, leaves=[]).to_dict()
+    data["recommendation"]["alpha"] = 0
+    del data["findings"]
+    (tmp_path / "results.json").write_text(json.dumps(data))
+    assert StudyResult.load(tmp_path).summary().startswith("High: No α is recommended.")
 
 
 @pytest.mark.parametrize(
@@ -313,6 +405,7 @@ def test_a_model_that_never_flags_anyone_is_called_out(run, table):
         ({"repeats": 10**9}, "`repeats` takes whole numbers from 1 to 1,000"),
         ({"repeats": 334}, "repeats=333 or fewer"),
         ({"folds": 500, "repeats": 10}, "fewer than the 500 folds"),
+        ({"threshold": 50}, "a risk above 0 and below 1"),
         ({"tolerance": 5}, "a share"),
         ({"estimator": KNeighborsClassifier()}, "takes no sample weights"),
         ({"estimator": LinearRegression()}, "must be a scikit-learn classifier"),

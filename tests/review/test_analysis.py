@@ -60,6 +60,39 @@ def test_intervals_cover_the_truth_whether_raters_or_cases_differ(rater_sd, case
     assert 0.93 <= covered / 300 < 1
 
 
+def test_a_link_needs_more_cases_than_two_however_many_raters_agree():
+    answers, scores = AnswerMatrix.of(np.tile([0.0, 0, 1, 1], (30, 1)), 0), np.arange(4.0)
+    # Two of the six ways to choose the cases relied on are this extreme.
+    assert answers.tracking_p(scores) == pytest.approx(2 / 6, abs=0.03)
+    assert answers.tracking(scores)["low"] <= 0.5
+
+
+@pytest.mark.parametrize(
+    ("rely", "expected"),
+    [
+        (lambda case: case["correct"], {"reliance", "reliance_tracks_score"}),
+        (lambda case: True, {"relies_on_errors"}),
+        (lambda case: not case["correct"], {"relies_on_errors", "reliance_opposes_score"}),
+        (lambda case: case.name % 2, {"reliance", "no_clear_link"}),
+    ],
+)
+def test_findings_follow_the_answers(make_review, answer_all, rely, expected):
+    review = make_review(size=16)
+    for name in "ABCDE":
+        answer_all(review, name, rely)
+    codes = {finding["code"] for finding in review.analyse()["findings"]}
+    assert codes == expected | {"participation", "rater_agreement", "scores"}
+
+
+def test_eight_models_with_long_names_fit_a_phone(make_review, answer_all, tmp_path, open_report):
+    names = [f"sepsis_gradient_boosting_2026_release_{n}_adults" for n in range(8)]
+    review = make_review(models=names, size=2)
+    for name in "AB":
+        answer_all(review, name, lambda case: case["correct"])
+    page = open_report(review.analyse().save(tmp_path))
+    assert all(name in page.inner_text(".findings") for name in names)
+
+
 @pytest.fixture
 def rated(make_review, answer_all):
     """Two raters rely only on right predictions, and one on everything."""
@@ -108,12 +141,12 @@ def test_a_review_that_has_barely_begun(make_review, answer_all):
     result = review.analyse()
     assert result["models"]["x"]["cohort"]["reliance"]["reason"] == "a stratum has no answer"
     assert result["models"]["x"]["kappa"]["reason"] == "no case has two raters"
-    assert "y: no case has been rated yet" in result.to_html()
+    assert "No case of “y” has been rated yet" in result.to_html()
 
 
 def test_the_report_names_no_rater_or_patient(cli, rated, tmp_path, open_report):
     run = cli("review", "report", rated.path, "--out", tmp_path)
-    assert "y: where it was wrong, raters would still rely on it in 33.3% (2 of 6" in run.stdout
+    assert "on “y” in 33.3% (2 of 6" in run.stdout
     assert ReviewResult.load(tmp_path).summary() in run.stdout
     page = open_report(tmp_path / "report.html")
     assert "<b>x</b>" in page.inner_text("main")

@@ -145,6 +145,38 @@ def test_a_page_is_the_same_whatever_the_truth(tmp_path, pages):
     ]
 
 
+def test_names_that_an_audit_used_stay_off_the_cards(path, pages):
+    table = pd.DataFrame({"x": range(60), "Who": [f"Zed {n // 6}q" for n in range(60)]})
+    table = table.assign(ward=["east", "west"] * 30, truth=[0, 0, 1] * 20)
+    table["model"] = table["Who"].isin(["Zed 1q", "Zed 7q"]).astype(int)
+    rules = parse_protocol("format: 1\nrules: [{if: x > 30, then: 1}]")
+    options = {"predictions": ["model"], "features": ["x", "ward", "Who"], "cases": True}
+    result = audit(table, protocol=rules, truth="truth", **options)
+    with pytest.warns(ClinauditWarning, match="do not see 'Who'"):
+        review = Review.from_results(path, result, labels=WORDS)
+    shown = " ".join(pages(review).values())
+    assert "east" in shown
+    assert "Zed" not in shown
+
+
+def test_a_protocol_is_read_with_an_encoding_markers_a_map_and_its_words(
+    cli, path, tmp_path, pages
+):
+    (tmp_path / "t.csv").write_text("Glycémie,ill\n150,1\n90,0\n110,1\n-99,UNK\n", "cp1252")
+    (tmp_path / "p.yaml").write_text(
+        "format: 1\nordered: true\notherwise: good\nlabels: {poor: diabetes}\n"
+        "rules: [{if: Glycémie > 125, then: poor}, {if: Glycémie > 100, then: fair}]",
+        "utf-8",
+    )
+    options = ["--protocol", tmp_path / "p.yaml", "--data", tmp_path / "t.csv", "--truth", "ill"]
+    options += ["--encoding", "cp1252", "--missing", "UNK", "--missing", "-99", "--no-serve"]
+    options += ["--map", "poor=1", "--map", "good=0", "--map", "fair=abstain"]
+    cli("review", "start", path, *options)
+    correct = Review(path).cases.sort_values("reference")["correct"]
+    assert correct.fillna(-1).tolist() == [1, 1, -1, -1]
+    assert "It says diabetes" in " ".join(pages(Review(path)).values())
+
+
 def test_a_column_that_gives_the_truth_away_is_warned_of(path):
     table = pd.DataFrame({"code": [*"abcb"] * 9, "y": [0, 1] * 18, "net": [0, 1, 1] * 12})
     rules = table.assign(rule=1)

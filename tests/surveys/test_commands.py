@@ -50,7 +50,7 @@ def test_a_group_with_nobody_complete_is_undefined(write):
     rows = [["A", *[3] * 10], ["B", "", *[3] * 9]]
     result = survey(write(rows, ["ward", *NAMES]), scale="sus", by="ward")
     assert result["groups"]["B"]["score"]["reason"] == "no complete responses"
-    assert "B: no complete SUS response" in result.to_html()
+    assert "“B”: no complete SUS response" in result.to_html()
 
 
 @pytest.mark.parametrize(

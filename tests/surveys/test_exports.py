@@ -200,9 +200,54 @@ def test_pooled_files_and_missing_groups_are_made_known(write, ratings):
 
 
 def test_one_person_cannot_count_twice(write):
-    path = write([["Ab", *[3] * 10], ["ab ", *[4] * 10]], ["who", *NAMES])
-    with pytest.raises(InputError, match=r"'Ab' answered twice.*row 2 and answers, row 3"):
-        survey(path, scale="scs", respondent="who")
+    path = write([["Ab", *[3] * 10], ["ab ", *[4] * 10], ["Cy", *[5] * 10]], ["who", *NAMES])
+    group = survey(path, scale="scs", respondent="who")["groups"]["all"]
+    assert (group["n"], group["responses"]) == (2, 3)
+    assert group["score"]["value"] == pytest.approx((0.7 + 1) / 2)
+
+
+@pytest.mark.parametrize("column", ["Status", "Response Type"])
+@pytest.mark.parametrize(
+    ("genuine", "others"),
+    [
+        (
+            ["IP Address", "Imported", "Offline"],
+            ["Imported Spam", "Offline Survey Preview", "Survey Preview Spam", "Survey Test"],
+        ),
+        ([0, 4, 16], [12, 17, 9, 40]),
+    ],
+)
+def test_qualtrics_statuses_by_label_or_code(write, ratings, column, genuine, others):
+    rows = [[status, "True", "R", *row] for status, row in zip(genuine * 4, ratings, strict=True)]
+    rows += [[status, "True", "R", *[5] * 10] for status in others]
+    path = write(rows, [column, "Finished", "ResponseId", *NAMES])
+    check(survey(path, scale="scs"), ratings, "Qualtrics", preview=4)
+
+
+@pytest.mark.parametrize(
+    "legend", [["", *["-"] * 10], ["name", *["1-5"] * 10], ["", *["score"] * 10]]
+)
+def test_a_row_of_units_is_no_group(write, ratings, legend):
+    rows = [[model, *row] for model, row in zip("AB" * 6, ratings, strict=True)]
+    clean = survey(write(rows, ["model", *NAMES]), scale="scs", by="model")
+    result = survey(write([legend, *rows], ["model", *NAMES]), scale="scs", by="model")
+    assert (result["groups"], result["comparisons"]) == (clean["groups"], clean["comparisons"])
+
+
+def test_someone_who_left_before_naming_the_system_is_counted_in_no_group(write, ratings):
+    rows = [["A", *row] for row in ratings] + [["", 4, *[""] * 9]]
+    result = survey(write(rows, ["model", *NAMES]), scale="scs", by="model")
+    assert (list(result["groups"]), result["ungrouped"]["incomplete"]) == (["A"], 1)
+    assert "Left out: 1 response (1 with an item skipped)" in result.summary()
+
+
+def test_another_encoding_and_a_code_for_no_answer(cli, cli_json, write, ratings):
+    rows = [["Médecine", *row] for row in ratings] + [["Médecine", 9, *[5] * 9]]
+    command = ["survey", write(rows, ["ward", *NAMES], encoding="cp1252"), "--scale", "scs"]
+    command += ["--by", "ward", "--encoding", "cp1252"]
+    assert "--missing 9" in cli(*command, code=2).stderr
+    group = cli_json(*command, "--missing", 9)["groups"]["Médecine"]
+    assert (group["n"], group["left_out"]["incomplete"]) == (12, 1)
 
 
 @pytest.mark.parametrize("order", [1, -1])

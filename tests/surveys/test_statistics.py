@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from clinaudit.surveys import survey
+from clinaudit.surveys import permutation, survey
 from clinaudit.surveys.scales import SCS, SUS
 from clinaudit.surveys.statistics import _mean, compare, cronbach_alpha, describe
 
@@ -102,6 +102,58 @@ def test_several_comparisons_are_corrected():
     pairs = compare(groups, SUS, 0)
     expected = multipletests([pair["p"] for pair in pairs], method="holm")[1]
     assert [pair["p_adjusted"] for pair in pairs] == pytest.approx(expected)
+
+
+def mean_difference(a, b, axis):
+    return a.mean(axis) - b.mean(axis)
+
+
+@pytest.mark.parametrize("paired", [True, False])
+@pytest.mark.parametrize("seed", range(3))
+def test_p_and_interval_are_scipys_exact_test_and_its_inversion(paired, seed):
+    rng = np.random.default_rng(seed)
+    a, b = 2.5 * rng.integers(20, 26, 8), 2.5 * rng.integers(18, 24, 8 if paired else 5)
+    kind = "samples" if paired else "independent"
+
+    def p(shift):
+        return stats.permutation_test((a - shift, b), mean_difference, permutation_type=kind).pvalue
+
+    (pair,) = compare({"a": people(a), "b": people(b, 0 if paired else 100)}, SUS, 0)
+    low, high = pair["difference"]["low"], pair["difference"]["high"]
+    assert (pair["exact"], pair["p"]) == (True, pytest.approx(p(0)))
+    assert max(p(low - 1e-4), p(high + 1e-4)) < 0.05 <= min(p(low + 1e-4), p(high - 1e-4))
+
+
+def test_sampled_rearrangements_come_close_to_all_of_them(monkeypatch):
+    a, b = np.random.default_rng(0).integers(0, 9, (2, 9)) + np.array([[2.0], [0]])
+
+    def both():
+        tests = permutation.paired(a - b, 9999, 0), permutation.independent(a, b, 9999, 0)
+        return [x.p for x in tests], [x.interval(0.05, (-99, 99)) for x in tests]
+
+    p, intervals = both()
+    monkeypatch.setattr(permutation, "_MOST_ENUMERATED", 0)
+    sampled_p, sampled_intervals = both()
+    assert sampled_p == pytest.approx(p, abs=0.02)
+    np.testing.assert_allclose(sampled_intervals, intervals, atol=0.3)
+
+
+def test_five_pairs_can_show_nothing_and_six_equal_changes_can():
+    few, enough = (compare({"a": people([80] * n), "b": people([75] * n)}, SUS, 0) for n in (5, 6))
+    assert (few[0]["p"], few[0]["difference"]["low"]) == (2 / 32, -100)
+    assert (enough[0]["p"], enough[0]["difference"]["low"]) == (2 / 64, 5)
+
+
+@settings(max_examples=30)
+@given(st.lists(scores, min_size=2, max_size=4), st.booleans())
+def test_an_interval_leaves_out_zero_exactly_when_its_p_is_small(samples, paired):
+    groups = {
+        str(n): people(np.add(x, 40 * n) / 3, 0 if paired else 10 * n)
+        for n, x in enumerate(samples)
+    }
+    for pair in compare(groups, SUS, 0):
+        for p, key in (("p", "difference"), ("p_adjusted", "difference_adjusted")):
+            assert (pair[p] < 0.05) == (pair[key]["low"] > 0 or pair[key]["high"] < 0)
 
 
 def test_row_order_changes_no_figure(ratings):

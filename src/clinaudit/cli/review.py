@@ -88,7 +88,17 @@ def start(
         if results and not (protocol or data or truth or sheet):
             make = partial(Review.from_results, file, results, cases=cases, models=model)
         elif protocol and data and not (results or cases or model):
-            make = partial(Review.from_protocol, file, data, protocol, truth=truth, sheet=sheet, encoding=encoding, missing=missing, outcome_map=parse_map(outcome_map))
+            make = partial(
+                Review.from_protocol,
+                file,
+                data,
+                protocol,
+                truth=truth,
+                sheet=sheet,
+                encoding=encoding,
+                missing=missing,
+                outcome_map=parse_map(outcome_map),
+            )
         else:
             raise InputError("Give either --results with --cases, or --protocol with --data.")
         review = make(labels=words, size=size, random_state=seed)

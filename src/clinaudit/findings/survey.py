@@ -132,7 +132,9 @@ def _difference(scale: str, pair: GroupComparison, nouns: tuple[str, str]) -> Fi
     first, second, p = pair["first"], pair["second"], pair["p_adjusted"]
     who = f"{pair['n'][0]:,} and {pair['n'][1]:,} {nouns[1]}"
     if pair["paired"]:
-        who = f"{text.count(pair['n'][0], *nouns)} that rated both".replace("people that", "people who")
+        who = f"{text.count(pair['n'][0], *nouns)} that rated both".replace(
+            "people that", "people who"
+        )
     style = "signed" if scale == "scs" else STYLE[scale]
     figures = (
         f"Among {who}, the first minus the second is {text.phrase(pair['difference'], style)}, "

@@ -22,8 +22,8 @@ from clinaudit.learning.surrogates import ROBUSTNESS_FOLDS, ROBUSTNESS_ROWS
 from clinaudit.parallel import map_tasks, progress
 from clinaudit.results.study import AlphaFigures, StudyData
 from clinaudit.rules import RuleSet, load_protocol
-from clinaudit.stats import proportion_of
 from clinaudit.rules.language.mapping import OutcomeMap
+from clinaudit.stats import proportion_of
 from clinaudit.tables import MissingValues, open_table
 
 

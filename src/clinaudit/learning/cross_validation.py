@@ -68,17 +68,24 @@ def evaluate_folds(cohort: Cohort, design: Design, folds: Sequence[Fold]) -> lis
         for fold, encoding, models in zip(folds, encodings, fitted, strict=True):
             inputs = encoding.inputs(cohort.clean)
             risks = np.array([probabilities(model, inputs[fold.test]) for model in models])
-            predictions = [likeliest(probabilities(models[i], inputs), design.threshold) for i in compared]
+            predictions = [
+                likeliest(probabilities(models[i], inputs), design.threshold) for i in compared
+            ]
             truth, protocol = cohort.truth[fold.test], cohort.protocol[fold.test]
             counts, aucs = _test(risks, truth, protocol, design.threshold)
             results.append(FoldResult(counts, aucs, scorer.score(fold, encoding, predictions)))
         return results
 
 
-def _test(risks: Floats, truth: Codes, protocol: Codes, threshold: float | None) -> tuple[Floats, Floats]:
+def _test(
+    risks: Floats, truth: Codes, protocol: Codes, threshold: float | None
+) -> tuple[Floats, Floats]:
     """Counts and AUCs from risks shaped α × rows × classes."""
     k = risks.shape[2]
-    counts = [count_table(truth, protocol % (k + 1), likeliest(x, threshold), classes=k + 1) for x in risks]
+    counts = [
+        count_table(truth, protocol % (k + 1), likeliest(x, threshold), classes=k + 1)
+        for x in risks
+    ]
     cases = truth[:, None] == np.arange(k)
     n = cases.sum(axis=0)
     # The AUC is Mann and Whitney's U over the number of pairs of a case and a non-case.

@@ -19,8 +19,8 @@ from clinaudit.review.analysis import ReviewResult, analyse
 from clinaudit.review.case_pool import CasePool
 from clinaudit.review.source_run import SourceRun
 from clinaudit.rules import RuleSet, load_protocol
-from clinaudit.stats.seeds import check_seed
 from clinaudit.rules.language.mapping import OutcomeMap
+from clinaudit.stats.seeds import check_seed
 from clinaudit.tables import MissingValues, open_table
 
 LOOPBACK = "127.0.0.1"

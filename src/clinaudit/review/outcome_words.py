@@ -14,7 +14,13 @@ class OutcomeWords:
     A label that needs words and has none follows ``subject``.
     """
 
-    def __init__(self, words: Mapping[object, str], known: Iterable[str], subject: str, defaults: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        words: Mapping[object, str],
+        known: Iterable[str],
+        subject: str,
+        defaults: Mapping[str, str] | None = None,
+    ) -> None:
         self.known = {label_key(label): label for label in known}
         given = [*(defaults or {}).items(), *words.items()]
         self.words, self.subject = {label_key(k): text for k, text in given}, subject

@@ -139,7 +139,9 @@ def survey(
     0.86
     """
     instrument, sources, seed = scale_named(scale), _sources_by_name(data), check_seed(random_state)
-    fields = RedcapDictionary() if dictionary is None else RedcapDictionary.read(dictionary, encoding)
+    fields = (
+        RedcapDictionary() if dictionary is None else RedcapDictionary.read(dictionary, encoding)
+    )
     responses = Responses(instrument, items, systems, by, respondent, Coding.parse(coding))
     for name, source in sources.items():
         responses.add(name, Export.read(source, sheet, fields, encoding, missing))

@@ -69,7 +69,14 @@ class Export:
     choices: dict[str, Mapping[str, str]]
 
     @classmethod
-    def read(cls, source: object, sheet: str | None, dictionary: RedcapDictionary, encoding: str | None = None, missing: MissingValues = None) -> Export:
+    def read(
+        cls,
+        source: object,
+        sheet: str | None,
+        dictionary: RedcapDictionary,
+        encoding: str | None = None,
+        missing: MissingValues = None,
+    ) -> Export:
         """Read a file or a table as text, and recognise the tool that wrote it."""
         table = open_table(source, sheet=sheet, as_text=True, encoding=encoding, missing=missing)
         if table.n_rows > MAX_RESPONSES or len(table.columns) > MAX_COLUMNS:

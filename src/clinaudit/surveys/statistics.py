@@ -137,7 +137,9 @@ def rank(scores: Mapping[str, pd.Series], comparisons: Sequence[GroupComparison]
     means = {name: round(group.mean(), 9) for name, group in scores.items() if len(group)}
     clear = [pair for pair in comparisons if pair["p_adjusted"] < _ALPHA]
     wins = [
-        (x["first"], x["second"]) if (x["difference"]["value"] or 0) > 0 else (x["second"], x["first"])
+        (x["first"], x["second"])
+        if (x["difference"]["value"] or 0) > 0
+        else (x["second"], x["first"])
         for x in clear
     ]
     return [

@@ -12,7 +12,6 @@ from clinaudit.results.survey import ScaleFigures
 from clinaudit.surveys.scales import SCS
 
 
-
 def title(data: ReviewData) -> str:
     """The page's title."""
     return "Clinicians' review of explanations"

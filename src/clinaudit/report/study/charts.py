@@ -13,9 +13,9 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from clinaudit.findings.study import mean_count
 from clinaudit.metrics import get_metric
 from clinaudit.report.charts import BLUE, GREEN, GREY, INK, ORANGE, arrays, canvas, chart, panels
-from clinaudit.text import SIMILARITIES
 from clinaudit.results.study import AlphaFigures, FoldTest, StudyData, SurrogateFigures, recommended
 from clinaudit.stats import Estimate
+from clinaudit.text import SIMILARITIES
 
 SUBSETS: dict[Literal["similarity", "similarity_all_right"], str] = {
     "similarity": "Covered by the protocol",
@@ -52,7 +52,9 @@ def trade(data: StudyData) -> Figure:
     chosen = recommended(data)
     best = data["alphas"].index(chosen) if chosen else 0
     if chosen:
-        axes.plot(kept[best], fixed[best], "o", ms=13, mfc="none", mec=GREEN, mew=2, label="Recommended")
+        axes.plot(
+            kept[best], fixed[best], "o", ms=13, mfc="none", mec=GREEN, mew=2, label="Recommended"
+        )
         axes.legend(loc="best", borderpad=0.8)
     axes.margins(0.25, 0.15)
     # Points crowd together as α grows, so one too near a labelled point goes without a label.

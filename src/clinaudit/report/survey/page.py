@@ -10,7 +10,6 @@ from clinaudit.results.survey import LEFT_OUT, GroupComparison, ScaleFigures, Su
 from clinaudit.surveys.scales import CHOICES, SCALES, Scale
 
 
-
 def title(data: SurveyData) -> str:
     """The questionnaire's name."""
     return SCALES[data["scale"]].name
