@@ -95,10 +95,9 @@ def test_a_typo_in_the_truth_is_warned_of_and_kept_for_the_report(path, heart, e
 
 
 def test_bare_outcomes_are_named_after_their_column(path, examples, pages):
+    bare = parse_protocol(re.sub("labels:.*", "", (examples / "diabetes.yaml").read_text()))
     with pytest.warns(ClinauditWarning, match="`labels`"):
-        review = Review.from_protocol(
-            path, examples / "pima.csv", examples / "diabetes.yaml", truth="Outcome", size=3
-        )
+        review = Review.from_protocol(path, examples / "pima.csv", bare, truth="Outcome", size=3)
     assert sum("The protocol says: Outcome = 1" in page for page in pages(review).values()) == 1
 
 
@@ -164,7 +163,7 @@ def test_a_protocol_is_read_with_an_encoding_markers_a_map_and_its_words(
 ):
     (tmp_path / "t.csv").write_text("Glycémie,ill\n150,1\n90,0\n110,1\n-99,UNK\n", "cp1252")
     (tmp_path / "p.yaml").write_text(
-        "format: 1\nordered: true\notherwise: good\nlabels: {poor: diabetes}\n"
+        "format: 1\nordered: true\notherwise: good\nlabels: {1: diabetes}\n"
         "rules: [{if: Glycémie > 125, then: poor}, {if: Glycémie > 100, then: fair}]",
         "utf-8",
     )
@@ -195,7 +194,7 @@ def test_a_score_with_merged_classes_and_supplied_rules(path, heart, examples, p
     review = Review.from_results(path, result)
     shown = [page for _, page in sorted(pages(review).items())]
     assert review.cases.sort_values("reference")["correct"].tolist() == [0, 1, 1, 1, 0]
-    assert "It says intermediate, because" in shown[0]
+    assert "It says intermediate risk, because" in shown[0]
     assert "Total (points) 15" in shown[0]
     assert "No rule describes the model" in shown[1]
     assert re.search("Where Age > 70.* mostly says high", shown[2])

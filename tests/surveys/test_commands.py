@@ -97,6 +97,7 @@ def test_the_form_prints_on_one_sheet(cli, tmp_path, open_report, scale):
     page = open_report(tmp_path / f"{scale}_form.html")
     assert page.locator(".box").count() == 50
     assert AWKWARD[0] in page.inner_text("main")
+    page.emulate_media(media="print")
     assert b"/Count 1\n" in page.pdf(format="A4")
 
 

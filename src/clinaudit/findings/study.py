@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from clinaudit import text
+from clinaudit.findings.audit.wording import cases
 from clinaudit.findings.finding import high, low, medium
 from clinaudit.metrics import Family
 from clinaudit.results import Finding
@@ -37,14 +38,6 @@ def findings(data: StudyData) -> Iterator[Finding]:
     yield from _explanations(data, chosen)
 
 
-def _cases(data: StudyData) -> str:
-    """`cases of diabetes`, or `cases` where the label is no word."""
-    positive = data["positive"] or ""
-    words = data.get("labels", {}).get(positive, positive)
-    is_code = words.casefold() in {"true", "yes", "y"} or not any(map(str.isalpha, words))
-    return "cases" if is_code else f"cases of {text.named(words)}"
-
-
 def _flagged(data: StudyData, entry: AlphaFigures, truth: int) -> str:
     """How many with this true outcome the model flags, on average, in a pass through the table."""
     total = sum(n for _, actual, said, n in entry["counts"]["rows"] if (actual, said) == (truth, 1))
@@ -63,9 +56,9 @@ def _decisions(data: StudyData, entry: AlphaFigures) -> str:
             f"has an accuracy of {text.percent(performance['accuracy']['value'])} and a balanced "
             f"accuracy of {text.percent(performance['balanced_accuracy']['value'])}"
         )
-    others, cases = data["cohort"]["classes"].values()
+    others, ill = data["cohort"]["classes"].values()
     return (
-        f"finds {_flagged(data, entry, 1)} of {cases:,} {_cases(data)} and flags "
+        f"finds {_flagged(data, entry, 1)} of {cases(data, ill)} and flags "
         f"{_flagged(data, entry, 0)} of the {others:,} other {unit(data)}s"
     )
 
@@ -97,7 +90,7 @@ def _missed_cases(data: StudyData, chosen: AlphaFigures) -> Iterator[Finding]:
     if data["positive"] is not None and text.side(kept, _CASES_KEPT) < 0:
         yield high(
             "misses_cases",
-            f"Of the {_cases(data)} that the protocol finds, the model at the recommended "
+            f"Of the {cases(data)} that the protocol finds, the model at the recommended "
             f"α = {chosen['alpha']:g} finds only {text.phrase(kept, 'percent')}. A lower threshold "
             f"than {data['threshold']:g} would find more, with more false alarms.",
             alpha=f"{chosen['alpha']:g}",
@@ -157,8 +150,9 @@ def _changes(plain: AlphaFigures, chosen: AlphaFigures, keys: list[str]) -> str:
 
 def _gains(data: StudyData, plain: AlphaFigures, chosen: AlphaFigures) -> str:
     before, after = (mean_count(side["changes"]["newly_wrong"]) for side in (plain, chosen))
+    right = text.count(data["protocol"]["right"], unit(data))
     return (
-        f"What α = {chosen['alpha']:g} gains. Of {text.count(data['protocol']['right'], unit(data))}"
+        f"What α = {chosen['alpha']:g} gains. Of {right}"
         f" whom the protocol gets right, the model gets {after} wrong, against {before} without "
         f"the weight: the share kept {_change(plain, chosen, 'relative', 'accuracy')}."
         + _changes(plain, chosen, _moved(data, chosen, down=False))

@@ -25,6 +25,7 @@ from clinaudit.rules import RuleSet, load_protocol
 from clinaudit.rules.language.mapping import OutcomeMap
 from clinaudit.stats import proportion_of
 from clinaudit.tables import MissingValues, open_table
+from clinaudit.tables.markers import Markers
 
 
 def study(
@@ -79,8 +80,7 @@ def study(
         The sizes of the rule sets that summarise each model, by default 2 to 12. An empty list
         skips them.
     integrated_alpha : float, optional
-        The α whose rules and headline figures are compared with those of α = 0; by default the
-        one nearest to 1.5.
+        The α whose rules are compared with those of α = 0; by default the one nearest to 1.5.
     folds : int, default 10
         The folds of each stratified cross-validation.
     repeats : int, default 10
@@ -148,7 +148,8 @@ def study(
         seed=random_state,
     )
     rules = load_protocol(protocol).mapped(outcome_map)
-    table = open_table(data, sheet=sheet, encoding=encoding, missing=missing)
+    markers = Markers.of(missing).texts
+    table = open_table(data, sheet=sheet, encoding=encoding, missing=markers)
     cohort = Cohort(
         table,
         rules,
@@ -227,7 +228,7 @@ def study(
         device=design.device,
         seed=seed,
         threshold=design.threshold,
-        missing=missing,
+        missing=markers,
     )
     cautions = [*cohort.cautions, *_never_predicted(entries, names)]
     return StudyResult._build(figures, cautions=cautions, attachments={"train": train})

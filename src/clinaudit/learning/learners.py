@@ -21,7 +21,6 @@ from clinaudit.predictors.base import as_input_error
 from clinaudit.predictors.encoding import Encoding, fingerprints
 from clinaudit.predictors.saved import State, StudyModel
 from clinaudit.rules.ruleset import RuleSet
-from clinaudit.tables import MissingValues
 
 Learner: TypeAlias = BaseEstimator | Hyperparameters
 
@@ -108,25 +107,25 @@ def train_model(
     device: str,
     seed: int,
     threshold: float | None = None,
-    missing: MissingValues = None,
+    missing: Sequence[str] = (),
 ) -> StudyModel:
     """Train at one α, and keep all that predicting from raw values needs.
 
     ``clean`` is the table as ``rules`` read it, and ``targets`` are positions in ``labels``.
+    ``missing`` are the cells that count as blank in every column.
     """
     alpha, encoding = checked_alpha(alpha), Encoding.learn(clean)
     rows = TrainingSet(encoding.inputs(clean), targets, sample_weights([alpha], right), seed)
     [[model]] = fit_models(learner, [rows], len(labels), device)
+    declared = {x.feature: x.missing for x in rules.features}
     state: State = {
         "alpha": alpha,
         "classes": list(labels),
-        "missing": {x.feature: list(x.missing) for x in rules.features if x.feature in clean},
+        "missing": {name: [*declared.get(name, ()), *missing] for name in clean},
         "encoding": encoding.columns,
         "model": model,
         "fingerprints": np.unique(fingerprints(clean, encoding.columns)),
     }
-    if missing is not None:
-        state["missing_everywhere"] = [*map(str, np.atleast_1d(np.array(missing, dtype=object)))]
     if threshold is not None:
         state["threshold"] = threshold
     return StudyModel(state)

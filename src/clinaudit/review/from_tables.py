@@ -128,7 +128,8 @@ def from_audit(run: SourceRun[AuditData], words: Mapping[object, str]) -> CasePo
     hidden = _identifying(run, {k: x for k, x in stored.items() if x not in rules.columns})
     shown = [name for name in shown if name not in hidden]
     known = [*results["classes"], *results["merged"], *rules.outcomes]
-    labels, risks = OutcomeWords(words, known, results["truth"], rules.labels), run.numbers("risk")
+    defaults = {**rules.labels, **results.get("labels", {})}
+    labels, risks = OutcomeWords(words, known, results["truth"], defaults), run.numbers("risk")
 
     def card(index: int) -> Card:
         case = cases.loc[index]

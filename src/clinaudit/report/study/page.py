@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from markupsafe import Markup
 
+from clinaudit.findings.audit.wording import outcome
 from clinaudit.findings.study import mean_count
 from clinaudit.metrics import all_metrics
 from clinaudit.report.html import render
@@ -46,7 +47,7 @@ def body(data: StudyData, attachments: Mapping[str, object]) -> Markup:
         charts=charts,
         chosen=chosen,
         finds_cases=finds_cases,
-        words={x: data.get("labels", {}).get(x, x) for x in (*data["classes"], *data["merged"])},
+        words={x: outcome(data, x) for x in data["classes"]},
         unit=unit(data),
         estimator=ESTIMATORS.get(estimator, estimator),
         metrics=[x for x in all_metrics() if x.key in plain[x.family]],
