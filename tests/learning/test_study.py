@@ -344,7 +344,9 @@ def said(result):
 
 
 def test_gains_and_costs_are_those_of_the_recommended_alpha(run):
-    result = run(alphas=[0.1, 4], integrated_alpha=0.1, tolerance=0.03, threshold=0.7)
+    result = run(
+        alphas=[0.1, 4], integrated_alpha=0.1, tolerance=0.03, threshold=0.7, labels={"ill": "flu"}
+    )
     found, chosen = said(result), result["alphas"][-1]
     assert result["recommendation"]["alpha"] == chosen["alpha"]
     sentences = found["weight_gains"]["text"] + found["weight_costs"]["text"]
@@ -354,6 +356,7 @@ def test_gains_and_costs_are_those_of_the_recommended_alpha(run):
         )
         assert f"from {before} to {after}" in sentences
     assert "α = 0.1, which is not the recommended" in found["rule_similarity"]["text"]
+    assert "cases of flu" in found["recommended_alpha"]["text"]
     assert "α = 4, which is recommended" in result.to_html()
 
 

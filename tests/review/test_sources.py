@@ -145,9 +145,9 @@ def test_a_page_is_the_same_whatever_the_truth(tmp_path, pages):
 
 
 def test_names_that_an_audit_used_stay_off_the_cards(path, pages):
-    table = pd.DataFrame({"x": range(60), "Who": [f"Zed {n // 6}q" for n in range(60)]})
+    table = pd.DataFrame({"x": range(60), "Who": [f"Zed {n // 2}q" for n in range(60)]})
     table = table.assign(ward=["east", "west"] * 30, truth=[0, 0, 1] * 20)
-    table["model"] = table["Who"].isin(["Zed 1q", "Zed 7q"]).astype(int)
+    table["model"] = table["Who"].isin([f"Zed {n}q" for n in range(0, 30, 7)]).astype(int)
     rules = parse_protocol("format: 1\nrules: [{if: x > 30, then: 1}]")
     options = {"predictions": ["model"], "features": ["x", "ward", "Who"], "cases": True}
     result = audit(table, protocol=rules, truth="truth", **options)

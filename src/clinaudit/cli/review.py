@@ -77,7 +77,7 @@ def start(
     store.refuse_existing(file)
     names = new_names(_count_or_names(raters.split(",")), [])
     url = url and api.checked_url(url)
-    words = _words(label or [])
+    words = label_words(label or [])
     if results and (encoding or missing or outcome_map):
         raise InputError(
             "--encoding, --missing and --map say how to read --data. With --results, give them to "
@@ -197,7 +197,8 @@ def _count_or_names(parts: list[str]) -> int | list[str]:
     return int(parts[0]) if len(parts) == 1 and parts[0].isdecimal() else parts
 
 
-def _words(labels: list[str]) -> dict[str, str]:
+def label_words(labels: list[str]) -> dict[str, str]:
+    """The values of `--label`, as words by outcome."""
     words = {}
     for label in labels:
         value, _, text = (part.strip() for part in label.rpartition("="))

@@ -7,6 +7,7 @@ from typer import Option
 
 from clinaudit.cli import common
 from clinaudit.cli.reading import Encoding, Map, Missing, parse_map
+from clinaudit.cli.review import label_words
 from clinaudit.errors import InputError
 
 
@@ -15,6 +16,10 @@ def study(
     protocol: Annotated[Path, Option(metavar="FILE", help="The protocol file.")],
     truth: common.Truth,
     positive: common.Positive = None,
+    label: Annotated[
+        list[str] | None,
+        Option(metavar="LABEL=WORDS", help="Words for an outcome, as in 1=diabetes. Repeatable."),
+    ] = None,
     threshold: Annotated[
         float | None, Option(metavar="T", help="Flag at or above this risk; by default 0.5.")
     ] = None,
@@ -74,6 +79,7 @@ def study(
         protocol=protocol,
         truth=truth,
         positive=positive,
+        labels=label_words(label or []),
         threshold=threshold,
         alphas=common.comma_list(alphas, "--alphas", float),
         leaves=common.comma_list(leaves, "--leaves", int),

@@ -1,6 +1,6 @@
 """The cross-validated study of training with a protocol."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from clinaudit.cohort.outcome_words import Label, outcome_words
 from clinaudit.errors import InputError, listing, option, quoted
 from clinaudit.files import StrPath, sha256
 from clinaudit.learning.cohort import Cohort
@@ -34,6 +35,7 @@ def study(
     protocol: StrPath | RuleSet,
     truth: str,
     positive: object = None,
+    labels: Mapping[Label, str] | None = None,
     threshold: float | None = None,
     alphas: Iterable[float] | None = None,
     leaves: Iterable[int] | None = None,
@@ -71,6 +73,8 @@ def study(
     positive : label, optional
         The positive outcome; not needed for 0/1 or true/false. Among more than two outcomes, it
         is set against the rest.
+    labels : dict, optional
+        Words for the outcomes, such as `{1: "diabetes"}`; by default the protocol's.
     threshold : float, optional
         The risk at or above which a model flags a patient, by default 0.5. The final model keeps
         it. A rare outcome needs a lower one.
@@ -166,6 +170,7 @@ def study(
             f"{option('threshold')} needs two outcomes, and there are {listing(names)}. Set one "
             f"against the rest with {option('positive')}."
         )
+    words = outcome_words(cohort.classes, rules.labels, labels or {})
     splits = make_folds(
         cohort.truth, names, cohort.patients, folds=design.folds, repeats=design.repeats, seed=seed
     )
@@ -182,7 +187,7 @@ def study(
         "classes": list(names),
         "merged": list(cohort.classes.merged),
         "positive": names[1] if binary else None,
-        "labels": {name: rules.word(name) for name in names if rules.word(name) != name},
+        "labels": words,
         "threshold": (design.threshold or 0.5) if binary else None,
         "patient": cohort.patient_column,
         "cohort": {

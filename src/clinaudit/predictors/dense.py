@@ -17,8 +17,13 @@ def probabilities(model: Any, inputs: NDArray[np.floating]) -> Floats:
     return np.asarray(model.predict_proba(inputs), dtype=np.float64)
 
 
-def likeliest(risks: NDArray[np.floating]) -> Codes:
-    """Each row's class. A tie goes to the later one, as a risk at the threshold is positive."""
+def likeliest(risks: NDArray[np.floating], threshold: float | None = None) -> Codes:
+    """Each row's class. A tie goes to the later one, as a risk at the threshold is positive.
+
+    Of two classes, a `threshold` picks the second wherever its risk is at least that.
+    """
+    if threshold is not None:
+        return (risks[:, 1] >= threshold).astype(np.intp)
     return risks.shape[1] - 1 - risks[:, ::-1].argmax(axis=1)
 
 

@@ -23,6 +23,7 @@ class State(TypedDict):
 
     format: NotRequired[int]
     alpha: float
+    threshold: NotRequired[float]
     classes: list[object]
     missing: dict[str, list[float | str]]
     encoding: dict[str, Scaling | OneHot]
@@ -68,6 +69,11 @@ class StudyModel:
         """The extra weight that it gave to patients whom the protocol gets right."""
         return float(self._state["alpha"])
 
+    @property
+    def threshold_(self) -> float | None:
+        """The risk at or above which it gives the second of two classes; None for more."""
+        return self._state.get("threshold", 0.5 if len(self._state["classes"]) == 2 else None)
+
     def predict_proba(self, X: object) -> Floats:
         """The probability of each class.
 
@@ -85,7 +91,7 @@ class StudyModel:
         return probabilities(self._state["model"], inputs)
 
     def predict(self, X: object) -> Array:
-        """The likeliest label for each row.
+        """The label for each row: by `threshold_` for two classes, and otherwise the likeliest.
 
         Parameters
         ----------
@@ -97,7 +103,7 @@ class StudyModel:
         ndarray of shape (n_rows,)
             Labels from `classes_`; a tie goes to the later one.
         """
-        return self.classes_[likeliest(self.predict_proba(X))]
+        return self.classes_[likeliest(self.predict_proba(X), self._state.get("threshold"))]
 
     def seen(self, X: object) -> int:
         """Count the rows that it was trained on.

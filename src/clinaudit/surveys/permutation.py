@@ -93,4 +93,6 @@ def _rearrangements(sums: Floats, moved: Codes, log_weights: Floats, exact: bool
     means = np.round(sums[moved > 0] / moved[moved > 0], _DIGITS) + 0.0
     crossings, which = np.unique(means, return_inverse=True)
     unmoved = float(weights[moved == 0].sum())
-    return Rearrangements(crossings, np.bincount(which, weights[moved > 0]), unmoved, exact)
+    return Rearrangements(
+        crossings, np.bincount(which, weights[moved > 0]).astype(float), unmoved, exact
+    )
