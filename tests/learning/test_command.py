@@ -106,9 +106,11 @@ def test_an_untidy_table_gives_the_results_of_a_clean_one(cli_json, command, tab
 
 
 def test_a_stray_cell_is_named_and_nothing_is_written(cli, command, table, tmp_path):
-    table.assign(CRP=[*range(100), "<5", *range(139)]).to_csv(tmp_path / "stray.csv", index=False)
+    table.assign(CRP=[*range(100), "haemolysed", *range(139)]).to_csv(
+        tmp_path / "stray.csv", index=False
+    )
     failed = cli(*command("--out", tmp_path / "out", path=tmp_path / "stray.csv"), code=2)
-    assert "column 'CRP', row 102: '<5' is not a number" in failed.stderr
+    assert "column 'CRP', row 102: 'haemolysed' is not a number" in failed.stderr
     assert not (tmp_path / "out").exists()
 
 

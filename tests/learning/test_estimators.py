@@ -134,8 +134,8 @@ def test_misuse_is_refused_or_called_out(xy, protocol):
             model.fit(x, y)
     with pytest.raises(InputError, match="must be 240 booleans"):
         ProtocolWeightedClassifier(plain).fit(x, y, protocol_right=y)
-    with pytest.raises(InputError, match="'<5' is not a number"):
-        ProtocolNetClassifier(protocol=protocol).fit(x.assign(CRP=["<5", *range(239)]), y)
+    with pytest.raises(InputError, match="'haemolysed' is not a number"):
+        ProtocolNetClassifier(protocol=protocol).fit(x.assign(CRP=["haemolysed", *range(239)]), y)
     with pytest.warns(ClinauditWarning, match="no row gets extra weight"):
         ProtocolWeightedClassifier(plain).fit(x, y)
     with pytest.warns(ClinauditWarning, match="'Seen' is not used: it holds dates"):

@@ -345,7 +345,7 @@ def said(result):
 
 def test_gains_and_costs_are_those_of_the_recommended_alpha(run):
     result = run(
-        alphas=[0.1, 4], integrated_alpha=0.1, tolerance=0.03, threshold=0.7, labels={"ill": "flu"}
+        alphas=[0.1, 4], integrated_alpha=0.1, tolerance=0.03, threshold=0.3, labels={"ill": "flu"}
     )
     found, chosen = said(result), result["alphas"][-1]
     assert result["recommendation"]["alpha"] == chosen["alpha"]
@@ -372,11 +372,23 @@ def test_only_a_clear_fall_is_a_serious_cost(run, high, severity):
 
 @pytest.mark.parametrize(
     ("threshold", "serious"),
-    [(0.4, []), (0.001, ["flags_everybody"]), (0.999, ["flags_nobody"]), (0.88, ["misses_cases"])],
+    [(0.4, []), (0.001, ["flags_everybody"]), (0.999, ["flags_nobody"])],
 )
 def test_a_bad_threshold_is_called_out_and_a_sound_one_is_not(run, threshold, serious):
     result = run(threshold=threshold, alphas=[0.1], leaves=[], folds=5, repeats=4)
     assert [x["code"] for x in result["findings"] if x["severity"] != "low"] == serious
+
+
+def test_a_weight_that_finds_cases_wins_over_an_accurate_one_that_finds_none(run):
+    result = run(threshold=0.9, leaves=[])
+    assert result["recommendation"]["alpha"] == 4
+    assert said(result)["flags_nobody"]["severity"] == "medium"
+
+
+def test_a_model_that_misses_most_of_the_protocols_cases_is_called_out(run, table):
+    eager = parse_protocol("format: 1\nrules: [{if: Glucose >= 100, then: ill}]")
+    result = run(protocol=eager, threshold=0.75, alphas=[0.1], leaves=[], folds=5)
+    assert said(result)["misses_cases"]["severity"] == "high"
 
 
 def test_a_model_that_gives_one_of_three_outcomes_is_not_recommended(run, table):

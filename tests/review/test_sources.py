@@ -1,5 +1,6 @@
 """What raters are shown of a protocol, an audit and a trust run, and what they are not."""
 
+import json
 import re
 import shutil
 
@@ -145,9 +146,9 @@ def test_a_page_is_the_same_whatever_the_truth(tmp_path, pages):
 
 
 def test_names_that_an_audit_used_stay_off_the_cards(path, pages):
-    table = pd.DataFrame({"x": range(60), "Who": [f"Zed {n // 2}q" for n in range(60)]})
+    table = pd.DataFrame({"x": range(60), "Who": [f"Zed {n}q" for n in range(60)]})
     table = table.assign(ward=["east", "west"] * 30, truth=[0, 0, 1] * 20)
-    table["model"] = table["Who"].isin([f"Zed {n}q" for n in range(0, 30, 7)]).astype(int)
+    table["model"] = table["Who"].isin([f"Zed {n}q" for n in range(0, 60, 7)]).astype(int)
     rules = parse_protocol("format: 1\nrules: [{if: x > 30, then: 1}]")
     options = {"predictions": ["model"], "features": ["x", "ward", "Who"], "cases": True}
     result = audit(table, protocol=rules, truth="truth", **options)
@@ -174,6 +175,38 @@ def test_a_protocol_is_read_with_an_encoding_markers_a_map_and_its_words(
     correct = Review(path).cases.sort_values("reference")["correct"]
     assert correct.fillna(-1).tolist() == [1, 1, -1, -1]
     assert "It says diabetes" in " ".join(pages(Review(path)).values())
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: data.pop("models"),
+        lambda data: data.update(protocol=None),
+        lambda data: data["models"]["sugar"]["performance"].pop("accuracy"),
+        lambda data: data["features"].update(used=7),
+        lambda data: data.pop("positive"),
+    ],
+)
+def test_damaged_results_get_a_message_and_leave_no_review(cli, path, audit_run, damage):
+    data = json.loads((audit_run / "results.json").read_text())
+    damage(data)
+    path.with_name("results.json").write_text(json.dumps(data))
+    options = ["--results", path.parent, "--cases", audit_run / "cases.csv", "--no-serve"]
+    assert "damaged" in cli("review", "start", path, *options, code=2).stderr
+    assert not path.exists()
+
+
+def test_a_laboratory_limit_and_a_sum_of_scores_are_shown_as_they_are(path, pages):
+    item = "{{items: [{{name: {0}, feature: {0}, cuts: [10], points: [0, 2]}}]}}"
+    rules = parse_protocol(
+        f"format: 1\nscores: {{first: {item.format('CRP')}, second: {item.format('WBC')}}}\n"
+        "features: {both: {formula: first + second}}\n"
+        "rules: [{if: both >= 2, then: ill}]\notherwise: well"
+    )
+    table = pd.DataFrame({"CRP": ["<5", "20"], "WBC": [12, 12]})
+    shown = " ".join(pages(Review.from_protocol(path, table, rules)).values())
+    assert re.search("CRP < ?5", shown)
+    assert "both 4" in shown
 
 
 def test_a_column_that_gives_the_truth_away_is_warned_of(path):

@@ -28,8 +28,8 @@ def findings(data: ReviewData) -> Iterator[Finding]:
     )
     if unrated := [name for name in data["models"] if name not in rated]:
         sentence += f" No case of {text.named(*unrated)} has been rated yet."
-    yield low("participation", sentence)
     yield from _reliance(rated)
+    yield low("participation", sentence)
     yield from _agreement(rated)
     yield from _links(rated)
     scs = {name: model["scs"] for name, model in data["models"].items()}
@@ -41,7 +41,7 @@ def _reliance(models: Mapping[str, ReviewedModel]) -> Iterator[Finding]:
     if misled:
         yield high(
             "relies_on_errors",
-            f"Raters would act on most wrong predictions. {_shares(misled)}",
+            f"Most wrong predictions would be acted on. {_shares(misled)}",
             model=next(iter(misled)),
         )
     if others := {name: x for name, x in models.items() if name not in misled}:
@@ -57,7 +57,7 @@ def _shares(models: Mapping[str, ReviewedModel]) -> str:
             if model["on_right"]["value"] is not None:
                 shares += f", and {text.share(model['on_right'])} where it was right"
         clauses.append(f"on {text.named(name)} in {shares}")
-    return f"They would rely {'; '.join(clauses)}."
+    return f"Raters would rely {'; '.join(clauses)}."
 
 
 def _agreement(models: Mapping[str, ReviewedModel]) -> Iterator[Finding]:

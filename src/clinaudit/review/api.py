@@ -90,9 +90,17 @@ class Review:
         result = results if isinstance(results, Result) else Result.load(results)
         if (kind := result["kind"]) not in ("audit", "trust"):
             raise InputError(f"A review is built from an audit or a trust run, not {quoted(kind)}.")
-        run: SourceRun[Any] = SourceRun.open(result, cases, models)
         build = from_audit if kind == "audit" else from_trust
-        return cls._create(Path(path), build(run, labels or {}), size, seed)
+        try:
+            run: SourceRun[Any] = SourceRun.open(result, cases, models)
+            return cls._create(Path(path), build(run, labels or {}), size, seed)
+        except (LookupError, TypeError, AttributeError) as error:
+            if isinstance(results, Result):
+                raise
+            # A file can have the right types and still lack a figure that the draw needs.
+            raise InputError(
+                f"{results} is damaged: {error!r}. Run clinaudit {kind} again."
+            ) from error
 
     @classmethod
     def from_protocol(

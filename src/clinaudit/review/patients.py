@@ -29,7 +29,9 @@ class Patient:
         value = self.columns.values(name)[0]
         if np.isnan(value):
             return "not recorded"
-        if self.columns.is_categorical(name):
+        if self.columns.inexact(name)[0] and (bounds := self.columns.bounds(name)):
+            text = bounds.spell(0)
+        elif self.columns.is_categorical(name):
             text = self.columns.spell(name, value)
             text = f"{float(text):.6g}" if _LONG_DECIMAL.fullmatch(text) else text
         else:
@@ -54,6 +56,8 @@ class Patient:
             yield Section(title, sentence)
             return
         rows = [row for score in self.rules.scores for row in _points(score, decision, self.words)]
+        totals = (x.feature for x in self.rules.score_formulas if x.feature in decision)
+        rows += [(name, f"{decision[name]}{self.words.unit(name)}") for name in totals]
         yield Section(title, sentence, rows=rows)
         yield Section("How each item was scored", points=steps, detail=True)
 

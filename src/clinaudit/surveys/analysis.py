@@ -214,7 +214,8 @@ def _cautions(
     groups: Mapping[str, SurveyGroup], counted: pd.DataFrame, scale: Scale
 ) -> Iterator[str]:
     if small := [name for name, group in groups.items() if group["n"] < SMALL_SAMPLE]:
-        where = f" in {listing(small)}" if len(groups) > 1 else ""
+        which = "each group" if len(small) == len(groups) else listing(small)
+        where = f" in {which}" if len(groups) > 1 else ""
         yield (
             f"The sample is small: fewer than {SMALL_SAMPLE} people{where}. Expect "
             "other people to give a different score, and read the interval before the mean."

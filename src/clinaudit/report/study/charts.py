@@ -65,6 +65,7 @@ def trade(data: StudyData) -> Figure:
             labelled.append(index)
             text = f"α = {data['alphas'][index]['alpha']:g}"
             axes.annotate(text, (kept[index], fixed[index]), (9, 3), textcoords="offset points")
+    axes.locator_params(nbins=5)
     axes.set_xlabel(f"Kept, of {protocol['right']:,} whom the protocol gets right")
     axes.set_ylabel(f"Corrected, of {protocol['wrong']:,} it gets wrong")
     axes.grid(alpha=0.3)
@@ -92,7 +93,7 @@ def metrics(data: StudyData) -> list[Axes]:
 @chart
 def changes(plain: AlphaFigures, weighted: AlphaFigures) -> Figure:
     """How many each model gets right where the protocol is right, wrong or silent."""
-    figure = canvas(3.6)
+    figure = canvas(4)
     groups = (
         ("The protocol is right", "kept", "newly_wrong"),
         ("The protocol is wrong", "fixed", "still_wrong"),
