@@ -172,3 +172,10 @@ def test_the_order_of_columns_does_not_settle_a_tie():
     frame = pd.DataFrame({"A": [1, 2, 3, 4], "B": [10, 20, 30, 40]})
     first, other = (extract_rules(x, [0, 0, 1, 1]) for x in (frame, frame[["B", "A"]]))
     assert str(first) == str(other)
+
+
+def test_a_name_that_few_rows_share_is_no_reason_unless_its_column_is_named():
+    table = {"who": [f"Person {n // 4}" for n in range(40)], "age": [50] * 40}
+    predictions = [1] * 4 + [0] * 36
+    assert "Person" not in str(extract_rules(table, predictions))
+    assert "who is Person 0" in str(extract_rules(table, predictions, features=["who"]))

@@ -6,7 +6,7 @@ import pyreadstat
 import pytest
 import xlsxwriter
 
-from clinaudit import InputError, extract_rules, parse_protocol
+from clinaudit import InputError, audit, extract_rules, parse_protocol
 from clinaudit.tables.censoring import to_measurements
 
 pytestmark = pytest.mark.filterwarnings("ignore::clinaudit.ClinauditWarning")
@@ -106,3 +106,10 @@ def test_a_protocol_in_per_cent_refuses_excels_percent_format(tmp_path):
     with pytest.raises(InputError, match="Excel's percent format"):
         protocol("hba1c >= 6.5", "features: {hba1c: {unit: '%'}}").apply(path)
     assert answers(protocol("hba1c * 100 >= 6.5"), path) == "01"
+
+
+def test_an_audit_decides_by_the_limits_too():
+    table = {"x": ["<1.8", "<5", ">50", "8", "1"] * 8, "y": [0, 0, 1, 1, 0] * 8, "m": [0, 1] * 20}
+    result = audit(table, protocol=protocol("x > 3"), truth="y", predictions="m")
+    assert result["protocol"]["coverage"]["k"] == result["protocol"]["accuracy"]["k"] == 32
+    assert any("24 results beyond a laboratory's limit" in x for x in result["warnings"])

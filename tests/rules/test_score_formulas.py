@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from clinaudit import InputError, check_protocol, parse_protocol, similarity
+from clinaudit import InputError, audit, check_protocol, parse_protocol, similarity
 
 pytestmark = pytest.mark.filterwarnings("ignore::clinaudit.ClinauditWarning")
 
@@ -98,3 +98,15 @@ def test_news2_gives_the_charts_risks(news2):
     explained = news2.explain(pd.DataFrame([WELL | change for change in changes]))
     assert explained["outcome"].tolist() == ["low", "low-medium", "medium", "high", None]
     assert explained["news2"].tolist() == ["4", "3", "5", "7 to 10", "0 to 3"]
+
+
+def test_news2_can_be_audited_against_a_yes_or_no_outcome(news2):
+    rng = np.random.default_rng(0)
+    pulse, sbp = rng.integers(60, 140, 200), rng.integers(80, 130, 200)
+    table = pd.DataFrame(WELL | {"pulse": pulse, "sbp": sbp, "ill": (pulse > 110) * 1})
+    table["model"] = (sbp < 95) * 1
+    meanings = {"low": 0, "low-medium": "abstain", "medium": 1, "high": 1}
+    result = audit(table, protocol=news2.mapped(meanings), truth="ill", predictions="model")
+    total = np.digitize(pulse, [91, 111, 131]) + 3 - np.digitize(sbp, [91, 101, 111])
+    abstains = (total < 5) & ((pulse > 130) | (sbp <= 90))
+    assert result["protocol"]["coverage"]["k"] == 200 - abstains.sum()

@@ -45,6 +45,7 @@ def test_spss_missing_codes_are_blank_and_labels_are_at_hand(tmp_path):
     read = read_table(tmp_path / "t.sav")
     np.testing.assert_array_equal(read, [[2, 40], [1, np.nan], [np.nan, np.nan]])
     assert with_value_labels(read["sex"]).tolist()[:2] == ["female", "male"]
+    assert read_table(tmp_path / "t.sav", missing="Male")["sex"].count() == 1
 
 
 @pytest.mark.parametrize("version", [114, 118])
@@ -105,6 +106,12 @@ def test_a_redcap_export_is_read_despite_its_repeated_names(tmp_path):
     assert open_table(pd.DataFrame([[1, 2, 3]], columns=["a", "b", "b"])).readable == ["a"]
 
 
+def test_a_first_row_of_dashes_is_pointed_out(tmp_path):
+    (tmp_path / "t.csv").write_text("glucose,y\n-,-\n120,1\n")
+    with pytest.warns(ClinauditWarning, match="row 2 holds only dashes"):
+        open_table(tmp_path / "t.csv")
+
+
 def test_far_off_dates_stay_as_stored(tmp_path):
     dates = [datetime.datetime(9999, 12, 31), datetime.datetime(1, 1, 1)]
     table = pa.table({"until": dates, "day": [x.date() for x in dates]})
@@ -122,3 +129,5 @@ def test_rows_are_joined_on_every_key():
     assert "'b2 / 2020-01-02'" in report.warning
     with pytest.raises(InputError, match="columns that together tell every row apart"):
         join_tables(visits, risks, "id")
+    with pytest.raises(InputError, match="A spreadsheet may have rounded them"):
+        join_tables(open_table({"id": [1.23456e11] * 2}), open_table({"id": [1]}), "id")

@@ -16,7 +16,9 @@ from clinaudit.errors import ON_COMMAND_LINE, ClinauditWarning, InputError, quot
 if TYPE_CHECKING:
     from clinaudit.results import Result
 
-Data = Annotated[Path, typer.Argument(help="The patient table: CSV, TSV, Excel or Parquet.")]
+Data = Annotated[
+    Path, typer.Argument(help="The patient table: CSV, Excel, Parquet, SPSS, Stata or SAS.")
+]
 Out = Annotated[
     Path | None,
     typer.Option(metavar="DIR", file_okay=False, help="Write report.html and results.json here."),

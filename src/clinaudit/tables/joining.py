@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -16,6 +17,8 @@ from clinaudit.tables.table import Partition, Table
 from clinaudit.tables.values import label_key, label_text
 
 _EXAMPLES = 5
+# Excel writes a long number as 1.23456E+11, which is read as 123456000000.
+_ROUNDED = re.compile(r"\d[eE]\+\d|\d{6}0{6}")
 
 
 @dataclass(frozen=True)
@@ -92,10 +95,15 @@ def _keys(ids: pd.DataFrame, name: str, text: list[int]) -> pd.DataFrame:
     if len(repeated):
         first, second = ids.index[keys.index[(keys == repeated.iloc[0]).all(axis=1)][:2]]
         examples = listing(_examples(repeated.drop_duplicates()), _EXAMPLES)
+        remedy = (
+            f"Give {option('on')} columns that together tell every row apart, such as the patient "
+            "and the day."
+        )
+        if any(map(_ROUNDED.search, _examples(repeated))):
+            remedy = "A spreadsheet may have rounded them. Export them again, as text."
         raise InputError(
             f"{name}, column{'s' * (ids.shape[1] > 1)} {listing(ids)}: identifiers are repeated "
-            f"({examples}; the first in rows {first} and {second}). Give {option('on')} columns "
-            "that together tell every row apart, such as the patient and the day."
+            f"({examples}; the first in rows {first} and {second}). {remedy}"
         )
     return keys
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from clinaudit._typing import Mask
 from clinaudit.tables.table import Partition, Table
-from clinaudit.tables.values import label_text
+from clinaudit.tables.values import label_key, label_text
 
 MissingValues = str | float | Iterable[str | float] | None
 """What a public function takes as `missing`: one marker, or several."""
@@ -39,6 +39,11 @@ class Markers:
     def blanked(self, cells: pa.Array) -> pa.Array:
         """Text cells, with the markers made empty."""
         return pc.if_else(self._among(cells), "", cells) if self.texts else cells
+
+    def codes(self, value_labels: Mapping[str, str]) -> Markers:
+        """The codes whose labels are among these markers."""
+        keys = set(map(label_key, self.texts))
+        return Markers(tuple(code for code, x in value_labels.items() if label_key(x) in keys))
 
     def found(self, column: pd.Series) -> Mask:
         """Which cells of a typed column hold a marker."""

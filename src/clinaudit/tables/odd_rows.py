@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import re
+import warnings
 from collections.abc import Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clinaudit.errors import InputError, listing, quoted
+from clinaudit.errors import ClinauditWarning, InputError, listing, quoted
 from clinaudit.tables.values import LIMIT, MISSING_LABELS
 
 _DIGITS = re.compile(r"[+-]?\d[\d.,]*")
 _UNIT = re.compile(
-    r"[(\[].+[)\]]|%|°[cf]|(?:[mµμunpk]?(?:g|mol|eq|i?u)|ml|mm|cells|beats|breaths)?/[a-zµμ]+[²2³3]?"
+    r"-{2,}|[(\[].+[)\]]|%|°[cf]|(?:[mµμunpk]?(?:g|mol|eq|i?u)|ml|mm|cells|beats|breaths)?/[a-zµμ]+[²2³3]?"
     r"|years?|yrs?|months|days|mm ?hg|kpa|bpm|kg|cm|mm"
 )
 _SUMMARIES = frozenset({"total", "totals", "grand total", "sum", "mean", "average"})
@@ -36,6 +37,9 @@ def refuse_units_row(name: str, row: int, columns: Sequence[pa.DictionaryArray])
             f"{name}, row {row} looks like units or a second header ({listing(words, 4)}), "
             "which would count as a case. Delete that row."
         )
+    if set(first) - {""} == {"-"}:
+        message = f"{name}, row {row} holds only dashes, and counts as a case. Is it one?"
+        warnings.warn(message, ClinauditWarning, stacklevel=2)
 
 
 def refuse_summary_row(name: str, row: int, columns: Sequence[pa.DictionaryArray]) -> None:

@@ -63,17 +63,21 @@ def open_statistical(
     for catalog in catalogs:
         with _readable(str(catalog), form):
             label_sets = pyreadstat.read_sas7bcat(catalog, encoding=encoding)[1].value_labels
-    # As text, the cells get their types and missing markers as those of any other file do.
-    single = {column for column, kind in about.readstat_variable_types.items() if kind == "float"}
-    columns = [_text(frame[x], single=x in single).dictionary_encode() for x in frame]
-    block = Block(np.arange(len(frame)) + 1, columns)
-    inference = TypeInference(name, list(frame), separator=None, as_text=as_text, markers=markers)
-    inference.see(block)
     value_labels = {
         column: _labels(label_sets[label_set])
         for column, label_set in about.variable_to_label.items()
         if label_set in label_sets
     }
+    # As text, the cells get their types and missing markers as those of any other file do.
+    single = {column for column, kind in about.readstat_variable_types.items() if kind == "float"}
+    columns = []
+    for column in frame:
+        text = _text(frame[column], single=column in single)
+        unknown = markers.codes(value_labels.get(column, {}))
+        columns.append(unknown.blanked(text).dictionary_encode())
+    block = Block(np.arange(len(frame)) + 1, columns)
+    inference = TypeInference(name, list(frame), separator=None, as_text=as_text, markers=markers)
+    inference.see(block)
     return inference.in_memory(block, (path, *catalogs), Codebook(value_labels))
 
 

@@ -95,7 +95,7 @@ def _formula_words(
     texts, most = np.split(spelt[codes], 2)
     texts[low < high] += " to " + most[low < high]
     if bounds := columns.bounds(name):
-        for row in np.flatnonzero(columns.inexact(name)):
+        for row in np.flatnonzero(columns.inexact(name)).tolist():
             texts[row] = bounds.spell(row)
     return texts
 

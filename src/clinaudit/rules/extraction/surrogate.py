@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from clinaudit.errors import ClinauditWarning, InputError, quoted
 from clinaudit.files import StrPath
 from clinaudit.rules.evaluation.columns import Columns
+from clinaudit.rules.evaluation.disclosure import common_values, is_short_code
 from clinaudit.rules.extraction.trees import DEFAULT_LEAVES, Surrogates
 from clinaudit.rules.loading import load_protocol
 from clinaudit.rules.ruleset import RuleSet
@@ -17,6 +18,8 @@ from clinaudit.stats.seeds import check_seed
 from clinaudit.tables import Table, find_column, label_key, name_key, open_table, to_labels
 
 MAX_CATEGORIES = 100
+
+_ROWS_TO_WITHHOLD = 20  # In fewer rows, hardly any category is common.
 
 
 def extract_rules(
@@ -96,6 +99,8 @@ def extract_rules(
     usable = [x for x in names if _usable(x, columns, labels[labelled])]
     if not usable:
         raise InputError(f"{table.name} has no column to extract rules from.")
+    if features is None and columns.n >= _ROWS_TO_WITHHOLD:
+        columns.withheld = {x: _rare(x, columns) for x in usable if columns.is_categorical(x)}
     return Surrogates(columns, usable).extract(
         labels[labelled], leaves=leaves, seed=seed, name=name
     )
@@ -136,6 +141,14 @@ def _usable(name: str, columns: Columns, predictions: pd.Categorical) -> bool:
         return True
     warnings.warn(f"{quoted(name)} is not used: it {fault}.", ClinauditWarning, stacklevel=3)
     return False
+
+
+def _rare(name: str, columns: Columns) -> frozenset[str]:
+    """The categories that few rows share. In a column that nobody named, they may be people."""
+    values = columns.values(name)
+    distinct = np.unique(values[~np.isnan(values)])
+    rare = (columns.spell(name, x) for x in np.setdiff1d(distinct, common_values(values)))
+    return frozenset(text for text in rare if not is_short_code(text, len(distinct)))
 
 
 def _keys(labels: pd.Categorical) -> np.ndarray:
