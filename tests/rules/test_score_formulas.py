@@ -98,6 +98,7 @@ def test_news2_gives_the_charts_risks(news2):
     explained = news2.explain(pd.DataFrame([WELL | change for change in changes]))
     assert explained["outcome"].tolist() == ["low", "low-medium", "medium", "high", None]
     assert explained["news2"].tolist() == ["4", "3", "5", "7 to 10", "0 to 3"]
+    assert "; sbp_points: 3 (sbp ≤ 90 mmHg); " in explained["reason"][1]
 
 
 def test_news2_can_be_audited_against_a_yes_or_no_outcome(news2):

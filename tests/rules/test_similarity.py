@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy.spatial import distance
 
+from clinaudit import parse_protocol
 from clinaudit.adherence.rule_similarity import similarity
 from clinaudit.errors import ClinauditWarning, InputError
 from clinaudit.rules import load_protocol
@@ -243,3 +244,10 @@ def test_a_typo_in_the_truth_is_pointed_out(protocol):
     data = {"A": [0, 2, 3], "truth": ["healthy", "diabetes", "diabetse"]}
     with pytest.warns(ClinauditWarning, match="If one is a typo"):
         similarity(data, [rules, rules], truth="truth")
+
+
+def test_close_cut_offs_are_not_different_reasons_however_many_sets_there_are():
+    text = "format: 1\nrules: [{if: x > %s, then: 1}]\notherwise: 0"
+    sets = [parse_protocol(text % (step / 20)) for step in range(7)]
+    found = similarity({"x": np.random.default_rng(0).normal(size=300)}, sets)
+    assert "reasons_differ" not in [finding["code"] for finding in found["findings"]]

@@ -300,7 +300,9 @@ class _Pairs:
                 total += comparison.by_row(weighting) / len(pairs)
             for name in self.by_feature:
                 self.by_feature[name] += comparison.by_feature[name] / len(pairs)
-            chance = _chance(grid, explained[i], explained[j], covered, estimator.seed)
+            chance, weighted_chance = _chance(
+                grid, explained[i], explained[j], covered, estimator.seed
+            )
             self.chance += chance / len(pairs)
             self.figures.append(
                 {
@@ -308,16 +310,24 @@ class _Pairs:
                     "second": explained[j].rules.name,
                     **estimator.agreement(comparison.by_row(), outcomes[i] == outcomes[j], covered),
                     "chance": dict(zip(MEASURES, chance, strict=True)),
+                    "by_patients": {
+                        "xnor": estimator.mean(comparison.by_row("patients")[:, 0], covered),
+                        "chance": weighted_chance[0],
+                    },
                 }
             )
 
 
 def _chance(grid: Grid, first: Explanations, second: Explanations, rows: Mask, seed: int) -> Floats:
-    """The ``MEASURES`` when one set's explanations are shuffled among the patients."""
+    """The ``MEASURES`` when one set's explanations are shuffled among the patients.
+
+    The first row counts each cell once, and the second weighs it by its patients.
+    """
     patients = np.flatnonzero(rows)
     if len(patients) == 0:
-        return np.full(len(MEASURES), np.nan)
+        return np.full((2, len(MEASURES)), np.nan)
     # A small table is repeated, so that one shuffle pairs enough rows to give a stable mean.
     repeated = np.tile(patients, -(-_SHUFFLED_ROWS // len(patients)))
     shuffled = np.random.default_rng(seed).permutation(repeated)
-    return Comparison(grid, first.take(repeated), second.take(shuffled)).by_row().mean(axis=0)
+    comparison = Comparison(grid, first.take(repeated), second.take(shuffled))
+    return np.array([comparison.by_row(x).mean(axis=0) for x in ("cells", "patients")])

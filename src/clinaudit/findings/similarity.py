@@ -38,10 +38,12 @@ def findings(data: SimilarityData) -> Iterator[Finding]:
 
 
 def _reasons_differ(pair: PairAgreement) -> bool:
-    chance = pair["chance"]["xnor"]
-    if chance is None or chance > 0.99:
+    # Counted one by one, the narrow cells between close cut-offs would set like reasons apart.
+    weighted = pair.get("by_patients")
+    chance = weighted["chance"] if weighted else None
+    if weighted is None or chance is None or chance > 0.99:
         return False
-    return side(pair["similarity"]["xnor"], chance + LEAST_LIKENESS * (1 - chance)) < 0
+    return side(weighted["xnor"], chance + LEAST_LIKENESS * (1 - chance)) < 0
 
 
 def _different_reasons(pairs: list[PairAgreement], n_pairs: int) -> Finding:

@@ -1,5 +1,7 @@
 """The JSON of a comparison of rule sets' explanations."""
 
+from typing import NotRequired
+
 from typing_extensions import TypedDict
 
 from clinaudit.results.criteria import Judged
@@ -25,12 +27,23 @@ class Agreement(TypedDict):
     outcome_agreement: Estimate
 
 
+class WeightedXnor(TypedDict):
+    """XNOR with cells weighted by their patients, and the same when patients are paired at random.
+
+    Its share of the way from `chance` to 1 does not depend on which other sets were given.
+    """
+
+    xnor: Estimate
+    chance: float | None
+
+
 class PairAgreement(Agreement):
     """The agreement of two of the rule sets."""
 
     first: str
     second: str
     chance: Chance
+    by_patients: NotRequired[WeightedXnor]
 
 
 class SimilarityData(Judged, Agreement):

@@ -42,7 +42,11 @@ def reasons(explanations: Explanations, columns: Columns) -> pd.DataFrame:
             points[f"{score.name}: {item.name}"] = columns.points(item)
             steps += _item_words(item, columns, words) + "; "
         points[score.name] = total = _total_words(score, decisions)
-        steps += f"{score.name}: " + total + words.unit(score.name) + "; "
+        # The band of a lone item is its whole reason, unless it only looks up an earlier total.
+        (first, *others), where = score.items, np.full(columns.n, "", dtype=object)
+        if not others and not any(columns.is_total(atom.feature) for atom in first.atoms()):
+            where = _band_words(first, columns, words)
+        steps += f"{score.name}: " + total + words.unit(score.name) + where + "; "
     tests = by_feature(rules.atoms())
     for name in (x for x in rules.behind(tests) if x in rules.formula_inputs):
         points[name] = values = _formula_words(name, tests.get(name, []), columns, decisions)
@@ -71,16 +75,21 @@ def _blank_columns(names: list[str], columns: Columns, rows: Codes) -> np.ndarra
 
 
 def _item_words(item: Item, columns: Columns, words: Wording) -> np.ndarray:
-    index = [columns.band(axis) for axis in item.axes]
-    examples, pattern = distinct_rows((bands + 1 for bands in index), columns.n)
+    codes, values = pd.factorize(columns.points(item))
+    signed = [f"{'+' if value > 0 else ''}{value_source(value)}" for value in values]
+    points = np.array([*signed, "unknown (a value is missing)"], dtype=object)[codes]
+    return f"{item.name}: " + points + _band_words(item, columns, words)
+
+
+def _band_words(item: Item, columns: Columns, words: Wording) -> np.ndarray:
+    """Each row's bands, in brackets; nothing where one is not known."""
+    index = np.array([columns.band(axis) for axis in item.axes])
+    examples, pattern = distinct_rows(index + 1, columns.n)
     names = [words.bands(axis, short=True) for axis in item.axes]
     texts = []
-    for row, value in zip(examples, columns.points(item)[examples], strict=True):
-        if np.isnan(value):
-            texts.append(f"{item.name}: unknown (a value is missing)")
-        else:
-            where = ", ".join(name[bands[row]] for name, bands in zip(names, index, strict=True))
-            texts.append(f"{item.name}: {'+' if value > 0 else ''}{value_source(value)} ({where})")
+    for bands in index[:, examples].T:
+        where = ", ".join(name[band] for name, band in zip(names, bands, strict=True))
+        texts.append(f" ({where})" if bands.min() >= 0 else "")
     return np.array(texts, dtype=object)[pattern]
 
 
