@@ -198,7 +198,7 @@ class Cohort:
         return steps.fit(self.training.drop(columns=TRUTH), self.training[TRUTH])
 
     def audit(self, table=None, **options):
-        """Audit a table, by default the cohort's own, with `predictions={name: values}` or the like."""
+        """Audit a table, by default its own, with `predictions={name: values}` or the like."""
         defaults = {"protocol": self.protocol, "truth": TRUTH}
         return quick_audit(self.table if table is None else table, **defaults | options)
 
@@ -223,6 +223,6 @@ def cohort(seed):
 
 
 def quick_audit(table, **options):
-    """`audit` with two refits and two shuffles of each surrogate tree, on which no verdict rests."""
+    """`audit` with two refits and two shuffles of each surrogate, on which no verdict rests."""
     with patch.multiple(surrogates, REFITS=2, SHUFFLES=2):
         return audit(table, **options)

@@ -1,0 +1,1 @@
+"""Whether a model shares the protocol's reasons, feature by feature."""

@@ -1,0 +1,87 @@
+"""Weighted least squares for many outcomes at once, with cluster-robust intervals."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+from scipy.special import stdtrit
+
+from clinaudit._typing import Codes, Floats, Mask
+from clinaudit.stats import Estimate, make_estimate, undefined
+
+ROWS_PER_TERM = 10  # a regression takes its terms in order, as far as its rows allow
+_MIN_UNITS, _MIN_INFORMATION = 4, 0.01
+_NOTHING = 1e-7  # a sum of products below this is rounding error
+
+
+@dataclass(frozen=True)
+class Units:
+    """Each row's weight, and its patient, numbered from 0."""
+
+    weights: Floats
+    patients: Codes
+
+    def __getitem__(self, rows: Mask | Codes) -> Self:
+        return type(self)(self.weights[rows], self.patients[rows])
+
+    @property
+    def count(self) -> int:
+        """How many different patients there are."""
+        return len(np.unique(self.patients))
+
+    def mean(self, values: Floats | Mask) -> Floats:
+        """The weighted mean of each column."""
+        return np.asarray(self.weights @ values / self.weights.sum())
+
+    def totals(self, values: Floats) -> Floats:
+        """Each patient's weighted sum of each column."""
+        rows = np.arange(len(self.patients))
+        return np.asarray(sparse.csr_array((self.weights, (self.patients, rows))) @ values)
+
+
+def least_squares(terms: Floats, outcomes: Floats, weights: Floats) -> Floats:
+    """The coefficients of each outcome. Terms may be collinear."""
+    weighted = terms.T * weights
+    # A trace of ridge settles collinear terms, and those that are only rounding error.
+    gram = weighted @ terms + _NOTHING * np.eye(terms.shape[1])
+    return np.asarray(np.linalg.solve(gram, weighted @ outcomes), dtype=float)
+
+
+def affordable(terms: Floats) -> Floats:
+    """An intercept, and as many of the first terms that vary as the rows can support."""
+    varying = np.flatnonzero(np.ptp(terms, axis=0) > 0)[: len(terms) // ROWS_PER_TERM]
+    return np.column_stack([np.ones(len(terms)), terms[:, varying]])
+
+
+def residuals(terms: Floats, outcomes: Floats, weights: Floats) -> Floats:
+    """What the terms leave unexplained of each outcome."""
+    return outcomes - terms @ least_squares(terms, outcomes, weights)
+
+
+def slopes(
+    instrument: Floats, exposure: Floats, outcomes: Floats, units: Units, *, spent: int = 0
+) -> list[Estimate]:
+    """Σ instrument · outcome / Σ instrument · exposure for each outcome, with sandwich intervals.
+
+    The arguments are residuals, on which ``spent`` degrees of freedom were spent, or differences.
+    """
+    denominator = float(units.weights @ (instrument * exposure))
+    leverage = (
+        units.totals(np.abs(instrument)) ** 2 if denominator > _MIN_INFORMATION else np.zeros(1)
+    )
+    # Kish's count of the patients who carry the estimate.
+    effective = leverage.sum() ** 2 / max((leverage**2).sum(), _NOTHING)
+    if effective < _MIN_UNITS:
+        return [undefined("too few patients differ in this feature alone")] * outcomes.shape[1]
+    values = units.weights * instrument @ outcomes / denominator
+    scores = units.totals(instrument[:, None] * (outcomes - exposure[:, None] * values))
+    n = len(instrument)
+    # One imagined patient who answers otherwise keeps an exact copy's interval from being a point.
+    variance = (scores**2).sum(axis=0) * n / max(n - spent, 1) + leverage.sum() / effective
+    margins = stdtrit(effective - 1, 0.975) * np.sqrt(variance) / denominator
+    count = units.count
+    return [
+        make_estimate(round(value, 12) + 0.0, value - margin, value + margin, n=count)
+        for value, margin in zip(values.tolist(), margins.tolist(), strict=True)
+    ]
