@@ -13,9 +13,11 @@ from pathlib import Path
 
 from clinaudit.adherence.case_list import case_list, check_case_count
 from clinaudit.adherence.cohort_flow import cohort_cautions, describe_cohort, describe_protocol
+from clinaudit.adherence.conditions.figures import reason_figures
 from clinaudit.adherence.decisions.error_slices import failure_rules
 from clinaudit.adherence.decisions.figures import count_figures
 from clinaudit.adherence.explanations.decision_regions import choose_axes
+from clinaudit.adherence.explanations.ordering import in_canonical_order
 from clinaudit.adherence.explanations.similarity import explain_models
 from clinaudit.adherence.feature_choice import audit_features, model_features
 from clinaudit.adherence.input_checks import describe_inputs
@@ -189,6 +191,8 @@ def audit(
     assert summary.sample.frame is not None
     columns, rows = spec.protocol.view(summary.sample.frame, spec.source), summary.sample.rows
     chosen = audit_features(spec, columns, rows)
+    columns, rows = in_canonical_order(columns, rows, chosen.used)
+    reasons = reason_figures(spec, columns, rows, chosen.used)
     surrogates = explain_models(
         columns,
         rows,
@@ -213,6 +217,7 @@ def audit(
     by_model: dict[str, AuditModel] = {
         model.name: {
             **decisions["models"][model.name],
+            **reasons[model.name],
             "fingerprint": fingerprint(totals, model.name),
             "decided_by": model.decided_by,
             "threshold": model.cut if model.decided_by == "threshold" else None,

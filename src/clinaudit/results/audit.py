@@ -6,6 +6,7 @@ import pandas as pd
 from typing_extensions import TypedDict
 
 from clinaudit._typing import Codes, Floats, Mask
+from clinaudit.results.audit_conditions import Reasons
 from clinaudit.results.audit_decisions import (
     CohortFlow,
     CountTable,
@@ -50,7 +51,7 @@ class SampleSize(TypedDict):
     leaves: int
 
 
-class AuditModel(ModelDecisions, RiskFigures):
+class AuditModel(ModelDecisions, RiskFigures, Reasons):
     """All figures of one model. It is ``decided_by`` a prediction, a threshold or the model."""
 
     fingerprint: str

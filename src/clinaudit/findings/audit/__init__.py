@@ -1,6 +1,6 @@
 """The conclusions of an audit. Within a severity, they come in the order of the calls below."""
 
-from clinaudit.findings.audit import cases, deployment, failures, groups, ranking, risks
+from clinaudit.findings.audit import cases, deployment, failures, groups, ranking, reasons, risks
 from clinaudit.findings.audit.wording import Counted
 from clinaudit.results import Finding
 from clinaudit.results.audit import AuditData
@@ -11,6 +11,7 @@ def findings(data: AuditData) -> list[Finding]:
     return [
         *cases.findings(data),
         *groups.findings(data),
+        *reasons.findings(data),
         *risks.findings(data),
         *ranking.findings(data),
         *failures.findings(data),

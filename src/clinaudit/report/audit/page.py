@@ -6,7 +6,14 @@ from clinaudit import text
 from clinaudit.findings.audit.wording import Counted, outcome, unit
 from clinaudit.metrics import all_metrics, get_metric
 from clinaudit.report import criteria
-from clinaudit.report.audit import calibration, changes, deployment, explanations, subgroups
+from clinaudit.report.audit import (
+    calibration,
+    changes,
+    conditions,
+    deployment,
+    explanations,
+    subgroups,
+)
 from clinaudit.report.html import render
 from clinaudit.results.audit import AuditAttachments, AuditData
 
@@ -33,6 +40,7 @@ def body(data: AuditData, attachments: AuditAttachments) -> Markup:
         changes=changes.chart(models),
         regions=data["plot"] and explanations.regions_chart(data, data["plot"], points),
         points=bool(points),
+        conditions=conditions.section(data),
         explained=explained,
         compared=compared,
         similarity=compared and explanations.similarity_chart(compared),
