@@ -144,3 +144,13 @@ def test_an_audit_from_boxes_equals_one_from_their_masks(eyes):
     del eyes.table["mask"]
     boxes = write(eyes.folder, {"boxes.csv": "\n".join(lines)})
     assert trust(eyes.path, positive="ill", annotations=boxes)["models"] == expected
+
+
+@pytest.mark.filterwarnings("ignore::clinaudit.errors.ClinauditWarning")
+def test_an_audit_says_when_it_unites_the_boxes_of_several_findings(eyes):
+    del eyes.table["mask"]
+    boxes = eyes.folder / "boxes.csv"
+    boxes.write_text("image,label,x,y,w,h\neye0,Lésion,20,20,6,6\neye0,Disc,9,20,4,4\n", "cp1252")
+    options = {"positive": "ill", "annotations": boxes, "encoding": "cp1252"}
+    assert "several labels ('Disc', 'Lésion')" in trust(eyes.path, **options)["warnings"][-1]
+    assert not trust(eyes.path, lesions=["lésion"], **options)["warnings"]

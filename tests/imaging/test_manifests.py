@@ -110,3 +110,11 @@ def test_a_suffix_unites_numbered_masks_and_never_pairs_by_prefix(tmp_path):
     assert [mask.name for mask in read("8.jpg")[0].masks] == ["8_mask.png", "8_mask_1.png"]
     with pytest.raises(InputError, match="could be the mask of"):
         read("a/1.png", "b/1.png")
+
+
+def test_a_manifest_and_a_table_of_labels_may_have_another_encoding(eyes, cli):
+    path = eyes.folder / "latin.csv"
+    eyes.table.replace("ill", "lésé").to_csv(path, index=False, encoding="cp1252")
+    assert "8 diseased" in cli("trust", path, "--positive", "lésé", "--encoding", "cp1252").stdout
+    options = ["--labels", path, "--encoding", "cp1252", "--out", eyes.folder / "built.csv"]
+    assert "lésé 8" in cli("manifest", eyes.folder, *options).stdout

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from clinaudit.cli.common import Sheet, say
+from clinaudit.cli.reading import Encoding
 from clinaudit.errors import InputError
 
 
@@ -23,6 +24,7 @@ def manifest(
         ),
     ] = None,
     sheet: Sheet = None,
+    encoding: Encoding = None,
     out: Annotated[
         Path, typer.Option(metavar="FILE", help="The manifest to write: .csv or .xlsx.")
     ] = Path("manifest.csv"),
@@ -33,7 +35,7 @@ def manifest(
 
     if out.exists() and not force:
         raise InputError(f"{out} exists. Choose another --out, or add --force to replace it.")
-    pairing = build_manifest(images, masks, labels=labels, sheet=sheet)
+    pairing = build_manifest(images, masks, labels=labels, sheet=sheet, encoding=encoding)
     pairing.save(out)
     say(pairing.summary())
     say(f"Manifest: {out}")

@@ -19,6 +19,7 @@ from clinaudit.cli.common import (
     comma_list,
     emit,
 )
+from clinaudit.cli.reading import Encoding
 from clinaudit.errors import InputError, quoted
 
 if TYPE_CHECKING:
@@ -114,6 +115,7 @@ def trust(
         str | None, Option(metavar="NAME", help="Audit only this value of the column 'split'.")
     ] = None,
     sheet: Sheet = None,
+    encoding: Encoding = None,
     randomised: Annotated[
         bool, Option(help="Add each model with random weights as a control; doubles the work.")
     ] = True,
@@ -181,6 +183,7 @@ def trust(
         patient=patient,
         split=split,
         sheet=sheet,
+        encoding=encoding,
         randomised=randomised,
         all_maps=all_maps,
         gallery=gallery,

@@ -30,9 +30,9 @@ _SIZES = (("image_height", "image_width"), ("height", "width"))
 _OVERSHOOT = 0.02
 
 
-def read_box_table(path: Path, notes: Counter[str]) -> list[Drawing] | None:
+def read_box_table(path: Path, notes: Counter[str], encoding: str | None) -> list[Drawing] | None:
     """A drawing for each row, empty where the box is blank; None if the table has no boxes."""
-    table = _read(path)
+    table = _read(path, encoding)
     sides = _first_present(table, *_CORNERS, *_CORNER_AND_SIZE)
     images = _first_present(table, *zip(_IMAGE))
     if not sides or not images:
@@ -66,10 +66,10 @@ def read_box_table(path: Path, notes: Counter[str]) -> list[Drawing] | None:
     return drawings
 
 
-def _read(path: Path) -> pd.DataFrame:
+def _read(path: Path, encoding: str | None) -> pd.DataFrame:
     with naming(path), path.open("rb") as file:
         if file.read(len(_NIH_HEADER)) != _NIH_HEADER:
-            return read_table(path, as_text=True)
+            return read_table(path, encoding=encoding, as_text=True)
     # The NIH's header ends in three commas, which its rows may lack.
     text = io.StringIO(read_text(path, max_bytes=MAX_BYTES))
     try:

@@ -53,7 +53,11 @@ class _ExportFile:
 
 
 def read_annotations(
-    path: StrPath, *, labels: Iterable[str] | None = None, brush_opacity: float = 0.5
+    path: StrPath,
+    *,
+    labels: Iterable[str] | None = None,
+    brush_opacity: float = 0.5,
+    encoding: str | None = None,
 ) -> Annotations:
     """Read the lesions that were outlined or boxed in an annotation tool.
 
@@ -70,6 +74,8 @@ def read_annotations(
     brush_opacity : float
         A Label Studio brush counts where it has more than this share of its full opacity. With 0,
         every pixel that it touched counts.
+    encoding : str, optional
+        The encoding of a table of boxes, such as `cp1252`, if it is not UTF-8.
 
     Returns
     -------
@@ -86,7 +92,7 @@ def read_annotations(
             f"{option('brush_opacity')} must be at least 0 and under 1; got {brush_opacity}."
         )
     root = Path(path)
-    exports, notes = _read_exports(root, brush_opacity)
+    exports, notes = _read_exports(root, brush_opacity, encoding)
     drawings = [drawing for export in exports for drawing in export.drawings]
     if not any(drawing.regions for drawing in drawings):
         raise InputError(
@@ -100,13 +106,15 @@ def read_annotations(
     return Annotations(str(root), _by_image(exports, root), {root.resolve().name: digest})
 
 
-def _read_exports(root: Path, opacity: float) -> tuple[list[_ExportFile], Counter[str]]:
+def _read_exports(
+    root: Path, opacity: float, encoding: str | None
+) -> tuple[list[_ExportFile], Counter[str]]:
     """The files of the first format that `root` has, so that no second copy is read as well."""
     readers: dict[tuple[str, ...], Callable[[Path, Counter[str]], _ExportFile | None]] = {
         (".json",): partial(_read_json, opacity=opacity),
         (".xml",): partial(_read_boxes, read_voc, local=True),
         (".txt",): partial(_read_boxes, YoloReader(root).read, local=True),
-        _TABLES: partial(_read_boxes, read_box_table, local=False),
+        _TABLES: partial(_read_boxes, partial(read_box_table, encoding=encoding), local=False),
     }
     if not root.is_dir():
         if is_dicom(root):

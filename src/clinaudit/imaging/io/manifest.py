@@ -133,6 +133,7 @@ def read_manifest(
     positive: object = None,
     patient: str | None = None,
     sheet: str | None = None,
+    encoding: str | None = None,
     root: StrPath | None = None,
     columns: Mapping[str, str] | None = None,
     mask_suffix: str | None = None,
@@ -146,7 +147,7 @@ def read_manifest(
     name for any other. With ``mask_suffix``, a row that lists no mask has those named after its
     image.
     """
-    opened = open_table(source, sheet=sheet, as_text=True)
+    opened = open_table(source, sheet=sheet, encoding=encoding, as_text=True)
     name = opened.name
     table, notes = standard_columns(opened.read(), columns or {}, name)
     folder = Path(root or (opened.paths[0].parent if opened.paths else ".")).resolve()

@@ -55,6 +55,7 @@ def trust(
     patient: str | None = None,
     split: str | None = None,
     sheet: str | None = None,
+    encoding: str | None = None,
     randomised: bool = True,
     all_maps: bool = False,
     gallery: int = 0,
@@ -130,6 +131,8 @@ def trust(
         Audit only the rows with this value in the column `split`.
     sheet : str, optional
         The sheet, if the manifest is a workbook.
+    encoding : str, optional
+        The encoding of the manifest and of a table of boxes, such as `cp1252`, if it is not UTF-8.
     randomised : bool
         Add each model with random weights as a control. It doubles the work.
     all_maps : bool
@@ -167,12 +170,15 @@ def trust(
         positive=positive,
         patient=patient,
         sheet=sheet,
+        encoding=encoding,
         columns=columns,
         mask_suffix=mask_suffix,
     )
     cohort = cohort.in_split(split) if split else cohort
     subgroups = cohort.subgroups(groups)
-    outlines, annotator = read_outlines(cohort, annotations, lesions, annotator, brush_opacity)
+    outlines, annotator = read_outlines(
+        cohort, annotations, lesions, annotator, brush_opacity, encoding
+    )
     cohort = cohort if outlines else choose_mask_classes(cohort, lesions, jobs=jobs)
     field = checked_field_of_view(field_of_view)
     options = ScoringOptions(
@@ -252,6 +258,7 @@ def trust(
     notes = [note for name, table in tables.items() for note in cautions.about_model(name, table)]
     notes += [note for explainer in explainers.values() for note in explainer.cautions]
     notes += [cautions.about_probabilities(n, cohort.positive, threshold) for n in thresholded]
+    notes += cautions.about_labels(outlines.labels if outlines and not lesions else [])
     notes += cautions.about_manifest(cohort, has_annotations=outlines is not None)
     attachments = {"cases": cases, "gallery": pictures, "per_image": per_image}
     return TrustResult._build(figures, cautions=notes, attachments=attachments)

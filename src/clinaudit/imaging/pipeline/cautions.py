@@ -83,6 +83,16 @@ def about_probabilities(name: str, positive: str, threshold: float) -> str:
     )
 
 
+def about_labels(labels: list[str]) -> Iterator[str]:
+    """A caution if annotations of several kinds were united because none was chosen."""
+    if len(labels) > 1:
+        yield (
+            f"The annotations have several labels ({listing(labels)}), and all count as lesion. "
+            "If some are normal anatomy or another disease, choose with "
+            f"{option('lesions', flag='--lesion')}."
+        )
+
+
 def about_manifest(manifest: Manifest, *, has_annotations: bool) -> Iterator[str]:
     """Cautions about the manifest's labels, repeated images and splits."""
     cases = manifest.cases

@@ -21,6 +21,7 @@ def read_outlines(
     labels: Sequence[str],
     annotator: str | None,
     brush_opacity: float,
+    encoding: str | None = None,
 ) -> tuple[Annotations | None, str | None]:
     """The annotations, and the annotator as they spell it. Without them, masks are required."""
     if path is None:
@@ -32,7 +33,9 @@ def read_outlines(
             others = f"{option('mask_suffix')} or {option('annotations')}"
             manifest.column("mask", f"the lesion masks; or give {others}")
         return None, None
-    annotations = read_annotations(path, labels=labels or None, brush_opacity=brush_opacity)
+    annotations = read_annotations(
+        path, labels=labels or None, brush_opacity=brush_opacity, encoding=encoding
+    )
     if not annotator:
         return annotations, None
     for name in annotations.annotators:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from itertools import compress
 from pathlib import Path
 
@@ -81,6 +82,7 @@ def build_manifest(
     *,
     labels: object = None,
     sheet: str | None = None,
+    encoding: str | None = None,
 ) -> Pairing:
     """Pair the images in one folder with the masks in another, subfolders included.
 
@@ -100,6 +102,8 @@ def build_manifest(
         kept. By default it is folders where there are several, and otherwise masks.
     sheet : str, optional
         The sheet, if `labels` is a workbook.
+    encoding : str, optional
+        The encoding of `labels`, such as `cp1252`, if it is not UTF-8.
 
     Returns
     -------
@@ -127,7 +131,8 @@ def build_manifest(
         )
     if mask_files:
         unpaired["Images without a mask"] = [i.as_posix() for i in image_files if not paired[i]]
-    table, labelling = _labelled(paired, image_root, labels, sheet, unpaired)
+    read = partial(read_table, sheet=sheet, encoding=encoding, as_text=True)
+    table, labelling = _labelled(paired, image_root, labels, read, unpaired)
     table.insert(0, "image", [str(image_root / image) for image in image_files])
     table.insert(2, "mask", [";".join(map(str, own)) or None for own in paired.values()])
     return Pairing(table, labelling, {k: v for k, v in unpaired.items() if v}, dict(endings))
@@ -229,12 +234,12 @@ def _labelled(
     paired: dict[Path, list[Path]],
     root: Path,
     labels: object,
-    sheet: str | None,
+    read: Callable[[object], pd.DataFrame],
     unpaired: dict[str, list[str]],
 ) -> tuple[pd.DataFrame, str]:
     """A row for each image, beginning with ``label``, and where the labels came from."""
     if labels is not None and not (isinstance(labels, str) and labels in ("folders", "masks")):
-        table = _from_table(list(paired), root, labels, sheet, unpaired)
+        table = _from_table(list(paired), root, labels, read, unpaired)
         labelling = "from the table"
     else:
         classes, splits = zip(*map(_class_and_split, paired), strict=True)
@@ -269,10 +274,10 @@ def _from_table(
     images: list[Path],
     root: Path,
     source: object,
-    sheet: str | None,
+    read: Callable[[object], pd.DataFrame],
     unpaired: dict[str, list[str]],
 ) -> pd.DataFrame:
-    table = read_table(source, sheet=sheet, as_text=True)
+    table = read(source)
     name = str(source) if isinstance(source, str | os.PathLike) else "The table of labels"
     table, _ = standard_columns(table, {}, name)
     key = find_column(table.columns, "image", role="the images' names", source=name)
