@@ -6,6 +6,7 @@ import shlex
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
+from typing import cast
 
 from clinaudit.dossier import disclosure
 from clinaudit.dossier.criteria import Criteria, apply_criteria, gather
@@ -15,6 +16,8 @@ from clinaudit.dossier.pooling import pool
 from clinaudit.dossier.stored_audits import reporting_damage
 from clinaudit.errors import ClinauditWarning, InputError, listing, option
 from clinaudit.files import StrPath, sha256
+from clinaudit.findings import derive
+from clinaudit.findings.withheld import tally
 from clinaudit.metrics import all_metrics, count_metrics
 from clinaudit.results import Result
 from clinaudit.results.criteria import CriterionVerdict, Verdicts
@@ -27,7 +30,7 @@ from clinaudit.results.dossier import (
     is_exact_pool,
     is_suppressed,
 )
-from clinaudit.results.pool import PoolData
+from clinaudit.results.pool import SuppressedPool
 from clinaudit.stats import undefined
 
 # Like the metrics of risks, these do not follow from counts, so a verdict gives no count away.
@@ -58,7 +61,7 @@ def dossier(
     allow_code: bool = False,
     jobs: int = 1,
 ) -> DossierResult:
-    """Run or gather the evidence that a dossier file names, and judge its criteria.
+    r"""Run or gather the evidence that a dossier file names, and judge its criteria.
 
     Parameters
     ----------
@@ -77,6 +80,24 @@ def dossier(
     -------
     DossierResult
         The evidence and the verdicts. Its `save` writes the report for the committee.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> plan = '''
+    ... title: A triage model
+    ... intended_use: A demonstration on synthetic rows.
+    ... evidence:
+    ...   audit: {data: cohort.csv, truth: ill, protocol_column: rule, predictions: model}
+    ... criteria:
+    ...   - {figure: audit.models.model.performance.sensitivity, at_least: 90%}
+    ... '''
+    >>> with TemporaryDirectory() as folder:
+    ...     _ = Path(folder, "cohort.csv").write_text("ill,rule,model" + "\n1,1,1\n0,0,0" * 50)
+    ...     _ = Path(folder, "plan.yaml").write_text(plan)
+    ...     result = dossier(Path(folder, "plan.yaml"))
+    >>> result["criteria"]["met"]
+    True
     """
     disclosure.check_limit(hide_below)
     file = DossierFile.read(path)
@@ -114,7 +135,8 @@ def dossier(
 
 def _all_verdicts(criteria: list[Criteria], evidence: dict[str, Evidence]) -> Verdicts | None:
     """The dossier's own verdicts, and those that its evidence came with, which move out of it."""
-    judged = [apply_criteria(evidence, limits) for limits in criteria]
+    findings = [finding for data in evidence.values() for finding in data["findings"]]
+    judged = [apply_criteria(evidence, findings, limits) for limits in criteria]
     for name, data in evidence.items():
         if own := data.pop("criteria", None):
             for item in own["items"]:
@@ -148,9 +170,14 @@ def _suppress(name: str, data: Evidence, below: int) -> Evidence:
         return data
     if data["kind"] == "survey":
         return data
+    serious = tally(data["findings"])
     if not is_audit_or_pool(data):
         withheld = Withheld(
-            kind=data["kind"], software=data["software"], withheld=True, warnings=[]
+            kind=data["kind"],
+            software=data["software"],
+            withheld=True,
+            withheld_findings=serious,
+            warnings=[],
         )
         if isinstance(seed := data.get("seed"), int):
             withheld["seed"] = seed
@@ -158,13 +185,17 @@ def _suppress(name: str, data: Evidence, below: int) -> Evidence:
             withheld["inputs"] = data["inputs"]
         return withheld
     if is_exact_pool(data):
-        shown: PoolData = disclosure.hide_small_counts(data, below)
+        shown = disclosure.hide_small_counts(data, below)
         shown["warnings"] = disclosure.withhold(data["warnings"])
     else:
         with warnings.catch_warnings(action="ignore", category=ClinauditWarning):
-            shown = pool({name: Result(data)}, hide_below=below, random_state=data["seed"]).data
+            alone = pool({name: Result(data)}, hide_below=below, random_state=data["seed"])
+        shown = cast(SuppressedPool, alone.data)
     shown["format"], shown["kind"] = data["format"], "pool"
     shown["inputs"], shown["software"] = data["inputs"], data["software"]
+    # An audit has findings that its counts alone do not give.
+    shown["withheld_findings"] = serious
+    shown["findings"] = derive(shown)
     return shown
 
 
@@ -172,7 +203,7 @@ def _suppress_verdict(item: CriterionVerdict, shown: dict[str, Evidence]) -> Cri
     """A verdict on a hidden figure would bound its counts, so it is hidden too, and is no pass."""
     estimate, path = item["estimate"], item["path"]
     figure = lookup(shown, path)
-    if figure == (estimate["value"] if estimate.get("exact") else estimate):
+    if "no_finding" in item or figure == (estimate["value"] if estimate.get("exact") else estimate):
         return item
     uncounted = _UNCOUNTED | {m.key for m in all_metrics() if m not in count_metrics()}
     counted = "k" in estimate or estimate.get("exact") or uncounted.isdisjoint(path)

@@ -12,12 +12,13 @@ from typing import Annotated, Literal, Self, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from clinaudit.documents import Document
-from clinaudit.dossier.design_effect import design_effect, wilson_size
 from clinaudit.dossier.key_paths import Match, find, is_estimate
 from clinaudit.errors import InputError, listing, quoted
 from clinaudit.files import StrPath, sha256
+from clinaudit.findings.withheld import UNKNOWN
 from clinaudit.metrics import all_metrics
-from clinaudit.results import Result
+from clinaudit.results import SEVERITIES, Finding, Result
+from clinaudit.results.base import Severity
 from clinaudit.results.criteria import (
     CriteriaFile,
     CriterionVerdict,
@@ -26,6 +27,7 @@ from clinaudit.results.criteria import (
     Verdicts,
 )
 from clinaudit.stats import Estimate, undefined
+from clinaudit.stats.effective_size import design_effect, wilson_size
 
 # Every estimate under one of these keys lies between -1 and 1, unless its metric says otherwise.
 _BOUNDED = {"performance", "relative", "similarity", "versus_protocol", "auc", "auc_frame", "brier"}
@@ -56,15 +58,22 @@ class StrictModel(BaseModel):
 
 
 class Criterion(StrictModel):
-    """Limits on the figure, or figures, that a key names."""
+    """Limits on the figures that a key names, or a severity that no finding may reach."""
 
     name: str | None = None
-    figure: str = Field(min_length=1, max_length=500)
+    figure: str = Field("", min_length=1, max_length=500)
+    no_finding: Literal["high", "medium"] | None = None
     at_least: Limit = None
     at_most: Limit = None
 
     @model_validator(mode="after")
-    def _has_a_range(self) -> Self:
+    def _is_complete(self) -> Self:
+        if self.no_finding:
+            if self.model_fields_set - {"name", "no_finding"}:
+                raise ValueError("'no_finding' is a criterion of its own; start another with '-'.")
+            return self
+        if not self.figure:
+            raise ValueError("a criterion needs 'figure' or 'no_finding'.")
         if self.at_least is None and self.at_most is None:
             raise ValueError("a criterion needs 'at_least', 'at_most' or both.")
         if self.at_least is not None and self.at_most is not None and self.at_least > self.at_most:
@@ -101,12 +110,23 @@ def load_criteria(path: StrPath) -> Criteria:
     path : path
         A YAML file with `format: 1` and a list `criteria`. Each entry has `figure` (a key of
         `results.json` such as `models.*.relative.accuracy`, where `*` is every name),
-        `at_least`, `at_most` or both, and optionally a `name`.
+        `at_least`, `at_most` or both, and optionally a `name`. An entry `no_finding: high` (or
+        `medium`) instead requires that there be no finding of that severity or worse.
 
     Returns
     -------
     Criteria
         The limits and the file's SHA-256, to give to `judge`.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     path = Path(folder, "gate.yaml")
+    ...     _ = path.write_text("{name: Gate, criteria: [{no_finding: high}]}")
+    ...     criteria = load_criteria(path)
+    >>> criteria.name, criteria.source
+    ('Gate', 'gate.yaml')
     """
     document = Document.read(path)
     content = document.validate(_CriteriaDocument)
@@ -140,20 +160,39 @@ def judge(result: AnyResult, criteria: Criteria | StrPath) -> AnyResult:
     ------
     InputError
         If a criterion's key matches no figure.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> from clinaudit import audit
+    >>> table = {"ill": [0, 1] * 100, "rule": [0, 1] * 100, "model": [0, 1, 0, 0] * 50}
+    >>> result = audit(table, truth="ill", protocol_column="rule", predictions="model")
+    >>> limit = "{figure: models.*.performance.sensitivity, at_least: 80%}"
+    >>> with TemporaryDirectory() as folder:
+    ...     path = Path(folder, "criteria.yaml")
+    ...     _ = path.write_text(f"criteria: [{limit}]")
+    ...     judged = judge(result, path)
+    >>> judged["criteria"]["items"][0]["verdict"]
+    'not_met'
     """
     criteria = criteria if isinstance(criteria, Criteria) else load_criteria(criteria)
     data = result.to_dict()
     data.pop("criteria", None)
-    return type(result)({**data, "criteria": apply_criteria(data, criteria)}, result._attachments)
+    verdicts = apply_criteria(data, result["findings"], criteria)
+    return type(result)({**data, "criteria": verdicts}, result._attachments)
 
 
-def apply_criteria(figures: Mapping[str, object], criteria: Criteria) -> Verdicts:
-    """The verdict on every figure that the criteria name."""
-    items = [
-        _judge_figure(match, criterion, place)
-        for place, criterion in criteria.limits
-        for match in find(figures, criterion.figure, place)
-    ]
+def apply_criteria(
+    figures: Mapping[str, object], findings: Sequence[Finding], criteria: Criteria
+) -> Verdicts:
+    """The verdict on every figure that the criteria name, and on the findings."""
+    items: list[CriterionVerdict] = []
+    for place, criterion in criteria.limits:
+        if criterion.no_finding:
+            items.append(_judge_findings(findings, criterion.no_finding, criterion.name))
+        else:
+            matches = find(figures, criterion.figure, place)
+            items += (_judge_figure(match, criterion, place) for match in matches)
     files = [CriteriaFile(name=criteria.source, sha256=criteria.sha256)]
     return gather(items, files, criteria.name)
 
@@ -164,6 +203,28 @@ def gather(
     """Verdicts together. Only "met" is a pass."""
     met = all(item["verdict"] == "met" for item in items)
     return Verdicts(met=met, name=name, files=files, items=items)
+
+
+def _judge_findings(
+    findings: Sequence[Finding], severity: Severity, name: str | None
+) -> CriterionVerdict:
+    barred = SEVERITIES[: SEVERITIES.index(severity) + 1]
+    n = sum(finding["severity"] in barred for finding in findings)
+    estimate = JudgedEstimate(value=n, low=n, high=n, exact=True)
+    if not n and any(finding["code"] == UNKNOWN for finding in findings):
+        estimate = {**undefined("some findings are not known")}
+    return {
+        "name": name,
+        "figure": "findings",
+        "path": ["findings"],
+        "for": [],
+        "at_least": None,
+        "at_most": 0.0,
+        "estimate": estimate,
+        "verdict": _verdict(estimate, 0, 0),
+        "needed": None,
+        "no_finding": severity,
+    }
 
 
 def _judge_figure(match: Match, criterion: Criterion, place: str) -> CriterionVerdict:

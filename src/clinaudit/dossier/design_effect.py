@@ -8,23 +8,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from clinaudit.dossier.key_paths import is_estimate
-from clinaudit.stats import Estimate, proportion
-from clinaudit.stats.combination import arms
-from clinaudit.stats.intervals import Z
+from clinaudit.stats import proportion
+from clinaudit.stats.effective_size import design_effect
 from clinaudit.tables import label_key
-
-
-def wilson_size(share: float, end: float) -> float:
-    """The number of patients at which Wilson's (1927) interval for ``share`` reaches ``end``."""
-    return Z * Z * end * (1 - end) / (share - end) ** 2
-
-
-def design_effect(estimate: Estimate) -> float:
-    """How many rows counted as one in a proportion, found by inverting Wilson's interval."""
-    share, below, above = arms(estimate)
-    # The end that points away from 0 or 1 is never on the share itself.
-    effective = wilson_size(share, share - below if share > 0.5 else share + above)
-    return max(1.0, round(estimate["n"] / effective, 6))
 
 
 def widen_intervals(pooled: object, at_sites: Sequence[object]) -> None:

@@ -12,6 +12,7 @@ from clinaudit.dossier.key_paths import KeyPath, is_estimate, lookup
 from clinaudit.dossier.stored_audits import FIRST_MODEL, PROTOCOL, RULE, TRUTH, as_array
 from clinaudit.dossier.suppression import Proportion, suppress
 from clinaudit.errors import InputError, option, quoted
+from clinaudit.findings import derive, withheld
 from clinaudit.metrics import Decisions, count_metrics
 from clinaudit.results import Json
 from clinaudit.results.pool import ExactPool, SuppressedPool
@@ -77,6 +78,7 @@ def hide_small_counts(pooled: ExactPool, below: int) -> SuppressedPool:
         cohort=shown["cohort"],
         models=shown["models"],
         hide_below=below,
+        withheld_findings=withheld.tally(derive(pooled)),
     )
 
 

@@ -2,130 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, StringConstraints
+from pydantic import Field, StringConstraints
 
 from clinaudit import report
 from clinaudit.documents import Document
 from clinaudit.dossier.criteria import Criteria, Criterion, StrictModel, load_criteria
+from clinaudit.dossier.runs import ANALYSES, Run, Text, Texts, options_model
 from clinaudit.dossier.stored_audits import reporting_damage, results_file
 from clinaudit.errors import FILE_KEYS, InputError, option, quoted, suggestion
 from clinaudit.files import StrPath, sha256
+from clinaudit.findings import derive
 from clinaudit.report.dossier.tripod import ITEMS
 from clinaudit.results import Result
 from clinaudit.results.dossier import Evidence, Source
 from clinaudit.stats.seeds import check_seed
-
-Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-Texts = Annotated[list[Text], BeforeValidator(lambda x: x if isinstance(x, list) else [x])]
-Label = Annotated[str, BeforeValidator(str)]
-
-
-class _Run(StrictModel):
-    """The options that a file may set. Those that run code, use the network, write files or
-    put patients in the report are absent, so only the caller can turn them on."""
-
-    MODULE: ClassVar[str]
-    # The options that are paths, the first of which is the function's first argument.
-    PATHS: ClassVar[tuple[str, ...]]
-    PERMISSIONS: ClassVar[tuple[str, ...]] = ()
-
-    run: str = Field(exclude=True)
-    sheet: Text | None = None
-    random_state: int | None = Field(None, alias="seed")
-
-
-class _Tabular(_Run):
-    data: Text
-    truth: Text
-    positive: Label | None = None
-    patient: Text | None = None
-    features: Texts | None = None
-    exclude: Texts | None = None
-
-
-class _Audit(_Tabular):
-    MODULE = "clinaudit"
-    PATHS = ("data", "protocol", "models", "explanations", "predictions_table")
-    PERMISSIONS = ("allow_pickle", "jobs")
-
-    protocol: Text | None = None
-    protocol_column: Text | None = None
-    predictions: dict[str, Text] | Texts | None = None
-    risks: dict[str, Text] | Texts | None = None
-    models: dict[str, Text] | Texts | None = None
-    threshold: float | None = None
-    explanations: dict[str, Text] | None = None
-    leaves: int | None = None
-    groups: Texts | None = None
-    predictions_table: Text | None = None
-    on: Text | None = None
-
-
-class _Study(_Tabular):
-    MODULE = "clinaudit.learning"
-    PATHS = ("data", "protocol")
-    PERMISSIONS = ("jobs",)
-
-    protocol: Text
-    alphas: list[float] | None = None
-    leaves: list[int] | None = None
-    integrated_alpha: float | None = None
-    tolerance: float | None = None
-    folds: int | None = None
-    repeats: int | None = None
-    estimator: Text | None = None
-
-
-class _Trust(_Run):
-    MODULE = "clinaudit.imaging"
-    PATHS = ("manifest", "models", "annotations")
-    PERMISSIONS = ("allow_code", "jobs")
-
-    manifest: Text
-    positive: Label | None = None
-    models: dict[str, Text] | Texts | None = None
-    method: Text | None = None
-    steps: int | Text | None = None
-    layer: Text | None = None
-    sign: Text | None = None
-    threshold: float | None = None
-    annotations: Text | None = None
-    lesions: Texts | None = None
-    tolerance: float | None = None
-    annotator: Text | None = None
-    groups: Texts | None = None
-    patient: Text | None = None
-    split: Text | None = None
-    randomised: bool | None = None
-
-
-class _Survey(_Run):
-    MODULE = "clinaudit.surveys"
-    PATHS = ("data", "dictionary")
-
-    data: Texts
-    scale: Text
-    items: Texts | None = None
-    systems: dict[str, Text] | None = None
-    by: Text | None = None
-    respondent: Text | None = None
-    coding: Text | None = None
-    dictionary: Text | None = None
-
-
-_RUNS: dict[str, type[_Run]] = {
-    "audit": _Audit,
-    "study": _Study,
-    "trust": _Trust,
-    "survey": _Survey,
-}
 
 
 class _Content(StrictModel):
@@ -150,7 +46,7 @@ class DossierFile:
     document: Document
     content: _Content
     criteria: list[Criteria]
-    entries: dict[str, Path | _Run]
+    entries: dict[str, Path | Run]
 
     @classmethod
     def read(cls, path: StrPath) -> DossierFile:
@@ -179,12 +75,12 @@ class DossierFile:
             if isinstance(entry, Path):
                 path = str(self.content.evidence[name])
                 return _load(entry), Source(gathered=path, sha256=sha256(results_file(entry)))
-            data = _run(entry, Path(self.document.source).absolute().parent, permissions)
+            data = entry.analyse(Path(self.document.source).absolute().parent, permissions)
             return data, Source(options=entry.model_dump(exclude_none=True, by_alias=True))
 
 
 @contextmanager
-def _errors_at(place: str, entry: Path | _Run) -> Iterator[None]:
+def _errors_at(place: str, entry: Path | Run) -> Iterator[None]:
     """Make errors give the entry's line, and name its options by the file's own keys."""
     fields = {} if isinstance(entry, Path) else type(entry).model_fields
     token = FILE_KEYS.set({name: field.alias or name for name, field in fields.items()})
@@ -196,7 +92,7 @@ def _errors_at(place: str, entry: Path | _Run) -> Iterator[None]:
         FILE_KEYS.reset(token)
 
 
-def _entry(document: Document, name: str, folder: Path) -> Path | _Run:
+def _entry(document: Document, name: str, folder: Path) -> Path | Run:
     entry, place = document.content["evidence"][name], document.place("evidence", name)
     if isinstance(entry, str):
         return folder / entry
@@ -208,12 +104,12 @@ def _entry(document: Document, name: str, folder: Path) -> Path | _Run:
             f"{option(key, True)} yourself if you trust the model's source."
         )
     kind = str(entry.setdefault("run", str(name)))
-    if kind not in _RUNS:
+    if kind not in ANALYSES:
         raise InputError(
             f"{place}: {quoted(kind)} is not an analysis that a dossier runs; name one with "
-            f"'run:'. {suggestion(kind, _RUNS)}"
+            f"'run:'. {suggestion(kind, ANALYSES)}"
         )
-    run = Document(document.source, entry).validate(_RUNS[kind])
+    run = Document(document.source, entry).validate(options_model(kind))
     with _errors_at(document.place("evidence", name, "seed"), run):
         check_seed(run.random_state)
     return run
@@ -224,33 +120,11 @@ def _load(path: Path) -> Evidence:
     if data["kind"] == "dossier":
         raise InputError(f"{path} is itself a dossier. Name the results that it gathered.")
     with reporting_damage(path):
-        report.findings(data)
+        # Wording its heading shows that it is of a known kind, and has that kind's keys.
+        report.view(data).title(data)
+        derive(data)
         if not isinstance(data["software"], dict):
             raise TypeError("it does not name the software that made it")
     return data
 
 
-def _run(run: _Run, folder: Path, permissions: dict[str, object]) -> Evidence:
-    options = run.model_dump(exclude_none=True)
-    for key in options.keys() & run.PATHS:
-        locate = _image_model if isinstance(run, _Trust) and key == "models" else Path.joinpath
-        options[key] = _under(folder, options[key], locate)
-    options |= {key: permissions[key] for key in run.PERMISSIONS}
-    analyse = getattr(import_module(run.MODULE), run.run)
-    return analyse(options.pop(run.PATHS[0]), **options).data
-
-
-def _under(
-    folder: Path, paths: str | list[str] | dict[str, str], locate: Callable[[Path, str], object]
-) -> object:
-    if isinstance(paths, dict):
-        return {name: locate(folder, path) for name, path in paths.items()}
-    return [locate(folder, p) for p in paths] if isinstance(paths, list) else locate(folder, paths)
-
-
-def _image_model(folder: Path, model: str) -> str:
-    """A path, ``ARCHITECTURE:WEIGHTS``, ``FILE.py:NAME`` or an import path, under ``folder``."""
-    first, colon, second = model.partition(":")
-    if not colon or first.endswith(".py") or (folder / model).exists():
-        return str(folder / model)
-    return model if second.isidentifier() else f"{first}:{folder / second}"

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from clinaudit.dossier.design_effect import design_effect
 from clinaudit.metrics import MetricEstimates
 from clinaudit.results.pool import site_metrics
 from clinaudit.stats import Estimate, holm
+from clinaudit.stats.effective_size import effective_counts
 
 _PERMUTATIONS = 9999
 
@@ -40,9 +40,7 @@ def _permutation_p(proportions: Sequence[Estimate], seed: int) -> float:
 
     Unlike the chi-squared approximation, this holds for small sites.
     """
-    # Counts are divided by the design effect, as in Rao and Scott (1992).
-    sizes = np.array([max(1, round(e["n"] / design_effect(e))) for e in proportions])
-    hits = np.rint(sizes * np.array([e["value"] for e in proportions])).astype(np.int64)
+    hits, sizes = np.array([effective_counts(estimate) for estimate in proportions]).T
     rng = np.random.default_rng(seed)
     permuted = rng.multivariate_hypergeometric(sizes, hits.sum(), _PERMUTATIONS)
     expected = sizes * (hits.sum() / sizes.sum())

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
-from itertools import combinations
 from operator import add
 from os import PathLike
 from pathlib import Path
@@ -122,18 +121,22 @@ def _site_names(sources: Sequence[ResultOrPath]) -> list[str]:
 
 
 def _refuse_mismatches(sites: Mapping[str, AuditData]) -> None:
-    for (first, one), (second, other) in combinations(sites.items(), 2):
-        both = f"{quoted(first)} and {quoted(second)}"
+    # Sites that are like the first are like each other, and a cohort keeps its fingerprint.
+    first, one = next(iter(sites.items()))
+    by_fingerprint = defaultdict[str, list[str]](list)
+    for second, other in sites.items():
         for what, how in stored_audits.mismatches(one, other).items():
             raise InputError(
-                f"{both} have different {what}: {how}. Audit every site with the same protocol "
-                f"file, {option('positive')} and {option('threshold')}."
+                f"{quoted(first)} and {quoted(second)} have different {what}: {how}. Audit every "
+                f"site with the same protocol file, {option('positive')} and {option('threshold')}."
             )
-        if stored_audits.same_cohort(one, other):
+        alike = by_fingerprint[other["cohort"]["fingerprint"]]
+        for twin in (name for name in alike if stored_audits.same_cohort(sites[name], other)):
             raise InputError(
-                f"{both} are audits of the same cohort, whose patients would count twice. "
-                "To set one against the other, use 'clinaudit compare'."
+                f"{quoted(twin)} and {quoted(second)} are audits of the same cohort, whose "
+                "patients would count twice. To set one against the other, use 'clinaudit compare'."
             )
+        alike.append(second)
 
 
 def _pooled(sites: Mapping[str, AuditData], inputs: dict[str, str], seed: int) -> ExactPool:
@@ -161,6 +164,7 @@ def _pooled(sites: Mapping[str, AuditData], inputs: dict[str, str], seed: int) -
         for name, model in models.items():
             model["between_sites"] = between_sites([a["models"][name] for a in audits], seed)
     return ExactPool(
+        kind="pool",
         seed=seed,
         inputs=inputs,
         classes=classes,

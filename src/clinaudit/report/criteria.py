@@ -12,6 +12,7 @@ from markupsafe import Markup
 from clinaudit import text
 from clinaudit.metrics import Family, all_metrics
 from clinaudit.report.html import render
+from clinaudit.results import Finding
 from clinaudit.results.criteria import CriterionVerdict, Judged, Verdicts
 from clinaudit.results.dossier import DossierData
 
@@ -52,22 +53,26 @@ def findings(data: Judged | DossierData) -> list[str]:
     ]
     if len(unmet) > _MOST_LISTED:
         lines.append(f"The report lists {len(unmet) - _MOST_LISTED:,} more that are not met.")
-    return [tally(verdicts), *lines]
+    return [tally(verdicts, data["findings"]), *lines]
 
 
 def section(data: Judged | DossierData, heading: str = "Criteria") -> Markup:
     """The table of criteria; empty if there are none."""
     if not (verdicts := data.get("criteria")):
         return Markup()
-    context = {"criteria": verdicts, "rows": rows(verdicts), "tally": tally(verdicts)}
-    return render("criteria.html", heading=heading, **context)
+    context = {"rows": rows(verdicts), "tally": tally(verdicts, data["findings"])}
+    return render("criteria.html", heading=heading, criteria=verdicts, **context)
 
 
-def tally(verdicts: Verdicts) -> str:
-    """A sentence that counts the criteria by verdict."""
+def tally(verdicts: Verdicts, findings: Sequence[Finding]) -> str:
+    """The criteria counted by verdict. Beside a high finding, "met" never stands alone."""
     counts = Counter[str](item["verdict"] for item in verdicts["items"])
     parts = [f"{counts[key]:,} {word}" for key, word in reversed(VERDICTS.items()) if counts[key]]
-    return f"Of {text.count(counts.total(), 'criterion', 'criteria')}: {text.joined(parts)}."
+    line = f"Of {text.count(counts.total(), 'criterion', 'criteria')}: {text.joined(parts)}."
+    if counts["met"] and (high := sum(finding["severity"] == "high" for finding in findings)):
+        stand = "stands" if high == 1 else "stand"
+        line += f" A met criterion is no approval: {text.count(high, 'high finding')} {stand}."
+    return line
 
 
 def rows(verdicts: Verdicts) -> list[Row]:
@@ -113,6 +118,10 @@ def _row(item: CriterionVerdict) -> Row:
         if value is not None
     )
     label = item["name"] or describe(item["path"])
+    if severity := item.get("no_finding"):
+        barred = "high findings" if severity == "high" else "high or medium findings"
+        counted = ", ".join([*item["path"][:-1], f"the number of {barred}"])
+        label, limit = f"{item['name']} ({counted})" if item["name"] else counted, "0"
     if item["name"] and item["for"]:
         label += f" ({', '.join(item['for'])})"
     plain = f"{estimate['value']:,.10g}" if estimate.get("exact") else None

@@ -4,7 +4,7 @@ from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from clinaudit.results.base import Stamp
+from clinaudit.results.base import Severity, Stamp
 from clinaudit.stats import Estimate
 
 Verdict = Literal["met", "not_met", "inconclusive", "hidden"]
@@ -23,7 +23,8 @@ _Wildcards = TypedDict("_Wildcards", {"for": list[str]})
 class CriterionVerdict(_Wildcards):
     """One figure against its limits. ``for`` holds the names that each ``*`` stood for.
 
-    ``needed`` is the denominator that would settle an inconclusive proportion.
+    ``needed`` is the denominator that would settle an inconclusive proportion. With
+    ``no_finding``, the figure is the number of findings of that severity or worse.
     """
 
     name: str | None
@@ -34,6 +35,7 @@ class CriterionVerdict(_Wildcards):
     estimate: JudgedEstimate
     verdict: Verdict
     needed: int | None
+    no_finding: NotRequired[Severity]
 
 
 class CriteriaFile(TypedDict):

@@ -11,9 +11,13 @@ from clinaudit.results.pool import ExactPool, PoolData, SuppressedPool
 
 
 class Withheld(Judged):
-    """What is left of evidence whose small counts cannot be hidden."""
+    """What is left of evidence whose small counts cannot be hidden.
+
+    `withheld_findings` counts its high and its medium findings.
+    """
 
     withheld: bool
+    withheld_findings: NotRequired[dict[str, int]]
     seed: NotRequired[int]
     inputs: NotRequired[dict[str, str]]
 

@@ -88,13 +88,15 @@ class ExactPool(PoolBase):
 class SuppressedPool(PoolBase):
     """The main proportions of a pool, from which no count under `hide_below` can be worked out.
 
-    An estimate that is not shown is undefined, with the reason "hidden".
+    An estimate that is not shown is undefined, with the reason "hidden". `withheld_findings`
+    counts the high and the medium findings of the full figures.
     """
 
     cohort: SuppressedCohort
     protocol: SuppressedProtocol
     models: dict[str, ModelSummary]
     hide_below: int
+    withheld_findings: NotRequired[dict[str, int]]
 
 
 PoolData = ExactPool | SuppressedPool
