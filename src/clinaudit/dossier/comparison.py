@@ -10,6 +10,7 @@ from scipy.special import ndtr
 
 from clinaudit.adherence.streaming.scan import PATIENT_BUCKETS
 from clinaudit.dossier import stored_audits
+from clinaudit.dossier.input_checks import check_inputs
 from clinaudit.dossier.key_paths import KeyPath, estimate_at, lookup
 from clinaudit.dossier.stored_audits import ResultOrPath, patients_repeat
 from clinaudit.errors import ON_COMMAND_LINE, InputError, listing, option, quoted, suggestion
@@ -23,6 +24,7 @@ from clinaudit.stats.intervals import Z
 
 LEVEL = 0.05
 
+_CASES_FOUND = ("performance", "sensitivity")
 _CALIBRATION_IDEALS = {"intercept": 0.0, "slope": 1.0, "brier": 0.0}
 
 
@@ -31,7 +33,8 @@ class CompareResult(Result[CompareData]):
 
     `result["models"][name]["relative"]["accuracy"]` holds `old`, `new`, their `difference`, its
     `method`, `p_adjusted` and a `verdict`. `result["cohort"]` holds the same for the prevalence
-    and for the protocol's coverage and accuracy.
+    and for the protocol's coverage and accuracy, and `result["input_check"]["changes"]` the inputs
+    that changed.
     """
 
     KIND = "compare"
@@ -40,12 +43,14 @@ class CompareResult(Result[CompareData]):
 def compare(
     old: ResultOrPath, new: ResultOrPath, *, match: Mapping[str, str] | None = None
 ) -> CompareResult:
-    """Show which figures of an audit moved beyond chance since an earlier one.
+    """Show whether the inputs changed since an earlier audit, and which figures moved.
 
-    Differences are new minus old. On different cohorts they are unpaired. On the same cohort
-    they are paired: exactly if either audit holds both models' predictions, and otherwise by
-    supposing that the models disagree as often as their counts allow, which only widens the
-    interval. A figure is `better`, `worse` or `moved` only after Holm's correction, and
+    The inputs come first, since a broken feed can raise the figures. Differences are new minus
+    old. They are paired only if the cohort is the same and either audit holds both models'
+    predictions. Failing the latter, the models are supposed to disagree as often as their counts
+    allow, which only widens the interval.
+
+    A figure is `better`, `worse` or `moved` only after Holm's correction, and
     `possible` if its interval excludes 0 before it. A metric that either audit lacks is left out.
 
     Parameters
@@ -92,6 +97,7 @@ def compare(
             protocol={"name": after["protocol"]["name"], "hash": after["protocol"]["hash"]},
             same_cohort=same_cohort,
             audited={"old": before["cohort"]["audited"], "new": after["cohort"]["audited"]},
+            input_check=check_inputs(before, after, max(map(_rows_per_patient, (before, after)))),
             cohort={} if same_cohort else audits.cohort_changes(),
             models={name: audits.model_changes(was, name) for was, name in pairs.items()},
         )
@@ -117,7 +123,8 @@ class _AuditPair:
         return changes
 
     def model_changes(self, was: str, name: str) -> ModelChanges:
-        """A model's overall figures are one family of tests, and its groups' are another."""
+        """A model's overall figures are one family of tests, its groups' another, and the cases
+        found in its groups a third."""
         old, new = self.old["models"][was], self.new["models"][name]
         identical = self.same_cohort and old["fingerprint"] == new["fingerprint"]
         metrics = [m for m in all_metrics() if m.headline]
@@ -134,7 +141,8 @@ class _AuditPair:
             return self._change(before, after, paired, same_rows)
 
         model = ModelChanges(was=was, identical=identical)
-        overall, by_group = [], []
+        overall = []
+        by_group: dict[bool, list[tuple[Change, float]]] = {False: [], True: []}
         for metric in metrics:
             if change := change_at(metric.path, metric.paired):
                 model.setdefault(metric.family, {})[metric.key] = change
@@ -143,15 +151,16 @@ class _AuditPair:
             if change := change_at(("calibration", key)):
                 model.setdefault("calibration", {})[key] = change
                 overall.append((change, ideal))
-        # A group has too few patients of one class to test the metrics that count only those.
+        # Where cases are few, a group can lose them all and keep its accuracy.
+        in_groups = [m for m in metrics if not m.by_class or m.path == _CASES_FOUND]
         groups = [(column, value) for column in new["groups"] for value in new["groups"][column]]
-        for (column, value), metric in product(groups, [m for m in metrics if not m.by_class]):
+        for (column, value), metric in product(groups, in_groups):
             if change := change_at(("groups", column, value, *metric.path), metric.paired):
                 group = model.setdefault("groups", {}).setdefault(column, {}).setdefault(value, {})
                 group.setdefault(metric.family, {})[metric.key] = change
-                by_group.append((change, metric.best))
-        _test_family(overall)
-        _test_family(by_group)
+                by_group[metric.by_class].append((change, metric.best))
+        for family in (overall, *by_group.values()):
+            _test_family(family)
         return model
 
     def _stored_difference(

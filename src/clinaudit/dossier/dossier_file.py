@@ -126,5 +126,3 @@ def _load(path: Path) -> Evidence:
         if not isinstance(data["software"], dict):
             raise TypeError("it does not name the software that made it")
     return data
-
-

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +9,8 @@ from dataclasses import dataclass
 from markupsafe import Markup
 
 from clinaudit import text
-from clinaudit.metrics import Family, all_metrics
+from clinaudit.findings.figure_names import describe
+from clinaudit.metrics import all_metrics
 from clinaudit.report.html import render
 from clinaudit.results import Finding
 from clinaudit.results.criteria import CriterionVerdict, Judged, Verdicts
@@ -18,13 +18,6 @@ from clinaudit.results.dossier import DossierData
 
 VERDICTS = {"not_met": "not met", "inconclusive": "inconclusive", "hidden": "hidden", "met": "met"}
 _MOST_LISTED = 6
-_UNSPOKEN = {"models", "performance", "groups", "changes", "by_class", "by_rule", "versus_protocol"}
-_WORDS = {
-    "auc": "AUC",
-    "brier": "Brier score",
-    "xnor": "XNOR",
-    "accuracy_difference": "accuracy minus the protocol's",
-}
 
 
 @dataclass(frozen=True)
@@ -79,30 +72,6 @@ def rows(verdicts: Verdicts) -> list[Row]:
     """Each criterion in words, the worst verdicts first."""
     items = sorted(verdicts["items"], key=lambda item: list(VERDICTS).index(item["verdict"]))
     return [_row(item) for item in items]
-
-
-def describe(path: Sequence[str]) -> str:
-    """A figure's key in words, as they stand inside a sentence.
-
-    >>> describe(["models", "forest", "relative", "accuracy"])
-    'forest, relative accuracy'
-    >>> describe(["models", "forest", "performance", "roc_auc", "difference"])
-    'forest, ROC AUC, difference'
-    """
-    if len(path) > 1 and path[-1] == "difference":
-        return f"{describe(path[:-1])}, difference"
-    *scope, key = [step for step in path[:-1] if step not in _UNSPOKEN] + [path[-1]]
-    family: Family = "relative" if scope[-1:] == ["relative"] else "performance"
-    # A title loses its capital unless it starts with an abbreviation.
-    titles = {
-        m.key: re.sub("^[A-Z][a-z]", lambda x: x[0].lower(), m.title) for m in all_metrics(family)
-    }
-    name = (_WORDS | titles).get(key, key.replace("_", " "))
-    if scope and scope[-1] in ("relative", "protocol", "calibration", "similarity"):
-        qualifier = scope.pop()
-        if key != "brier" and not (qualifier == "relative" and key in titles):
-            name = f"{qualifier} {name}"
-    return ", ".join([*scope, name])
 
 
 def _row(item: CriterionVerdict) -> Row:

@@ -1,14 +1,28 @@
 """The JSON of a comparison between two audits."""
 
-from typing import Literal
+from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
+from clinaudit.results.audit_inputs import ColumnProfile
 from clinaudit.results.criteria import Judged
 from clinaudit.stats import Estimate
 
 ChangeVerdict = Literal["worse", "moved", "better", "possible", "no_clear_change", "undefined"]
 Pairing = Literal["paired", "worst_pairing", "unpaired"]
+InputChangeKind = Literal[
+    "blank",
+    "missing",
+    "kind",
+    "range",
+    "constant",
+    "categories",
+    "shift",
+    "absent",
+    "no_prediction",
+    "no_outcome",
+    "protocol_lacks_value",
+]
 
 
 class Settings(Judged):
@@ -54,11 +68,33 @@ class ModelChanges(Changes):
     identical: bool
 
 
+class InputChange(TypedDict):
+    """How a `column` changed, with its profile in each audit where that has one.
+
+    Without a column it is about whole rows, and `missing` counts those that lack something.
+    """
+
+    column: str | None
+    change: InputChangeKind
+    old: ColumnProfile | None
+    new: ColumnProfile | None
+
+
+class InputCheck(TypedDict):
+    """The columns that were `checked`, which needs both audits to have been `profiled`."""
+
+    profiled: bool
+    checked: list[str]
+    unchecked: list[str]
+    changes: list[InputChange]
+
+
 class CompareData(Settings):
     """A re-audit against an earlier audit. `cohort` holds the changes in the patients."""
 
     protocol: ProtocolIdentity
     same_cohort: bool
     audited: dict[str, int]
+    input_check: NotRequired[InputCheck]
     cohort: dict[str, Change]
     models: dict[str, ModelChanges]

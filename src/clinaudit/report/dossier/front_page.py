@@ -7,50 +7,43 @@ Whatever does not fit is counted there and given in full further on.
 from __future__ import annotations
 
 import math
+import textwrap
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, zip_longest
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from clinaudit import report, text
+from clinaudit import text
 from clinaudit.report import criteria
 from clinaudit.report.audit.page import unit
-from clinaudit.report.pool import page as pool
+from clinaudit.report.dossier import gains
+from clinaudit.results import SEVERITIES, Finding
 from clinaudit.results.dossier import (
     DossierData,
-    Evidence,
     count_sites,
     is_audit_or_pool,
     is_suppressed,
     is_trust,
 )
 
-_LINES = 50
+_LINES = 48
 _WIDTH = 100
-_SUBJECTS = {
-    "audit": "Against the protocol",
-    "check": "Check of the protocol",
-    "compare": "Since the approved audit",
-    "pool": "Against the protocol, pooled",
-    "review": "Clinicians' review",
-    "similarity": "Similarity of rules",
-    "study": "Training with the protocol",
-    "survey": "Questionnaire",
-    "train": "Training",
-    "trust": "On images",
+_LONGEST = 450
+# Printed at half the page's width, an inch of chart takes this many lines.
+_LINES_AN_INCH = 5.1
+# Whatever their severity, the first of each of these has a place kept for it.
+_ALWAYS_NAMED = ("harmed_group", "worse_model")
+_KINDS = {
+    "audit": "audit",
+    "check": "check of the protocol",
+    "compare": "re-audit",
+    "pool": "pooled audit",
+    "review": "clinicians' review",
+    "similarity": "similarity of rules",
+    "study": "training study",
+    "survey": "questionnaire",
+    "train": "training run",
+    "trust": "lesion audit",
 }
-
-
-def findings(part: Evidence) -> list[str]:
-    """The leading findings of a piece of evidence, the most telling first."""
-    if "withheld" in part:
-        return ["Withheld, as its small counts cannot be hidden."]
-    if is_audit_or_pool(part):
-        # Many models must not crowd out a harmed group.
-        models, few = pool.headlines(part), pool.MOST_DESCRIBED
-        return [*models[:few], *pool.details(part), *models[few:]]
-    lines = report.findings(part)
-    # A lesion audit opens with one verdict a model; the rest needs its chapter's explanations.
-    return lines[: len(part["models"])] if is_trust(part) else lines
 
 
 def limits(data: DossierData) -> list[str]:
@@ -61,43 +54,83 @@ def limits(data: DossierData) -> list[str]:
 
 
 def lay_out(data: DossierData) -> dict[str, object]:
-    """Findings, criteria and limits take turns at the space, until each meets one too long."""
-    evidence, verdicts = data["evidence"], data["criteria"]
-    turns = zip_longest(*([(name, x) for x in findings(part)] for name, part in evidence.items()))
-    sentences = [pair for pair in chain.from_iterable(turns) if pair]
+    """The leading findings come first. Then serious findings, criteria and limits take turns at
+    the space, until each meets one too long, and low findings fill what is left."""
+    findings, verdicts, picture = data["findings"], data["criteria"], gains.picture(data)
     rows, caveats = criteria.rows(verdicts) if verdicts else [], limits(data)
+    examined, evidence = " ".join(_examined(data)), _evidence(data)
+    if _lines(examined, _WIDTH) > 3:
+        examined = " ".join(_examined(data, by_name=False))
+    if _lines(examined, _WIDTH) > 3:
+        examined = "The models and protocols are too many to list here; see Provenance."
+    room = _LINES - 1.8 * _lines(data["title"], _WIDTH * 0.52)
+    room -= sum(_lines(words, _WIDTH) for words in (data["intended_use"], examined, evidence))
+    leading = _leading(findings)
+    words = [
+        textwrap.shorten(x["text"], _LONGEST, placeholder=" … (see Evidence)") for x in findings
+    ]
+    lines = [_lines(f"MEDIUM {line}", _WIDTH - 2) + 0.2 for line in words]
+    # Only a page that its authors' own words have filled goes without the picture.
+    needed = _LINES_AN_INCH * picture.height + _lines(picture.caption, _WIDTH) if picture else 0
+    shown = leading[: _allocate(room, {"": [lines[i] for i in leading]})[""]]
+    room -= sum(lines[i] for i in shown)
+    fits = needed <= room
+    room -= needed * fits
+    others = [i for i in range(len(findings)) if i not in shown]
+    serious = [i for i in others if findings[i]["severity"] != "low"]
     heights = {
-        # The first finding of each piece of evidence brings its heading.
-        "findings": [
-            _lines(line, _WIDTH - 4) + 0.2 + 1.2 * _lines(name, _WIDTH / 2) * (turn < len(evidence))
-            for turn, (name, line) in enumerate(sentences)
-        ],
+        "findings": [lines[i] for i in serious],
         "criteria": [_row_lines(row) for row in rows],
         "limits": [_lines(limit, _WIDTH - 4) + 0.2 for limit in caveats],
     }
-    examined = " ".join(_examined(data))
-    if _lines(examined, _WIDTH) > 5:
-        examined = "The models and protocols are too many to list here; see Provenance."
-    room = _LINES - 1.8 * _lines(data["title"], _WIDTH * 0.52)
-    room -= _lines(data["intended_use"], _WIDTH) + _lines(examined, _WIDTH)
     fit = _allocate(room, heights)
+    shown += serious[: fit["findings"]]
+    if fit["findings"] == len(serious):
+        room -= sum(sum(queue[: fit[key]]) for key, queue in heights.items())
+        rest = others[len(serious) :]
+        shown += rest[: _allocate(room, {"": [lines[i] for i in rest]})[""]]
     return {
-        "findings": {
-            _subject(name, part): [
-                x for source, x in sentences[: fit["findings"]] if source == name
-            ]
-            for name, part in evidence.items()
-        },
+        "findings": [{**findings[i], "text": words[i]} for i in sorted(shown)],
+        "more_findings": _counted([x for i, x in enumerate(findings) if i not in shown]),
+        "picture": picture,
+        "picture_fits": fits,
         "criteria": rows[: fit["criteria"]],
         "limits": caveats[: fit["limits"]],
         "more": {key: len(queue) - fit[key] for key, queue in heights.items()},
         "examined": examined,
-        "tally": verdicts and criteria.tally(verdicts),
+        "evidence": evidence,
+        "tally": verdicts and criteria.tally(verdicts, findings),
     }
 
 
-def _subject(name: str, part: Evidence) -> str:
-    return f"{_SUBJECTS['audit' if count_sites(part) == 1 else part['kind']]} ({name})"
+def _leading(findings: Sequence[Finding]) -> list[int]:
+    """The positions of the first finding, and of the first of each kind that is always named."""
+    codes = [finding["code"] for finding in findings]
+    firsts = [codes.index(code) for code in _ALWAYS_NAMED if code in codes]
+    return list(dict.fromkeys([0, *firsts])) if findings else []
+
+
+def _counted(findings: Iterable[Finding], severities: Sequence[str] = SEVERITIES) -> str:
+    """``2 high and 1 low``, or nothing if there are none of these severities."""
+    counts = Counter[str](finding["severity"] for finding in findings)
+    return text.joined(f"{counts[x]:,} {x}" for x in severities if counts[x])
+
+
+def _evidence(data: DossierData) -> str:
+    """A word on every piece of evidence, since its findings may not reach this page."""
+    serious, parts = {}, []
+    for name, part in data["evidence"].items():
+        own = (x for x in data["findings"] if x["subject"]["evidence"] == name)
+        serious[name] = _counted(own, SEVERITIES[:2])
+        kind = _KINDS["audit" if count_sites(part) == 1 else part["kind"]]
+        notes = [kind] * (kind != name) + ["withheld"] * ("withheld" in part)
+        parts.append(f"{name} ({'; '.join([*notes, serious[name] or 'none high or medium'])})")
+    if _lines(line := f"{', '.join(parts)}.", _WIDTH) <= 4:
+        return line
+    return (
+        f"{text.count(len(parts), 'piece')}, of which {sum(map(bool, serious.values()))} with a "
+        "high or medium finding. Each has its chapter."
+    )
 
 
 def _allocate(room: float, heights: Mapping[str, Sequence[float]]) -> dict[str, int]:
@@ -122,13 +155,14 @@ def _lines(words: str, width: float) -> int:
     return math.ceil((len(words) + wide + sum(map(str.isupper, words)) / 3) / width)
 
 
-def _examined(data: DossierData) -> Iterator[str]:
+def _examined(data: DossierData, *, by_name: bool = True) -> Iterator[str]:
     """What exactly an approval would cover."""
     for name, part in data["evidence"].items():
         if "withheld" in part or not (is_audit_or_pool(part) or is_trust(part)):
             continue
-        names = text.joined(f"“{model}”" for model in part["models"])
+        names = text.named(*part["models"])
         models = f"Model {names}" if len(part["models"]) == 1 else f"Models {names}"
+        models = models if by_name else text.count(len(part["models"]), "model")
         if is_trust(part):
             yield f"{models} on {text.count(part['cohort']['images'], 'image')} ({name})."
             continue

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import copy
 import re
 from collections.abc import Mapping
 
 from markupsafe import Markup
 
 from clinaudit import report
+from clinaudit.findings.dossier import of_evidence
 from clinaudit.report import criteria
 from clinaudit.report.dossier import cohort_flow, front_page, tripod
 from clinaudit.report.glossary import with_glossary
@@ -20,13 +22,6 @@ PAGE = "dossier_page.html"
 def title(data: DossierData) -> str:
     """The page's heading."""
     return data["title"]
-
-
-def findings(data: DossierData) -> list[str]:
-    """The verdicts, then the leading findings of each piece of evidence."""
-    parts = data["evidence"].items()
-    lines = [f"{name}: {line}" for name, part in parts for line in front_page.findings(part)]
-    return [*criteria.findings(data), *lines]
 
 
 def body(data: DossierData, attachments: Mapping[str, object]) -> Markup:
@@ -49,9 +44,10 @@ def body(data: DossierData, attachments: Mapping[str, object]) -> Markup:
     return with_glossary(html)
 
 
-def _chapter(part: Evidence) -> dict[str, object]:
+def _chapter(stored: Evidence) -> dict[str, object]:
     """An analysis's own report, with its headings one level down and no glossary of its own."""
-    view = report.view(part)
+    view, part = report.view(stored), copy.copy(stored)
+    part["findings"] = of_evidence(stored)
     html = view.sections(part) if part["kind"] in ("pool", "compare") else view.body(part, {})
     lowered = re.sub(r"<(/?)h([2-4])\b", lambda tag: f"<{tag[1]}h{int(tag[2]) + 1}", str(html))
-    return {"title": view.title(part), "findings": view.findings(part), "body": Markup(lowered)}
+    return {"title": view.title(part), "findings": part["findings"], "body": Markup(lowered)}

@@ -1,0 +1,38 @@
+"""The name of a figure in words, from its key in the results."""
+
+import re
+from collections.abc import Sequence
+
+from clinaudit.metrics import Family, all_metrics
+
+_UNSPOKEN = {"models", "performance", "groups", "changes", "by_class", "by_rule", "versus_protocol"}
+_WORDS = {
+    "auc": "AUC",
+    "brier": "Brier score",
+    "xnor": "XNOR",
+    "accuracy_difference": "accuracy minus the protocol's",
+}
+
+
+def describe(path: Sequence[str]) -> str:
+    """A figure's key in words, as they stand inside a sentence.
+
+    >>> describe(["models", "forest", "relative", "accuracy"])
+    'forest, relative accuracy'
+    >>> describe(["models", "forest", "performance", "roc_auc", "difference"])
+    'forest, ROC AUC, difference'
+    """
+    if len(path) > 1 and path[-1] == "difference":
+        return f"{describe(path[:-1])}, difference"
+    *scope, key = [step for step in path[:-1] if step not in _UNSPOKEN] + [path[-1]]
+    family: Family = "relative" if scope[-1:] == ["relative"] else "performance"
+    # A title loses its capital unless it starts with an abbreviation.
+    titles = {
+        m.key: re.sub("^[A-Z][a-z]", lambda x: x[0].lower(), m.title) for m in all_metrics(family)
+    }
+    name = (_WORDS | titles).get(key, key.replace("_", " "))
+    if scope and scope[-1] in ("relative", "protocol", "calibration", "similarity"):
+        qualifier = scope.pop()
+        if key != "brier" and not (qualifier == "relative" and key in titles):
+            name = f"{qualifier} {name}"
+    return ", ".join([*scope, name])
