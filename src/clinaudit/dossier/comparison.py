@@ -87,12 +87,15 @@ def compare(
                 f"Audit again with the same labels and {option('positive')}."
             )
         pairs = _match_models(list(before["models"]), list(after["models"]), match)
+        if how := stored_audits.threshold_mismatch(before, after, pairs):
+            mismatches["thresholds"] = how
         same_cohort = stored_audits.same_cohort(before, after)
         audits = _AuditPair(before, after, same_cohort, "protocols" not in mismatches)
         figures = CompareData(
             inputs=stored_audits.hashes({"old": old, "new": new}),
             classes=after["classes"],
             positive=after["positive"],
+            labels=after.get("labels", {}),
             threshold=after["threshold"],
             protocol={"name": after["protocol"]["name"], "hash": after["protocol"]["hash"]},
             same_cohort=same_cohort,

@@ -72,6 +72,7 @@ def hide_small_counts(pooled: ExactPool, below: int) -> SuppressedPool:
         inputs=pooled["inputs"],
         classes=pooled["classes"],
         positive=pooled["positive"],
+        labels=pooled.get("labels", {}),
         threshold=pooled["threshold"],
         protocol=identity | shown["protocol"],
         sites=shown["sites"],

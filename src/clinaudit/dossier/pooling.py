@@ -125,7 +125,11 @@ def _refuse_mismatches(sites: Mapping[str, AuditData]) -> None:
     first, one = next(iter(sites.items()))
     by_fingerprint = defaultdict[str, list[str]](list)
     for second, other in sites.items():
-        for what, how in stored_audits.mismatches(one, other).items():
+        mismatches = stored_audits.mismatches(one, other)
+        shared = {name: name for name in one["models"] if name in other["models"]}
+        if how := stored_audits.threshold_mismatch(one, other, shared):
+            mismatches["thresholds"] = how
+        for what, how in mismatches.items():
             raise InputError(
                 f"{quoted(first)} and {quoted(second)} have different {what}: {how}. Audit every "
                 f"site with the same protocol file, {option('positive')} and {option('threshold')}."
@@ -169,6 +173,7 @@ def _pooled(sites: Mapping[str, AuditData], inputs: dict[str, str], seed: int) -
         inputs=inputs,
         classes=classes,
         positive=first["positive"],
+        labels=first.get("labels", {}),
         threshold=first["threshold"],
         cohort=_cohort(audits),
         protocol=figures["protocol"],

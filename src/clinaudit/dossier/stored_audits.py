@@ -16,7 +16,7 @@ from clinaudit._typing import Codes
 from clinaudit.errors import InputError, quoted
 from clinaudit.files import StrPath, sha256
 from clinaudit.results import Result
-from clinaudit.results.audit import AuditData
+from clinaudit.results.audit import AuditData, threshold_of
 from clinaudit.results.audit_decisions import CountTable
 from clinaudit.tables import label_key
 
@@ -83,7 +83,7 @@ def as_array(rows: Sequence[Sequence[int]], counts: CountTable) -> Codes:
 
 
 def mismatches(first: AuditData, second: AuditData) -> dict[str, str]:
-    """How two audits differ in protocol, labels or threshold, each as the end of a sentence."""
+    """How two audits differ in protocol or labels, each as the end of a sentence."""
 
     def protocol(audit: AuditData) -> str:
         return f"{quoted(audit['protocol']['name'])} (hash {audit['protocol']['hash'][:12]})"
@@ -99,9 +99,20 @@ def mismatches(first: AuditData, second: AuditData) -> dict[str, str]:
         differing["protocols"] = f"{protocol(first)} against {protocol(second)}"
     if [*map(label_key, first["classes"])] != [*map(label_key, second["classes"])]:
         differing["labels"] = f"{labels(first)} against {labels(second)}"
-    if first["threshold"] != second["threshold"]:
-        differing["thresholds"] = f"{first['threshold']} against {second['threshold']}"
     return differing
+
+
+def threshold_mismatch(first: AuditData, second: AuditData, pairs: Mapping[str, str]) -> str:
+    """How the thresholds of these models differ, by their names in each audit; "" if none does."""
+
+    def threshold(audit: AuditData, name: str) -> float:
+        return audit["threshold"] if (own := threshold_of(audit, name)) is None else own
+
+    return "; ".join(
+        f"{threshold(first, was)} against {threshold(second, name)} for {quoted(name)}"
+        for was, name in pairs.items()
+        if threshold(first, was) != threshold(second, name)
+    )
 
 
 def same_cohort(first: AuditData, second: AuditData) -> bool:

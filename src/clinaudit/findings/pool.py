@@ -7,10 +7,11 @@ from scipy.stats import fisher_exact
 
 from clinaudit import text
 from clinaudit.findings import withheld
+from clinaudit.findings.audit import count_findings
 from clinaudit.findings.figure_names import describe
 from clinaudit.findings.finding import high, low, medium
 from clinaudit.metrics import Metric
-from clinaudit.results import Finding
+from clinaudit.results import SEVERITIES, Finding
 from clinaudit.results.dossier import is_suppressed
 from clinaudit.results.pool import ExactPool, PoolData, SuppressedPool, site_metrics
 from clinaudit.stats import Estimate
@@ -30,7 +31,7 @@ def findings(data: PoolData) -> Iterator[Finding]:
         return
     by_model = {name: list(_site_findings(data, name)) for name in data["models"]}
     yield from (finding for found in by_model.values() for finding in found)
-    # COUNT_FINDINGS
+    yield from count_findings(data)
     if len(data["sites"]) > 1 and (alike := [name for name, x in by_model.items() if not x]):
         yield low(
             "sites_alike",
@@ -81,7 +82,7 @@ def _site_findings(data: ExactPool, model: str) -> Iterator[Finding]:
             finding = _differs(model, site, metric, shares[site], rest, sure)
             named.setdefault(site, []).append(finding)
     for found in named.values():
-        yield min(found, key=lambda x: ("high", "medium", "low").index(x["severity"]))
+        yield min(found, key=lambda x: SEVERITIES.index(x["severity"]))
     if differing:
         figures = text.joined(describe(metric.path) for metric in differing)
         words = f"For {text.named(model)}, the sites differ beyond chance in {figures}"

@@ -31,6 +31,7 @@ class Settings(Judged):
     inputs: dict[str, str]
     classes: list[str]
     positive: str | None
+    labels: NotRequired[dict[str, str]]
     threshold: float
 
 

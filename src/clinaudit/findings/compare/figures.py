@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from clinaudit import text
+from clinaudit.findings.audit.wording import group_condition
 from clinaudit.findings.compare.rows import Row, group_rows, model_label, model_rows, overall_rows
 from clinaudit.findings.finding import high, low, medium
 from clinaudit.results import Finding
@@ -146,7 +147,7 @@ def _unmoved(models: dict[str, ModelChanges]) -> Iterator[Finding]:
 
 def _where(row: Row) -> str:
     column, value = row.group or ("", "")
-    return f"{column} is {text.named(value)}"
+    return group_condition(column, value)
 
 
 def _brief(rows: Sequence[Row]) -> str:

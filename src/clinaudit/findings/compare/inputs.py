@@ -37,7 +37,7 @@ def findings(check: InputCheck | None) -> Iterator[Finding]:
     if alone := check["unchecked"]:
         yield low(
             "inputs_unchecked",
-            f"Only one of the audits describes {text.named(*alone)}, so no change there would show.",
+            f"Only one audit describes {text.named(*alone)}, so no change there would show.",
         )
     if not check["checked"]:
         yield low("inputs_unchecked", "The audits have no input in common that could be checked.")

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 
+from clinaudit import text
+from clinaudit.findings.audit.wording import outcome
 from clinaudit.results.audit import AuditData
 from clinaudit.results.dossier import Evidence, is_suppressed
 from clinaudit.results.pool import ExactPool
@@ -33,7 +35,7 @@ def _table_flow(data: AuditData | ExactPool | StudyData) -> Iterator[Stage]:
     analysed, patients = sum(cohort["classes"].values()), cohort["patients"]
     whose = f", from {patients:,} patients" if patients and patients < analysed else ""
     outcomes = [
-        (n, f"with outcome “{label}”{' (positive)' * (label == data['positive'])}")
+        (n, f"with the outcome {text.named(outcome(data, label))}")
         for label, n in cohort["classes"].items()
     ]
     yield analysed, f"rows analysed{whose}", outcomes

@@ -11,12 +11,14 @@ import textwrap
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import cast
 
 from clinaudit import text
+from clinaudit.findings.audit.wording import alike, unit
 from clinaudit.report import criteria
-from clinaudit.report.audit.page import unit
 from clinaudit.report.dossier import gains
 from clinaudit.results import SEVERITIES, Finding
+from clinaudit.results.audit import AuditData, threshold_of
 from clinaudit.results.dossier import (
     DossierData,
     count_sites,
@@ -170,5 +172,14 @@ def _examined(data: DossierData, *, by_name: bool = True) -> Iterator[str]:
         noun = "row" if is_suppressed(part) else unit(part["cohort"])
         where = f" on {text.count(size, noun)}" if size else ""
         yield f"{models} against the protocol “{part['protocol']['name']}”{where} ({name})."
-        if any(model.get("decided_by") == "threshold" for model in part["models"].values()):
-            yield f"A risk of {100 * part['threshold']:g}% or more counts as positive."
+        if part["kind"] == "audit":
+            yield from _thresholds(cast(AuditData, part), by_name)
+
+
+def _thresholds(audit: AuditData, by_name: bool) -> Iterator[str]:
+    groups = alike({name: threshold_of(audit, name) for name in audit["models"]})
+    cuts = {f"{100 * cut:g}%": names for cut, names in groups.items() if cut is not None}
+    if len(groups) > 1 and by_name:
+        cuts = {f"{cut} for {text.named(*names)}": names for cut, names in cuts.items()}
+    if cuts:
+        yield f"A risk counts as positive from {text.joined(cuts, 'and' if by_name else 'or')}."

@@ -9,6 +9,7 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 
 from clinaudit import text
+from clinaudit.findings.audit.wording import cases
 from clinaudit.report import charts
 from clinaudit.results import Finding
 from clinaudit.results.audit import AuditData
@@ -90,8 +91,11 @@ def _picture(data: AuditData | ExactPool, findings: list[Finding], source: str) 
         titles = ["Patients whom the protocol decides"]
         caption = "Left: the protocol is right and the model wrong. Right: the reverse."
     else:
-        others, cases = (data["cohort"]["classes"][label] for label in data["classes"])
-        titles = [f"Of {text.count(cases, 'case')}", f"Of {text.count(others, 'non-case')}"]
+        others, ill = (data["cohort"]["classes"][label] for label in data["classes"])
+        titles = [
+            charts.short(f"Of {cases(data, ill)}", 28),
+            f"Of {text.count(others, 'non-case')}",
+        ]
         caption = (
             "Those who lose are newly missed or falsely flagged; those who gain are newly found or "
             "spared a false alarm. An undecided patient counts as not flagged."
@@ -115,9 +119,11 @@ def _chart(bars: list[_Bar], titles: list[str], height: float) -> list[Axes]:
         lose, gain = np.array([bar.counts[i] for bar in bars]).T
         for counts, sign, colour in ((lose, -1, charts.RED), (gain, 1, charts.GREEN)):
             axes.barh(range(len(bars)), sign * counts, 0.7, color=colour)
-            place = {"textcoords": "offset points", "ha": "left" if sign > 0 else "right"}
+            side = "left" if sign > 0 else "right"
             for y, n in enumerate(counts):
-                axes.annotate(f"{n:,}", (sign * n, y), (3 * sign, 0), va="center", **place)
+                axes.text(
+                    sign * n, y, f"\N{NO-BREAK SPACE}{n:,}\N{NO-BREAK SPACE}", ha=side, va="center"
+                )
         margin = 0.5 * max(lose.max() + gain.max(), 1)
         axes.axvline(0, color=charts.INK, linewidth=0.8)
         axes.set_xlim(-lose.max() - margin, gain.max() + margin)

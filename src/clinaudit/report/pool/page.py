@@ -12,8 +12,7 @@ from clinaudit import text
 from clinaudit.findings.figure_names import describe
 from clinaudit.metrics import Metric, MetricEstimates
 from clinaudit.report import charts, criteria
-from clinaudit.report.audit import deployment, subgroups
-from clinaudit.report.audit.page import unit
+from clinaudit.report.audit.page import count_sections
 from clinaudit.report.glossary import with_glossary
 from clinaudit.report.html import render
 from clinaudit.results.dossier import is_exact_pool
@@ -41,10 +40,7 @@ def sections(data: PoolData) -> Markup:
     scopes.append(("All sites" if several else "Everyone", data))
     model = next(iter(data["models"].values()))
     metrics = [metric for metric in site_metrics() if metric.key in model[metric.family]]
-    more = Markup()
-    if is_exact_pool(data):
-        noun = unit(data["cohort"])
-        more = subgroups.section(data["models"], noun) + deployment.section(data["models"], noun)
+    more = count_sections(data) if is_exact_pool(data) else Markup()
     # With more than two classes and small counts hidden, only the first two metrics are left.
     plotted = [metric for metric in metrics if metric.path in _PLOTTED] or metrics[:2]
     chart = several and _forest(scopes, list(data["models"]), plotted)
