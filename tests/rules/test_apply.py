@@ -77,7 +77,7 @@ def test_zero_as_not_measured_moves_five_patients_to_abstaining(examples, protoc
 
 def test_glucose_in_other_units_is_warned_of(examples):
     frame = pd.read_csv(examples / "pima.csv")
-    with pytest.warns(ClinauditWarning, match="never fire .* Glucose ≥ 126 mg/dL.* 2.44444 to 11"):
+    with pytest.warns(ClinauditWarning, match="never fire .* Glucose ≥ 126 mg/dL.* about 6.5"):
         load_protocol(examples / "diabetes.yaml").apply(frame.assign(Glucose=frame.Glucose / 18))
 
 

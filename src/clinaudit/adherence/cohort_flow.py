@@ -15,7 +15,8 @@ from clinaudit.cohort.patients import blank_cautions
 from clinaudit.errors import quoted
 from clinaudit.results.audit_decisions import AuditedProtocol, CohortFlow
 from clinaudit.rules.evaluation.wording import Wording
-from clinaudit.tables import name_key
+from clinaudit.rules.language.mapping import ABSTAIN, meanings
+from clinaudit.tables import label_key, name_key
 
 
 def describe_protocol(spec: AuditSpec) -> AuditedProtocol:
@@ -32,17 +33,22 @@ def describe_protocol(spec: AuditSpec) -> AuditedProtocol:
             "rules": [{**row} for row in words.rule_rows()],
             "notes": list(words.preamble()),
         }
+    mapped = sorted((x or "", y or ABSTAIN) for x, y in meanings(spec.options.outcome_map).items())
+    meaning = f"column {name_key(column)}" + "".join(f" {x}={label_key(y)}" for x, y in mapped)
     return {
         "name": f"Decisions recorded in {column}",
         "source": None,
         "column": column,
-        "hash": hashlib.sha256(f"column {name_key(column)}".encode()).hexdigest(),
+        "hash": hashlib.sha256(meaning.encode()).hexdigest(),
         "definition": None,
         "rules": [
             {"name": f"Recorded as {name}", "if": f"{column} is {name}", "then": name}
             for name in spec.classes.names
         ],
-        "notes": ["A blank means that the protocol made no decision."],
+        "notes": [
+            "A blank means that the protocol made no decision.",
+            *(f"A recorded {x} means {'no decision' if y == ABSTAIN else y}." for x, y in mapped),
+        ],
     }
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,22 +11,31 @@ import pandas as pd
 from sklearn.tree import DecisionTreeClassifier
 
 from clinaudit._typing import Codes, Floats, Mask
+from clinaudit.cohort.identifiers import header_words, named_as_identifier
 from clinaudit.cohort.labels import MAX_CLASSES
+from clinaudit.cohort.patients import ROLE, identify_patients
+from clinaudit.cohort.repeats import Repeats, find_repeats
+from clinaudit.cohort.screening import (
+    DATES,
+    MANY_CATEGORIES,
+    UNRELATED_NUMBER,
+    PrivacyScreen,
+    Standing,
+)
 from clinaudit.errors import InputError, listing, option, quoted
 from clinaudit.metrics import count_table, ratio
 from clinaudit.rules.evaluation.columns import Columns
+from clinaudit.rules.evaluation.laboratory_limits import count_limits, limit_cautions
+from clinaudit.rules.language.conditions import by_feature, constants
 from clinaudit.rules.ruleset import RuleSet
 from clinaudit.tables import find_column, label_key, name_key
 
 ALWAYS_MISSING = "is always missing"
-MAX_CATEGORIES = 100
 LEAKAGE = 0.95  # the balanced accuracy at which one column alone "nearly gives away" the truth
 
-_IDENTIFIER = re.compile(
-    r"(.* )?(id|ids|identifier|mrn|ssn|uuid|guid|uid|nhs|email|phone|dob|surname|accession)( \d+)?"
-    r"|id .*|(patient|subject|record|study|case|person|encounter|visit|hospital|nhs|row|pat)"
-    r" ?(id|no|nr|num|number|key)|(patient |first |last |full )?name|patient|index|unnamed \d+"
-)
+_PREDICTED = "looks like a prediction"
+_OUTPUTS = ("the truth", "a prediction", "a risk", "the protocol's decision")
+
 _ALGORITHM = re.compile(
     r"(.* )?(model|logistic|logreg|forest|rf|lr|xgb|xgboost|lgbm|lightgbm|catboost|gbm|gbt|boost"
     r"|boosting|svm|svc|mlp|knn|nn|net|network|tree|ensemble|classifier|clf|ai|ml)( .*|\d*)"
@@ -39,11 +48,16 @@ _PREDICTION = re.compile(
 
 @dataclass(frozen=True)
 class Features:
-    """The features in use, and for each column left out, why."""
+    """The features in use, and for each column left out, why.
+
+    ``patients`` tells which rows are one patient's, as the user said or else as ``repeats`` shows.
+    """
 
     used: list[str]
     left_out: dict[str, str]
     cautions: list[str]
+    patients: Codes | None = None
+    repeats: Repeats | None = None
 
     @property
     def identifiers(self) -> list[str]:
@@ -86,74 +100,96 @@ def choose_features(
     features: Sequence[str] | None = None,
     exclude: Sequence[str] | None = None,
     labels: Iterable[object] = (),
+    patients: Codes | None = None,
+    inputs: Collection[str] = (),
 ) -> Features:
     """Pick features from ``columns``, a view under the bound ``protocol``.
 
     ``reserved`` maps the truth, predictions and the like to their roles; naming one in
     ``features`` is an error. ``labels`` are the truth's, to recognise further predictions.
+    ``patients`` default to the column in that role. ``inputs`` are the columns that models read.
+    The features' rare categories are marked in ``columns.withheld``.
     """
-    own, derived = list(columns.frame), list(protocol.formulas) if protocol else []
-    asked, left_out = screen_columns(own, columns.source, protocol, reserved, features, exclude)
-    names = [name for name in dict.fromkeys([*own, *derived]) if name not in columns.scores]
+    frame, derived = columns.frame, list(protocol.formulas) if protocol else []
+    asked, left_out = screen_columns(
+        list(frame), columns.source, protocol, reserved, features, exclude
+    )
+    names = [name for name in dict.fromkeys([*frame, *derived]) if not columns.is_total(name)]
     trusted = {*asked, *(protocol.columns if protocol else ())}
-    for name in (name for name in names if name not in left_out and name not in derived):
-        if why := _why_unusable(name, columns, reserved, name in trusted, labels):
+    outputs = {name: role for name, role in reserved.items() if role in _OUTPUTS and name in frame}
+    open_names = [name for name in names if name not in left_out and name not in derived]
+    for name in (name for name in open_names if name not in {*trusted, *inputs}):
+        if not named_as_identifier(name) and _looks_predicted(name, columns, reserved, labels):
+            left_out[name] = outputs[name] = _PREDICTED
+    patients, repeats = _patients(frame, reserved, outputs, trusted, patients)
+    screen = PrivacyScreen(columns, list(outputs), patients, repeats.column if repeats else None)
+    for name in (name for name in open_names if name not in left_out):
+        standing: Standing = "named" if name in trusted else "input" if name in inputs else None
+        if why := _why_unusable(name, screen, standing):
             left_out[name] = why
     for name in derived:
         behind = protocol.columns_behind([name]) if protocol else []
         if name not in asked and any(x in left_out for x in behind):
             left_out.setdefault(name, "derived from a column that is left out")
     used = [name for name in names if name not in left_out]
-    predicted = [name for name, why in left_out.items() if why == "looks like a prediction"]
-    caution = (
-        f"Not used as features, as they look like predictions: {listing(predicted)}. "
-        f"To use one, list it in {option('features')}."
-    )
-    return Features(used, left_out, [caution] if predicted else [])
+    tests = by_feature(protocol.atoms()) if protocol else {}
+    for name in filter(columns.is_categorical, used):
+        columns.withheld[name] = screen.withheld(name, constants(tests.get(name, [])))
+    cautions = [*_cautions(left_out), *([repeats.caution] if repeats else [])]
+    unwarned = sorted(set(used) - set(protocol.columns if protocol else ()))
+    cautions += limit_cautions(count_limits(columns, unwarned))
+    return Features(used, left_out, cautions, patients, repeats)
 
 
-def _words(name: str) -> str:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
-    return " ".join(re.findall(r"[^\W_]+", name_key(spaced)))
-
-
-def _why_unusable(
-    name: str,
-    columns: Columns,
+def _patients(
+    frame: pd.DataFrame,
     reserved: Mapping[str, str],
-    trusted: bool,
-    labels: Iterable[object],
-) -> str | None:
-    """Why a column cannot be a feature, if it cannot. A ``trusted`` one was named by the user."""
-    column = columns.frame[name]
+    outputs: Mapping[str, str],
+    trusted: Collection[str],
+    given: Codes | None,
+) -> tuple[Codes | None, Repeats | None]:
+    """Each row's patient, and how they were found if the user did not say."""
+    by_role = {role: name for name, role in reserved.items() if name in frame}
+    if given is not None:
+        return given, None
+    if ROLE in by_role:
+        return identify_patients(frame[by_role[ROLE]]).codes, None
+    truth = by_role.get("the truth")
+    others = [name for name in frame if name not in outputs or name == truth]
+    candidates = [name for name in others if name != truth and name not in trusted]
+    repeats = find_repeats(frame, candidates, others, truth) if candidates else None
+    return (repeats.patients if repeats else None), repeats
+
+
+def _cautions(left_out: Mapping[str, str]) -> Iterator[str]:
+    """Name the columns that the user may have meant as features."""
+    doubts = {
+        _PREDICTED: "they look like predictions",
+        UNRELATED_NUMBER: "they look like record numbers",
+        MANY_CATEGORIES: "too few patients share each of their values",
+    }
+    for why, since in doubts.items():
+        if names := sorted(name for name in left_out if left_out[name] == why):
+            yield (
+                f"Not used as features, as {since}: {listing(names)}. "
+                f"To use one, list it in {option('features')}."
+            )
+
+
+def _why_unusable(name: str, screen: PrivacyScreen, standing: Standing) -> str | None:
+    """Why a column cannot be a feature, if it cannot."""
+    columns, column = screen.columns, screen.columns.frame[name]
     if column.dtype.kind in "mM":
-        return "holds dates or times"
-    if not trusted and _IDENTIFIER.fullmatch(_words(name)):
-        return "looks like an identifier"
-    if not trusted and _looks_predicted(name, columns, reserved, labels):
-        return "looks like a prediction"
-    if name not in columns.categorical and _meant_as_numbers(column):
+        return DATES
+    numeric = column.dtype.kind in "iuf" or _meant_as_numbers(column)
+    # An identifier is ruled out first, since the error for a stray cell would print it.
+    if standing != "named" and (why := screen.why_identifying(name, numeric, standing)):
+        return why
+    if name not in columns.categorical and numeric:
         columns.categorical[name] = False
-    values = columns.values(name)
-    values = values[~np.isnan(values)]
-    distinct = len(np.unique(values))
-    if len(values) == 0:
+    if columns.missing(name).all():
         return ALWAYS_MISSING
-    if columns.is_categorical(name):
-        nearly_unique = not trusted and distinct > max(10, len(values) / 2)
-        if nearly_unique or distinct > MAX_CATEGORIES:
-            return "has so many different values that it looks like an identifier or free text"
-    elif not trusted and distinct == len(values) >= 20 and _serial(values):
-        return "looks like an identifier"
-    return None
-
-
-def _serial(values: Floats) -> bool:
-    """Whether all-different numbers are whole, and in order or too many to be measurements."""
-    whole = bool((values == np.round(values)).all())
-    return whole and (
-        len(values) >= 200 or values.min() >= 1e5 or bool((np.diff(values) > 0).all())
-    )
+    return screen.why_no_category(name, standing) if columns.is_categorical(name) else None
 
 
 def _meant_as_numbers(column: pd.Series) -> bool:
@@ -172,8 +208,8 @@ def _looks_predicted(
     name: str, columns: Columns, reserved: Mapping[str, str], labels: Iterable[object]
 ) -> bool:
     """Whether an unnamed column is some model's output: by its name, or by the truth's words."""
-    words = _words(name)
-    stems = [_words(other) for other, role in reserved.items() if role == "a prediction"]
+    words = header_words(name)
+    stems = [header_words(other) for other, role in reserved.items() if role == "a prediction"]
     if _PREDICTION.fullmatch(words) or any(re.fullmatch(f"{x} (risk|score)", words) for x in stems):
         return True
     column = columns.frame[name]
@@ -183,7 +219,7 @@ def _looks_predicted(
         return True
     generic = {"0", "1", "true", "false", "yes", "no", "y", "n", "t", "f", "positive", "negative"}
     telling = {name_key(x) for x in labels if not str(x).isdigit()} - generic
-    held = {label_key(value) for value in column.dropna().unique()[:50]} - {None}
+    held = {label_key(value) for value in column.value_counts().index[:50]} - {None}
     if _ALGORITHM.fullmatch(words) and held <= {label_key(x) for x in labels}:
         return True
     return len(held) > 1 and held <= telling
@@ -197,7 +233,7 @@ def _has_outputs(words: str, frame: pd.DataFrame) -> bool:
     """Whether the table has a column of probabilities named after this one."""
     named = re.compile(f"{re.escape(words)} (risk|score|prob|proba|probability)")
     candidates = (name for name in frame if words[:2] in str(name).casefold())
-    return any(named.fullmatch(_words(x)) and _is_probability(frame[x]) for x in candidates)
+    return any(named.fullmatch(header_words(x)) and _is_probability(frame[x]) for x in candidates)
 
 
 def leakage_cautions(columns: Columns, names: Iterable[str], truth: Codes) -> Iterator[str]:
@@ -205,10 +241,11 @@ def leakage_cautions(columns: Columns, names: Iterable[str], truth: Codes) -> It
     present, codes = np.unique(truth, return_inverse=True)
     if len(present) < 2 or len(truth) < 20:
         return
-    # Alternate rows within each class, so that both halves hold every class.
-    half = (np.argsort(np.argsort(codes, kind="stable")) % 2).astype(bool)
-    for name in names:
+    for name in sorted(names):
         values = columns.values(name)
+        # Alternate rows within each class, so that both halves hold every class. They are taken
+        # by their values' hashes, so that the order of the rows does not matter.
+        half = (np.argsort(np.lexsort((pd.util.hash_array(values), codes))) % 2).astype(bool)
         guesses = np.empty_like(codes)
         for train in (half, ~half):
             guesses[~train] = _guess(values, codes, train, columns.is_categorical(name))

@@ -21,7 +21,42 @@ class ColumnProfile(TypedDict):
     other: NotRequired[int]
 
 
+class ProtocolInput(TypedDict):
+    """A number that the protocol compares with ``cuts``, and the ``columns`` that it comes from.
+
+    ``near`` counts the rows within a factor of two of the cuts. Rules that ask for values under a
+    cut, and a score's bands, look for ``low_values``. Where the values form two clusters far apart,
+    ``two_scales`` holds the rows in the lower and in the upper one.
+    """
+
+    columns: list[str]
+    unit: str | None
+    cuts: list[float]
+    near: int
+    low_values: bool
+    two_scales: list[int] | None
+
+
+class RepeatedPatients(TypedDict):
+    """The sample's ``rows`` seem to be those of fewer ``patients``, whom ``column`` identifies.
+
+    The columns in ``constant`` do not change within one. ``design_effect`` is the factor by which
+    the variance of an accuracy is understated, for the model where it is greatest.
+    """
+
+    column: str
+    rows: int
+    patients: int
+    constant: list[str]
+    design_effect: float
+
+
 class AuditInputs(TypedDict, total=False):
-    """The ``profile`` covers the features and the columns that the protocol or a model reads."""
+    """The ``profile`` covers the features and the columns that the protocol or a model reads.
+
+    ``repeats`` is null if a column was named as the patient's, or if no patients seem to repeat.
+    """
 
     profile: dict[str, ColumnProfile]
+    protocol_inputs: dict[str, ProtocolInput]
+    repeats: RepeatedPatients | None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -12,10 +12,12 @@ from numpy.typing import ArrayLike
 
 from clinaudit.errors import InputError, option, quoted
 from clinaudit.rules.extraction.trees import MAX_LEAVES
+from clinaudit.rules.language.mapping import OutcomeMap
 from clinaudit.tables import Table, find_column, match_column
 from clinaudit.tables.table import in_memory
 
 Column: TypeAlias = str | ArrayLike | Sequence[object]
+Groups: TypeAlias = Column | Mapping[str, Column]
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class AuditOptions:
     groups: Sequence[str]
     leaves: int
     seed: int
+    outcome_map: OutcomeMap | None = None
 
     def __post_init__(self) -> None:
         if self.leaves not in range(2, MAX_LEAVES + 1):
@@ -37,14 +40,18 @@ class AuditOptions:
 
 @dataclass(frozen=True)
 class ColumnRoles:
-    """The column that plays each part in an audit. Predictions and risks are keyed by model."""
+    """The column that plays each part in an audit. Predictions and risks are keyed by model.
+
+    ``groups`` are the columns that hold groups which were given as values.
+    """
 
     truth: str
     protocol: str | None
     patient: str | None
-    join_key: str | None
+    join_keys: Sequence[str] | None
     predictions: dict[str, str]
     risks: dict[str, str]
+    groups: Sequence[str] = ()
 
 
 def added_name(model: str, parameter: str) -> str:
@@ -59,12 +66,43 @@ class ColumnResolver:
         self._table = table
         self._index = data.index if isinstance(data, pd.DataFrame) else None
         self._added: dict[str, pd.Series] = {}
+        self.added_groups: list[str] = []
 
     def column(self, value: Column, parameter: str, model: str = "") -> str:
         """The name of the column that ``value`` names or holds."""
-        table, role = self._table, option(parameter)
+        table = self._table
         if isinstance(value, str):
-            return find_column(table.columns, value, role=role, source=table.name)
+            return find_column(table.columns, value, role=option(parameter), source=table.name)
+        return self._add(added_name(model, parameter), value, parameter)
+
+    def groups(self, groups: Groups) -> list[str]:
+        """Groupings as `parse_groups` reads them. Values go by their key, or their Series' name."""
+        entries: list[tuple[object, Column]]
+        if isinstance(groups, Mapping):
+            entries = list(groups.items())
+        elif isinstance(groups, str) or self._are_values(groups):
+            entries = [(None, groups)]
+        else:
+            entries = [(None, x) for x in cast(Sequence[Column], groups)]
+        return [x if isinstance(x, str) else self._add_group(name, x) for name, x in entries]
+
+    def _are_values(self, groups: Column) -> bool:
+        """Whether there is a group for each row. Nobody asks twice for one grouping."""
+        items = list(cast(Sequence[object], groups))
+        if not items or not all(map(pd.api.types.is_scalar, items)):
+            return False
+        named = all(isinstance(x, str) for x in items)
+        return not named or len(set(items)) < len(items) == self._table.n_rows
+
+    def _add_group(self, key: object, values: Column) -> str:
+        name = str(key or getattr(values, "name", None) or "group")
+        while match_column([*self._table.columns, *self._added], name):
+            name += " (given)"
+        self.added_groups.append(name)
+        return self._add(name, values, "groups")
+
+    def _add(self, name: str, value: Column, parameter: str) -> str:
+        table, role = self._table, option(parameter)
         values = np.asarray(value, dtype=object)
         if values.shape != (table.n_rows,):
             raise InputError(
@@ -76,7 +114,6 @@ class ColumnResolver:
                 f"{role}: the Series {quoted(value.name)} has the table's index in another order. "
                 "Pass series.loc[table.index] to match by index, or series.to_numpy() by position."
             )
-        name = added_name(model, parameter)
         self._added[name] = pd.Series(values).infer_objects()
         return name
 
@@ -101,7 +138,7 @@ class ColumnResolver:
         frame = table.read(table.readable)
         added = pd.DataFrame(self._added).set_axis(frame.index)
         whole = in_memory(table.name, pd.concat([frame, added], axis=1), table.paths)
-        return replace(whole, joined=table.joined)
+        return replace(whole, joined=table.joined, codebook=table.codebook)
 
     def _are_names(self, values: Sequence[object]) -> bool:
         """Whether a list names columns. One of text with a value for each row may hold labels."""

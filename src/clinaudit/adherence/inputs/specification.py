@@ -9,8 +9,11 @@ from clinaudit.adherence.inputs.models import Model
 from clinaudit.cohort.groups import Grouping
 from clinaudit.cohort.labels import Classes
 from clinaudit.rules.ruleset import RuleSet
+from clinaudit.tables import Table
 
 RECORDED = RuleSet("Recorded decisions", ())
+# Up to this size, columns that are no features are read too, to look for repeated patients.
+_READ_ALL_CELLS = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -33,10 +36,12 @@ class AuditSpec:
     groupings: list[Grouping]
     left_out: dict[str, str]
 
-    def columns_to_read(self, columns: list[str]) -> list[str]:
-        """Those of the table's columns that the audit names, or may use as features."""
+    def columns_to_read(self, table: Table) -> list[str]:
+        """Those of the table's columns that the audit names, may use as features, or examines."""
         grouped = [part.feature for grouping in self.groupings for part in grouping.parts]
         named = {self.roles.truth, self.roles.protocol, self.roles.patient}
         named.update(self.protocol.columns_behind(grouped), *(x.columns for x in self.models))
         named.update(*(rules.columns for rules in (self.protocol, *self.supplied.values())))
-        return [name for name in columns if name in named or name not in self.left_out]
+        if self.roles.patient is None and self.n_rows * len(table.columns) <= _READ_ALL_CELLS:
+            named.update(table.readable)
+        return [name for name in table.columns if name in named or name not in self.left_out]

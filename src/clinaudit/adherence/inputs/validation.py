@@ -10,11 +10,12 @@ from clinaudit.adherence.inputs.models import Model
 from clinaudit.adherence.inputs.specification import RECORDED, AuditSpec
 from clinaudit.cohort.checks import refuse_truth_as, refuse_truth_leak
 from clinaudit.cohort.features import choose_features, screen_columns
-from clinaudit.cohort.groups import parse_groups
-from clinaudit.cohort.labels import MAX_CLASSES, Classes, match_labels
+from clinaudit.cohort.groups import Grouping, parse_groups, pool_rare_values, rare_cautions
+from clinaudit.cohort.labels import MAX_CLASSES, Classes, match_labels, restated
 from clinaudit.cohort.patients import ROLE
 from clinaudit.errors import InputError, listing, option, quoted, suggestion
 from clinaudit.files import StrPath
+from clinaudit.rules.language.mapping import check_outcomes
 from clinaudit.rules.loading import load_protocol
 from clinaudit.rules.ruleset import RuleSet
 from clinaudit.rules.similarity.alignment import bind_together
@@ -41,6 +42,8 @@ def specify_audit(
         raise InputError(f"There is no model {quoted(name)} to explain. {suggestion(name, names)}")
     protocol = RECORDED if protocol is None else protocol
     loaded = [load_protocol(x) for x in (protocol, *explanations.values())]
+    if roles.protocol is None:
+        loaded[0] = loaded[0].mapped(options.outcome_map)
     rules, *supplied = bind_together(loaded, table.columns, table.name)
     reserved = dict.fromkeys(table.joined, "from the predictions file") | _reserve(roles, models)
     asked, left_out = screen_columns(
@@ -56,8 +59,8 @@ def specify_audit(
         refuse_truth_leak(f"The protocol {quoted(rule_set.name)}", rule_set.columns, roles.truth)
     for model in models:
         refuse_truth_leak(f"Model {quoted(model.name)}", model.inputs, roles.truth)
-    # A group's name is printed, so an identifier cannot make groups.
-    groupable = [x for x in (*table.columns, *rules.formulas) if reserved.get(x) != _IDENTIFIER]
+    groupings = _settle_groups(table, roles, rules, options.groups, reserved)
+    cautions += rare_cautions(groupings)
     spec = AuditSpec(
         table.name,
         table.n_rows,
@@ -66,8 +69,8 @@ def specify_audit(
         rules,
         dict(zip(explanations, supplied, strict=True)),
         models,
-        _settle_classes(table, roles, rules, models, options.positive),
-        parse_groups(options.groups, list(dict.fromkeys(groupable)), table.name),
+        _settle_classes(table, roles, rules, models, options),
+        groupings,
         left_out,
     )
     return spec, cautions
@@ -84,11 +87,35 @@ def _reserve(roles: ColumnRoles, models: Sequence[Model]) -> dict[str, str]:
         refuse_truth_as(role, column, roles.truth)
         if column is not None:
             reserved.setdefault(column, role)
-    return {column: _IDENTIFIER for column in (roles.patient, roles.join_key) if column} | reserved
+    reserved |= dict.fromkeys(roles.groups, "a group that was given as values")
+    # One of several keys, such as a visit's day, identifies nobody, so it may still make groups.
+    joined_on = [roles.join_keys] if isinstance(roles.join_keys, str) else roles.join_keys or []
+    keys = dict.fromkeys(joined_on, _IDENTIFIER if len(joined_on) == 1 else "a key of the join")
+    return keys | ({roles.patient: _IDENTIFIER} if roles.patient else {}) | reserved
+
+
+def _settle_groups(
+    table: Table,
+    roles: ColumnRoles,
+    protocol: RuleSet,
+    specs: Sequence[str],
+    reserved: Mapping[str, str],
+) -> list[Grouping]:
+    """A group's name is printed, so identifiers make no groups, and rare values share one."""
+    names = [x for x in (*table.columns, *protocol.formulas) if reserved.get(x) != _IDENTIFIER]
+    groupings = parse_groups(specs, list(dict.fromkeys(names)), table.name)
+    valued = [part.feature for x in groupings for part in x.parts if not part.cuts]
+    read = [*protocol.columns_behind(valued), *filter(None, [roles.patient])]
+    views = (protocol.view(part.read(), table.name) for part in table.partitions(read))
+    return pool_rare_values(groupings, views, roles.patient) if valued else groupings
 
 
 def _settle_classes(
-    table: Table, roles: ColumnRoles, protocol: RuleSet, models: Sequence[Model], positive: object
+    table: Table,
+    roles: ColumnRoles,
+    protocol: RuleSet,
+    models: Sequence[Model],
+    options: AuditOptions,
 ) -> Classes:
     """Read every label in the table, and match them."""
     others = [x for x in (roles.protocol, *(model.prediction for model in models)) if x]
@@ -106,7 +133,14 @@ def _settle_classes(
         **{f"{table.name}, column {quoted(name)},": seen[name] for name in others},
         **{f"Model {quoted(x.name)}": x.predictor.classes for x in models if x.predictor},
     }
-    classes = match_labels(seen[roles.truth], sides, positive)
+    recorded = f"{table.name}, column {quoted(roles.protocol)},"
+    if roles.protocol is not None:
+        outcomes = list(seen[roles.protocol])
+        # An extract may lack an outcome that the map names, so only a map that misses all is wrong.
+        if len(outcomes) <= MAX_CLASSES and restated(outcomes, options.outcome_map) == outcomes:
+            check_outcomes(options.outcome_map, outcomes)
+        sides[recorded] = restated(outcomes, options.outcome_map)
+    classes = match_labels(seen[roles.truth], sides, options.positive, protocols=[recorded])
     if classes.positive is None and (risk := next((x.risk for x in models if x.risk), None)):
         raise InputError(
             f"Say with {option('positive')} which label {quoted(risk)} is the risk of: "

@@ -10,6 +10,7 @@ import numpy as np
 from clinaudit._typing import Codes, Mask
 from clinaudit.adherence.inputs.specification import AuditSpec
 from clinaudit.adherence.streaming.rows import Rows
+from clinaudit.cohort.labels import restated
 from clinaudit.cohort.patients import patient_hashes
 from clinaudit.rules.evaluation.columns import Columns
 from clinaudit.rules.evaluation.decisions import NO_RULE, decide
@@ -56,7 +57,9 @@ def code_partition(spec: AuditSpec, partition: Partition) -> CodedPartition:
             decisions.rule,
         )
     else:
-        protocol = spec.classes.encode(to_labels(frame[roles.protocol]))
+        recorded = to_labels(frame[roles.protocol])
+        protocol = spec.classes.lookup(restated(recorded.categories, spec.options.outcome_map))
+        protocol = protocol[recorded.codes]
         rule = np.where(protocol < 0, NO_RULE, protocol)
     patients = None
     if roles.patient is not None:

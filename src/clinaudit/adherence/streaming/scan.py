@@ -85,7 +85,7 @@ def summarise_table(
     spec: AuditSpec, table: Table, *, jobs: int, scheduler: str | None
 ) -> tuple[Totals, TableSummary]:
     """Stream the table, here or on workers, and add up what its partitions show."""
-    partitions = table.partitions(spec.columns_to_read(table.columns))
+    partitions = table.partitions(spec.columns_to_read(table))
     parts = map_tasks(partial(_summarise, spec), partitions, jobs=jobs, scheduler=scheduler)
     totals, summary = _merged(parts)
     if summary is None:

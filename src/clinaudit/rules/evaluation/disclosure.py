@@ -12,8 +12,10 @@ import numpy as np
 import pandas as pd
 
 from clinaudit._typing import Codes, Floats
+from clinaudit.rules.evaluation.columns import Columns
 
 MIN_PATIENTS = 5
+RARE = "(rare values)"  # the one name of all values that fewer patients share
 
 
 def common_values(values: Floats, patients: Codes | None = None) -> Floats:
@@ -22,6 +24,19 @@ def common_values(values: Floats, patients: Codes | None = None) -> Floats:
         values = pd.DataFrame({"x": values, "of": patients}).drop_duplicates()["x"].to_numpy()
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     return distinct[counts >= MIN_PATIENTS]
+
+
+def without_rare_values(columns: Columns, name: str) -> pd.Series:
+    """A feature as `Columns.series` gives it, with `RARE` for each withheld category."""
+    series, withheld = columns.series(name), columns.withheld.get(name)
+    if not withheld:
+        return series
+    return series.astype(object).mask(series.isin(withheld), RARE).astype("category")
+
+
+def is_short_code(text: str, values: int) -> bool:
+    """Whether a value, among so many, names nobody however rare it is: ``yes``, ``IV`` or ``4``."""
+    return values <= 12 and (len(text) <= 3 or text.casefold() in ("true", "false"))
 
 
 def inner_range(values: Floats, patients: Codes | None = None) -> tuple[float, float] | None:

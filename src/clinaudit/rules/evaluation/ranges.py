@@ -12,6 +12,8 @@ import numpy as np
 
 from clinaudit.errors import listing, nearest, quoted
 from clinaudit.rules.evaluation.columns import Columns
+from clinaudit.rules.evaluation.disclosure import MIN_PATIENTS, is_short_code
+from clinaudit.rules.evaluation.laboratory_limits import count_limits, limit_cautions
 from clinaudit.rules.evaluation.wording import Wording
 from clinaudit.rules.language.conditions import (
     And,
@@ -32,6 +34,8 @@ from clinaudit.tables import label_key, match_column, name_key
 MIN_ROWS = 10
 _MAX_CATEGORIES = 1000
 _MAX_CODES_BETWEEN = 10
+_MAX_LISTED = 30  # a column with more values may hold names, and none of them is printed
+_ENOUGH_FOR_MEDIAN = 5000
 _LIKE_MISSING = frozenset(
     {"-", ".", "?", "missing", "unknown", "unk", "not known", "not recorded", "not done", "nd"}
 )
@@ -39,31 +43,41 @@ _LIKE_MISSING = frozenset(
 
 @dataclass(frozen=True)
 class Ranges:
-    """What some rows showed of a rule set's features. Those of partitions add up."""
+    """What some rows showed of a rule set's features. Those of partitions add up.
+
+    The ends of ``spans`` are single patients' values, and are never printed. ``typical`` holds a
+    feature's number of values, and their median in the partition that has most.
+    """
 
     n: int
     spans: dict[str, tuple[float, float]]
-    categories: dict[str, set[str]]
+    typical: dict[str, tuple[int, float]]
+    categories: dict[str, Counter[str]]
     answers: set[tuple[Atom, bool]]
     undefined: Counter[str]
     like_intervals: set[Member]
+    limits: Counter[str]
 
     @classmethod
     def of(cls, rules: RuleBase, columns: Columns) -> Ranges:
         """Survey the rows of one table or partition."""
-        spans, categories, answers = {}, {}, set[tuple[Atom, bool]]()
+        spans, typical, categories, answers = {}, {}, {}, set[tuple[Atom, bool]]()
         for name, tests in by_feature(rules.atoms()).items():
             values = columns.values(name)
             # A total with gaps can still decide a patient, so nothing is ruled out.
-            if name in columns.scores and np.isnan(values).any():
+            if columns.is_total(name) and np.isnan(values).any():
                 answers |= set(product(tests, (True, False)))
                 continue
             values = values[~np.isnan(values)]
             if columns.is_categorical(name):
-                values = np.flatnonzero(np.bincount(values.astype(int))).astype(float)
-                categories[name] = {columns.spell(name, x) for x in values[:_MAX_CATEGORIES]}
+                counts = np.bincount(values.astype(int))
+                codes, values = np.flatnonzero(counts), np.flatnonzero(counts).astype(float)
+                seen = {columns.spell(name, x): int(counts[x]) for x in codes[:_MAX_CATEGORIES]}
+                categories[name] = Counter(seen)
             elif len(values):
                 spans[name] = (float(values.min()), float(values.max()))
+                some = values[:: len(values) // _ENOUGH_FOR_MEDIAN + 1]
+                typical[name] = (len(values), float(np.median(some)))
             for atom in tests:
                 held = columns.holds(atom, values)
                 answers |= {(atom, answer) for answer in (True, False) if (held == answer).any()}
@@ -73,21 +87,27 @@ class Ranges:
                 recorded = ~np.any([columns.missing(x) for x in read], axis=0)
                 undefined[name] = int((columns.missing(name) & recorded).sum())
         pairs = {x for x in rules.atoms() if isinstance(x, Member) and _like_interval(x, columns)}
-        return cls(columns.n, spans, categories, answers, undefined, pairs)
+        limits = count_limits(columns, rules.columns)
+        return cls(columns.n, spans, typical, categories, answers, undefined, pairs, limits)
 
     def __add__(self, other: Ranges) -> Ranges:
         spans = dict(self.spans)
         for name, (low, high) in other.spans.items():
             known = spans.get(name, (low, high))
             spans[name] = (min(low, known[0]), max(high, known[1]))
-        categories = {name: seen | other.categories[name] for name, seen in self.categories.items()}
+        typical = {
+            name: max(x.typical[name] for x in (self, other) if name in x.typical) for name in spans
+        }
+        categories = {name: seen + other.categories[name] for name, seen in self.categories.items()}
         answers, undefined = self.answers | other.answers, self.undefined + other.undefined
         pairs = self.like_intervals | other.like_intervals
-        return Ranges(self.n + other.n, spans, categories, answers, undefined, pairs)
+        n, limits = self.n + other.n, self.limits + other.limits
+        return Ranges(n, spans, typical, categories, answers, undefined, pairs, limits)
 
     def cautions(self, rules: RuleBase, table_columns: list[str]) -> Iterator[str]:
         """A sentence for each sign that the rules do not fit these rows."""
         yield from _declarations(rules, table_columns)
+        yield from limit_cautions(self.limits)
         for name, count in (+self.undefined).items():
             yield (
                 f"{quoted(name)} is undefined for {count:,} of {self.n:,} rows (a division by "
@@ -115,7 +135,8 @@ class Ranges:
             if unnamed and unseen:
                 yield (
                     f"{quoted(rules.name)} names {listing(unseen)} in {quoted(name)}, which the "
-                    f"data never holds; it does hold {listing(unnamed)}. Check the spelling."
+                    f"data never holds; it does hold {self._listed(name, unnamed, unseen)}. "
+                    "Check the spelling."
                 )
             elif alike := [(x, y) for x in unnamed for y in named if _alike(x, str(y))]:
                 yield (
@@ -123,6 +144,20 @@ class Ranges:
                     f"{quoted(alike[0][0])}, which the data also holds. List both if they mean "
                     "the same."
                 )
+
+    def _listed(self, name: str, values: list[str], meant: list[float | str]) -> str:
+        """Those of a feature's values that are common, or near what was ``meant``."""
+        counts = self.categories[name]
+        shown = [
+            x
+            for x in values
+            if (counts[x] >= MIN_PATIENTS and len(counts) <= _MAX_LISTED)
+            or is_short_code(x, len(counts))
+            or any(_alike(x, str(y)) or nearest(x, [y], cutoff=0.75) for y in meant)
+        ]
+        others = len(values) - len(shown)
+        rest = f"{others:,} other value{'s' * (others > 1)}"
+        return rest if not shown else f"{listing(shown)} and {rest}" if others else listing(shown)
 
     def _idle_rules(self, rules: RuleBase) -> Iterator[str]:
         words = Wording(rules)
@@ -153,7 +188,7 @@ class Ranges:
     def _idle_bands(self, rules: RuleBase) -> Iterator[str]:
         for item in (item for score in rules.scores for item in score.items):
             for axis in item.axes:
-                if isinstance(axis, Cuts) and axis.feature in self.spans.keys() - rules.score_names:
+                if isinstance(axis, Cuts) and axis.feature in self.spans.keys() - rules.total_names:
                     low, high = self.spans[axis.feature]
                     if high < axis.cuts[0] or low > axis.cuts[-1]:
                         yield (
@@ -164,7 +199,10 @@ class Ranges:
     def _extent(self, name: str) -> str:
         if name not in self.spans:
             return f"{name} is always missing"
-        return "{} runs from {:g} to {:g}".format(name, *self.spans[name])
+        count, median = self.typical[name]
+        if count < 2 * MIN_PATIENTS - 1:
+            return f"{name} is seldom recorded"
+        return f"{name} is typically about {float(f'{median:.2g}'):,.10g}"
 
 
 def _like_interval(atom: Member, columns: Columns) -> bool:
