@@ -1,22 +1,16 @@
 """Whether a model's risks mean what they say, and what other thresholds would do."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from typing import cast
 
 from markupsafe import Markup
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from clinaudit import text
 from clinaudit.report import charts
 from clinaudit.report.html import render
 from clinaudit.results.audit_risks import Calibration, RiskFigures, ThresholdFigures
-
-
-def findings(models: Mapping[str, RiskFigures], unit: str) -> Iterator[str]:
-    """One sentence on all models whose risks are clearly miscalibrated."""
-    faults = {k: list(_faults(x, unit)) for k, x in _calibrations(models).items()}
-    if clauses := [f"of {name} are {text.joined(x)}" for name, x in faults.items() if x]:
-        yield f"Compared with what happened, the risks {'; those '.join(clauses)}."
 
 
 def section(
@@ -35,29 +29,17 @@ def _calibrations(models: Mapping[str, RiskFigures]) -> dict[str, Calibration]:
     return {name: x["calibration"] for name, x in models.items() if "calibration" in x}
 
 
-def _faults(calibration: Calibration, unit: str) -> Iterator[str]:
-    """A fault is named only if the interval excludes the ideal: intercept 0, slope 1."""
-    intercept, slope = calibration["intercept"], calibration["slope"]
-    if side := text.side(intercept):
-        yield f"too {'low' if side > 0 else 'high'} (intercept {text.number(intercept['value'])})"
-    if side := text.side(slope, 1):
-        fault = "too moderate" if side > 0 else "too extreme"
-        fault = "reversed" if text.side(slope) < 0 else fault
-        yield f"{fault} (slope {text.number(slope['value'])})"
-    if wrong := calibration["certain_wrong"]:
-        yield f"certain (0 or 1) yet wrong for {text.count(wrong, unit)}"
-
-
 @charts.chart
 def _chart(
     calibrations: Mapping[str, Calibration],
     thresholds: Mapping[str, list[ThresholdFigures]],
     models: list[str],
-) -> Figure:
-    figure = charts.canvas(3.7)
-    left, right = figure.subplots(1, 2)
+) -> list[Axes]:
+    left, right = charts.panels(2, 3.4 + 0.2 * -(-len(calibrations) // 2))
+    for axes in (left, right):
+        styles = charts.series_legend(cast(Figure, axes.figure), models, calibrations)
     top = 0.01
-    for name, (colour, marker) in charts.series_legend(figure, models, calibrations).items():
+    for name, (colour, marker) in styles.items():
         curve, rows = calibrations[name]["curve"], thresholds.get(name, [])
         risk = [point["risk"] for point in curve]
         value, low, high = charts.arrays(point["observed"] for point in curve)
@@ -76,4 +58,4 @@ def _chart(
     right.set(xlim=(0, 1), ylim=(-0.02, 1.02), ylabel="Of the protocol's decisions")
     for axis in (left.xaxis, left.yaxis, right.xaxis, right.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
-    return figure
+    return [left, right]

@@ -15,13 +15,13 @@ from clinaudit.report.audit import (
     subgroups,
 )
 from clinaudit.report.html import render
-from clinaudit.results.audit import AuditAttachments, AuditData
+from clinaudit.results.audit import AuditAttachments, AuditData, threshold_of
 
 
 def title(data: AuditData) -> str:
     """The page's heading, which names up to three models."""
     names = list(data["models"])
-    subject = text.joined(names) if len(names) <= 3 else f"{len(names)} models"
+    subject = text.named(*names) if len(names) <= 3 else f"{len(names)} models"
     return f"Audit of {subject} against “{data['protocol']['name']}”"
 
 
@@ -37,7 +37,7 @@ def body(data: AuditData, attachments: AuditAttachments) -> Markup:
         unit=noun,
         label=lambda name: outcome(data, name),
         criteria=criteria.section(data),
-        changes=changes.chart(models),
+        changes=changes.chart(data),
         regions=data["plot"] and explanations.regions_chart(data, data["plot"], points),
         points=bool(points),
         conditions=conditions.section(data),
@@ -45,15 +45,15 @@ def body(data: AuditData, attachments: AuditAttachments) -> Markup:
         compared=compared,
         similarity=compared and explanations.similarity_chart(compared),
         measures=text.SIMILARITIES,
+        threshold_of=lambda name: threshold_of(data, name),
         all_metrics=all_metrics,
         get_metric=get_metric,
-        subgroups=subgroups.section(models, noun),
+        subgroups=subgroups.section(data),
         calibration=calibration.section(models, thresholds),
-        deployment=deployment.section(models, noun, thresholds),
+        deployment=deployment.section(data, thresholds),
     )
 
 
 def count_sections(data: Counted) -> Markup:
     """The chapters on groups and on ways to deploy, which a pool of audits has too."""
-    noun = unit(data["cohort"])
-    return subgroups.section(data["models"], noun) + deployment.section(data["models"], noun)
+    return subgroups.section(data) + deployment.section(data)
