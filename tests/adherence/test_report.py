@@ -25,7 +25,7 @@ def test_the_report_opens_offline_and_is_accessible(command, cli, tmp_path, open
     said = cli(*command, *models, "--group", "Age:30,45", "--out", tmp_path).stdout
     stored = json.loads((tmp_path / "results.json").read_text())
     lost = stored["models"]["logistic"]["changes"]["newly_wrong"]
-    sentence = f"Of 200 patients the protocol gets right, logistic gets {lost} wrong"
+    sentence = f"Of 200 patients the protocol gets right, “logistic” gets {lost} wrong"
     page = open_report(tmp_path / "report.html")
     assert sentence in said and sentence in page.inner_text(".findings")
     assert (stored["format"], stored["kind"], stored["positive"]) == (1, "audit", "1")

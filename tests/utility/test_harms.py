@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import fisher_exact
 
-from clinaudit.adherence.decisions.harms import find_harms
+from clinaudit.metrics.harms import find_harms
 from clinaudit.stats.contingency import Cells
 
 
@@ -13,7 +13,7 @@ def harms(kept_and_wrong, rows_each=1):
     group, protocol, model = np.repeat(rows, rows_each, axis=0).T
     keys = {"group": group, "truth": np.ones_like(group), "protocol": protocol, "model": model}
     patients = np.arange(len(group)) // rows_each if rows_each > 1 else None
-    return find_harms({"ward": (Cells.count(keys, patients=patients), list("ABCD"))}, "model")
+    return find_harms({"ward": (Cells.count(keys, patients=patients), list("ABCD"))}, "model", "01")
 
 
 @pytest.mark.parametrize("rows_each", [1, 3])
@@ -24,7 +24,8 @@ def test_a_harm_has_fishers_p_on_patients_with_holms_correction(rows_each):
     assert (found["tested"], found["untested"], harm["value"]) == (3, 1, "B")
     assert (harm["p"], harm["p_adjusted"]) == pytest.approx((p, 3 * p))
     assert (harm["relative_accuracy"]["value"], harm["rest"]["value"]) == (30 / 42, 152 / 160)
-    assert harm["difference"]["high"] < 0
+    assert (harm["share"], harm["share_elsewhere"]) == (harm["relative_accuracy"], harm["rest"])
+    assert harm["difference"]["high"] < 0 and harm["among"] == "cases"
 
 
 def test_a_group_that_does_better_is_no_harm():
@@ -36,5 +37,7 @@ def test_one_patient_wrong_many_times_is_no_harm():
     model = (np.arange(210) >= 15) * 1
     keys = {"group": group, "truth": group * 0 + 1, "protocol": group * 0 + 1, "model": model}
     for patients, named in ((None, 1), (np.arange(210).clip(9), 0)):
-        found = find_harms({"ward": (Cells.count(keys, patients=patients), ["A", "B"])}, "model")
+        found = find_harms(
+            {"ward": (Cells.count(keys, patients=patients), ["A", "B"])}, "model", "01"
+        )
         assert len(found["harmed"]) == named

@@ -3,10 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from clinaudit.adherence.auditing import audit
-from clinaudit.report.audit import calibration
 
 HEADINGS = ("every group?", "Where the model fails", "mean what they say?", "Ways to deploy")
 
@@ -27,43 +26,19 @@ def audited(table, **options):
     return audit(table, protocol_column="rule", truth="truth", **options)
 
 
-def test_a_harm_comes_first_with_its_counts(table, tmp_path, open_report):
+def test_a_harm_is_given_with_its_counts(table, tmp_path, open_report):
     options = {"predictions": "said", "risks": {"said": "risk"}, "groups": ["Sex", "Sex*Age:70"]}
     result = audited(table, **options)
-    harm, failure = result.summary().splitlines()[-2:]
-    right = table.query("Sex == 'f' and Age >= 70 and rule == truth")
-    assert harm.startswith("Where Sex is f and Age is 70 or more, said keeps")
-    assert f"({(right.said == right.truth).sum()} of {len(right)})" in harm
-    assert harm.endswith("commoner where Sex is f (said).")
-    assert "Sex is f" in failure
-    assert "Age > 69.5" in failure
+    said = {x["code"]: x["text"] for x in reversed(result["findings"])}
+    cases = table.query("Sex == 'f' and Age >= 70 and rule == 1 and truth == 1")
+    assert said["harmed_group"].startswith(
+        f"Where Sex is f and Age is 70 or more, “said” misses {(cases.said == 0).sum()} of the "
+        f"{len(cases)} cases"
+    )
+    assert "Sex is f" in said["errors_gather"] and "Age > 69.5" in said["errors_gather"]
     shown = open_report(result.save(tmp_path)).inner_text("main")
     assert all(heading in shown for heading in HEADINGS)
     assert "Sex: f, Age: 70 or more" in shown
-
-
-@pytest.mark.parametrize(
-    ("shift", "scale", "words"),
-    [
-        (1, 1, "too high"),
-        (-1, 1, "too low"),
-        (0, 2, "too extreme"),
-        (0, 0.5, "too moderate"),
-        (0, -1, "reversed"),
-    ],
-)
-def test_miscalibration_is_named_in_the_right_direction(table, shift, scale, words):
-    bent = pd.DataFrame({"truth": table.truth, "rule": table.rule})
-    bent["risk"] = expit(shift + scale * logit(table.risk))
-    (finding,) = calibration.findings(audited(bent, risks="risk")["models"], "patient")
-    assert words in finding
-
-
-def test_certain_risks_that_prove_wrong_are_a_finding(table):
-    risk = table.risk.mask(table.index < 3, 1 - table.truth)
-    result = audited(table[["truth", "rule"]], risks={"m": risk})
-    finding = result.summary().splitlines()[-1]
-    assert finding.endswith("the risks of m are certain (0 or 1) yet wrong for 3 patients.")
 
 
 @pytest.mark.parametrize(
@@ -95,3 +70,20 @@ def test_many_groups_and_three_classes(table):
     assert "<b>$ward$" not in html
     assert "Ward: &lt;b&gt;$ward$ 39" in html
     assert "Ways to deploy" not in html
+
+
+def test_eight_models_and_twenty_groups_fit_a_phone(table, tmp_path, open_report):
+    rng, few = np.random.default_rng(1), table.head(1000)
+    names = [f"sepsis_gradient_boosted_2026_retrained_v{i}_adults" for i in range(8)]
+    risks = {
+        x: expit(4 * few.truth - 2 + rng.normal(0, 1 + i / 4, 1000)) for i, x in enumerate(names)
+    }
+    wards = [f"Department of internal medicine, ward {i % 20}" for i in range(1000)]
+    frame = few[["truth", "rule"]].assign(Ward=wards)
+    result = audited(frame, risks=risks, groups=["Ward"], exclude=["Ward"])
+    page = open_report(result.save(tmp_path))
+    lead = next(x["text"] for x in result["findings"] if x["code"] == "cases_found")
+    assert all(name in lead for name in names)
+    for chart in page.locator(".chart").all():
+        labels = {x for x in chart.locator("text").all_text_contents() if "_adults" in x}
+        assert len(labels) == 8

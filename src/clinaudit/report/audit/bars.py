@@ -10,7 +10,7 @@ from clinaudit.report import charts
 
 
 class Bar(NamedTuple):
-    """The `parts` of a bar by their names, under a `label` on the left and a `note` on the right."""
+    """A bar's `parts` by name, under a `label` on the left and a `note` on the right."""
 
     label: str
     note: str

@@ -11,7 +11,13 @@ from clinaudit.report.charts import BLUE, GREEN, GREY, PALE_GREY, RED
 # The parts of a bar: right with the protocol, right beyond it, undecided, wrong, and newly wrong.
 _COLOURS = (BLUE, GREEN, PALE_GREY, GREY, RED)
 _CASES = ("Found by the protocol", "Found beyond it", "Undecided", "Missed", "Newly missed")
-_NON_CASES = ("Cleared by the protocol", "Cleared beyond it", "Undecided", "Flagged", "Newly flagged")
+_NON_CASES = (
+    "Cleared by the protocol",
+    "Cleared beyond it",
+    "Undecided",
+    "Flagged",
+    "Newly flagged",
+)
 
 
 @charts.chart

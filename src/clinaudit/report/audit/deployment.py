@@ -59,7 +59,9 @@ def _errors_chart(deployments: Mapping[str, Deployment]) -> list[Axes]:
     """A panel for each model, all on one scale."""
     panels = {
         label: [_errors_bar(_LABELS[name], x["ways"][name]) for name in _LABELS]
-        for label, x in zip(charts.distinct_labels(deployments, 36), deployments.values(), strict=True)
+        for label, x in zip(
+            charts.distinct_labels(deployments, 36), deployments.values(), strict=True
+        )
     }
     longest = max(sum(bar.parts.values()) for bars in panels.values() for bar in bars)
     return [stacked(text.named(label), bars, _ERRORS, longest) for label, bars in panels.items()]
