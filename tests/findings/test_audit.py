@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit, logit
+from sklearn.metrics import roc_auc_score
 
 from clinaudit import AuditResult, InputError, audit, parse_protocol
 
@@ -244,3 +245,20 @@ def test_outcomes_take_the_protocols_words_unless_given_others():
     assert result["labels"] == {"1": "gout"} and "Truth: no gout" in result.to_html()
     result = audit(frame, protocol=protocol, truth="y", predictions="m", labels={1.0: "pain"})
     assert "2 cases of pain" in result.summary()
+
+
+def test_a_groups_risks_are_those_of_its_own_audit(risks):
+    frame = risks.head(900).assign(group=["a", "A ", "b"] * 300)
+    frame.loc[frame["group"] == "b", "risk"] /= 2
+    frame.loc[:10, "risk"] = np.nan
+    options = {"predictions": {"m": frame["truth"]}, "risks": {"m": "risk"}}
+    groups = audited(frame, **options, groups=["group"])["models"]["m"]["groups"]["group"]
+    assert len(groups) == 2
+    for value, group in groups.items():
+        own = frame[(frame["group"] == "b") == (value == "b")].dropna()
+        alone = audited(own, predictions=None, risks="risk")["models"]["risk"]["calibration"]
+        area = roc_auc_score(own["truth"], own["risk"])
+        assert group["performance"]["roc_auc"]["value"] == pytest.approx(area)
+        assert group["calibration"]["risk"] == pytest.approx(own["risk"].mean())
+        assert group["calibration"]["intercept"] == pytest.approx(alone["intercept"])
+    assert groups["b"]["calibration"]["intercept"]["low"] > 0

@@ -33,6 +33,7 @@ from clinaudit.adherence.inputs.validation import specify_audit
 from clinaudit.adherence.result import AuditResult
 from clinaudit.adherence.risks.discrimination import auc_difference, class_aucs
 from clinaudit.adherence.risks.figures import risk_figures
+from clinaudit.adherence.risks.subgroups import add_group_risks
 from clinaudit.adherence.streaming.scan import TableSummary, fingerprint, summarise_table
 from clinaudit.cohort.outcome_words import Label, outcome_words
 from clinaudit.errors import ClinauditWarning, InputError, option
@@ -285,12 +286,15 @@ def _add_risks(
     summary: TableSummary,
     seed: int,
 ) -> None:
-    """Add the figures on risks. Paired and multi-class areas need rows, so they use a sample."""
+    """Add the figures on risks. Those of pairs, groups and many classes use a sample of rows."""
     rows = summary.large_sample.rows
     for name, counts in summary.risks.items():
         model, risks = models[name], risk_figures(counts, seed=seed)
         model["performance"]["roc_auc"] = risks["roc_auc"]
         model["calibration"], model["thresholds"] = risks["calibration"], risks["thresholds"]
+        for column, groups in model["groups"].items():
+            assert summary.large_sample.frame is not None
+            add_group_risks(groups, summary.large_sample.frame[column], rows, name, seed=seed)
     for name, probabilities in rows.probabilities.items():
         mean, areas = class_aucs(rows.truth, probabilities, rows.patients, seed=seed)
         models[name]["performance"]["roc_auc"] = mean

@@ -9,6 +9,7 @@ from clinaudit.errors import InputError, quoted, suggestion
 from clinaudit.metrics import Family, MetricEstimates
 from clinaudit.results import Result, estimates_table
 from clinaudit.results.audit import AuditData
+from clinaudit.results.audit_decisions import GroupFigures
 from clinaudit.rules.loading import parse_protocol
 from clinaudit.rules.ruleset import RuleSet
 from clinaudit.stats import Estimate
@@ -67,7 +68,11 @@ class AuditResult(Result[AuditData]):
             for name, model in self.data["models"].items()
             for column, values in model["groups"].items()
             for value, group in values.items()
-            for metric, estimate in [("coverage", group["coverage"]), *_metrics(group)]
+            for metric, estimate in [
+                ("coverage", group["coverage"]),
+                *_metrics(group),
+                *_calibration(group),
+            ]
         }
         return estimates_table(rows, ["model", "column", "group", "metric"])
 
@@ -117,6 +122,12 @@ class AuditResult(Result[AuditData]):
         models = self.data["models"].items()
         rows = {(name, key): x for name, model in models for key, x in model[family].items()}
         return estimates_table(rows, ["model", "metric"])
+
+
+def _calibration(group: GroupFigures) -> Iterator[tuple[str, Estimate]]:
+    if calibration := group.get("calibration"):
+        yield "calibration_intercept", calibration["intercept"]
+        yield "calibration_slope", calibration["slope"]
 
 
 def _metrics(figures: MetricEstimates) -> Iterator[tuple[str, Estimate]]:

@@ -6,6 +6,7 @@ from typing_extensions import TypedDict
 
 from clinaudit.metrics import MetricEstimates
 from clinaudit.metrics.harms import Harms
+from clinaudit.results.audit_risks import GroupCalibration
 from clinaudit.results.rules import RuleRow
 from clinaudit.stats import Estimate
 
@@ -54,6 +55,7 @@ class GroupFigures(ClassFigures):
 
     small: bool
     coverage: Estimate
+    calibration: NotRequired[GroupCalibration]
 
 
 class RuleFigures(TypedDict):

@@ -31,6 +31,16 @@ class Calibration(TypedDict):
     binned: bool
 
 
+class GroupCalibration(TypedDict):
+    """The mean ``risk`` of ``n`` of a subgroup's rows, and the share of cases ``observed``."""
+
+    n: int
+    risk: float | None
+    observed: Estimate
+    intercept: Estimate
+    slope: Estimate
+
+
 class ThresholdFigures(TypedDict):
     """What a model would do if it called every risk at or above ``threshold`` positive."""
 

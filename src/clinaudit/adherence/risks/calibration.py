@@ -12,7 +12,7 @@ from clinaudit._typing import Codes, Floats, Mask
 from clinaudit.adherence.risks.discrimination import ONE_CLASS
 from clinaudit.adherence.risks.distribution import Risks
 from clinaudit.adherence.streaming.risk_counts import RiskTable
-from clinaudit.results.audit_risks import Calibration, CalibrationPoint
+from clinaudit.results.audit_risks import Calibration, CalibrationPoint, GroupCalibration
 from clinaudit.stats import Estimate, make_estimate, proportion, undefined
 from clinaudit.stats.intervals import Z, wilson
 
@@ -42,6 +42,19 @@ def calibration(risks: Risks, *, missing: int = 0, binned: bool = False) -> Cali
         "brier_baseline": cases / n * (1 - cases / n) if n else None,
         "missing": missing,
         "binned": binned,
+    }
+
+
+def group_calibration(risks: Risks) -> GroupCalibration:
+    """The mean risk beside the share of cases, with the intercept and slope."""
+    n = int(risks.table.count.sum())
+    whole = _band(risks, 0, np.inf) if n else None
+    return {
+        "n": n,
+        "risk": whole["risk"] if whole else None,
+        "observed": whole["observed"] if whole else undefined("every risk is missing", k=0, n=0),
+        "intercept": _coefficient(risks, slope=False),
+        "slope": _coefficient(risks, slope=True),
     }
 
 
