@@ -3,7 +3,8 @@
 A fault is a finding for each model that has it. The counts of all models share a sentence.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import NamedTuple
 
 from clinaudit import text
@@ -41,13 +42,13 @@ def findings(data: Counted) -> Iterator[Finding]:
     blanket = blanket_faults(data)
     yield from blanket.values()
     others = {name: x for name, x in data["models"].items() if name not in blanket}
-    worst_first = sorted(others, key=lambda name: -_worst_loss(data, others[name]))
-    missing = {name: x for name in worst_first if (x := _misses_cases(data, name, others[name]))}
+    missing = _faults(others, partial(_worst_loss, data), partial(_misses_cases, data))
     yield from missing.values()
     if data["positive"] is None:
         yield low("cases_found", _classes_found(data))
     else:
-        yield from filter(None, (_new_false_alarms(data, *pair) for pair in others.items()))
+        flagged = partial(_share_lost, name=data["classes"][0])
+        yield from _faults(others, flagged, partial(_new_false_alarms, data)).values()
         yield low("cases_found", f"{_cases_found(data, data['positive'])} {_false_alarms(data)}")
     yield from _too_little_data(data, {k: x for k, x in others.items() if k not in missing})
     yield from _new_errors(data)
@@ -57,6 +58,19 @@ def blanket_faults(data: Counted) -> dict[str, Finding]:
     """For each model that gives next to nobody some class, the finding that says so."""
     judge = _never_gives if data["positive"] is None else _flags_none_or_all
     return {name: x for name, model in data["models"].items() if (x := judge(data, name, model))}
+
+
+def _faults(
+    models: Mapping[str, ModelDecisions],
+    loss: Callable[[ModelDecisions], float],
+    judge: Callable[[str, ModelDecisions, bool], Finding | None],
+) -> dict[str, Finding]:
+    """The models that have a fault, worst first. All but the first are worded briefly."""
+    faults: dict[str, Finding] = {}
+    for name in sorted(models, key=lambda name: -loss(models[name])):
+        if finding := judge(name, models[name], bool(faults)):
+            faults[name] = finding
+    return faults
 
 
 def _given(model: ModelDecisions, name: str) -> int:
@@ -128,15 +142,23 @@ def _case_classes(data: Counted) -> list[str]:
     return data["classes"] if data["positive"] is None else [data["positive"]]
 
 
+def _share_lost(model: ModelDecisions, name: str) -> float:
+    return _loss(model, name)["value"] or 0
+
+
 def _worst_loss(data: Counted, model: ModelDecisions) -> float:
-    return max(_loss(model, x)["value"] or 0 for x in _case_classes(data))
+    return max(_share_lost(model, x) for x in _case_classes(data))
 
 
 def _with_interval(loss: Estimate) -> str:
     return f"{text.percent(loss['value'])}; 95% interval {text.interval(loss)}"
 
 
-def _misses_cases(data: Counted, name: str, model: ModelDecisions) -> Finding | None:
+def _briefly(loss: Estimate, patients: str) -> str:
+    return f"{loss['k']:,} of the protocol's {patients} ({text.percent(loss['value'])})"
+
+
+def _misses_cases(data: Counted, name: str, model: ModelDecisions, brief: bool) -> Finding | None:
     losses = {x: _loss(model, x) for x in _case_classes(data)}
     clear = sorted(
         (x for x in losses if MATERIAL.passed_by(losses[x])), key=lambda x: -(losses[x]["low"] or 0)
@@ -149,21 +171,25 @@ def _misses_cases(data: Counted, name: str, model: ModelDecisions) -> Finding | 
         f"{text.named(name)} misses {loss['k']:,} of the {cases(data, loss['n'], worst)} that the "
         f"protocol finds ({_with_interval(loss)}). Of all {model['by_class'][worst]['n']:,}, it "
         f"finds {model['confusion'][worst][worst]:,}."
-    ) + (f" Against the protocol, it also misses {text.joined(more)}." if more else "")
+    )
+    if brief:
+        words = f"{text.named(name)} misses {_briefly(loss, cases(data, loss['n'], worst))}."
+    words += f" Against the protocol, it also misses {text.joined(more)}." if more else ""
     finding = high if any(GRAVE_FOR_CASES.passed_by(x) for x in losses.values()) else medium
     return finding("misses_cases", words, model=name, outcome=worst)
 
 
-def _new_false_alarms(data: Counted, name: str, model: ModelDecisions) -> Finding | None:
+def _new_false_alarms(
+    data: Counted, name: str, model: ModelDecisions, brief: bool
+) -> Finding | None:
     loss = _loss(model, data["classes"][0])
     if not MATERIAL.passed_by(loss):
         return None
-    return (high if GRAVE_FOR_NON_CASES.passed_by(loss) else medium)(
-        "new_false_alarms",
-        f"{text.named(name)} flags {loss['k']:,} of the {text.count(loss['n'], 'non-case')} that "
-        f"the protocol rightly clears ({_with_interval(loss)}).",
-        model=name,
-    )
+    cleared = text.count(loss["n"], "non-case")
+    words = f"{loss['k']:,} of the {cleared} that the protocol clears ({_with_interval(loss)})"
+    finding = high if GRAVE_FOR_NON_CASES.passed_by(loss) else medium
+    words = f"{text.named(name)} flags {_briefly(loss, cleared) if brief else words}."
+    return finding("new_false_alarms", words, model=name)
 
 
 def _each(verb: str, counts: Mapping[str, int]) -> str:
