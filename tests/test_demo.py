@@ -25,6 +25,16 @@ def test_the_demo_ends_in_a_dossier(folder, open_report):
     assert "synthetic" in open_report(folder / "report.html").inner_text(".front")
 
 
+def test_the_first_lines_tell_the_planted_fault_from_the_intact_model(folder):
+    findings = results(folder / "audit")["findings"]
+    faults = {(x["subject"].get("model"), x["code"]) for x in findings if x["severity"] != "low"}
+    assert [x["subject"]["model"] for x in findings[:2]] == ["planted fault"] * 2
+    assert ("planted fault", "misses_cases") in faults and ("intact", "misses_cases") not in faults
+    assert not any(
+        x["subject"].get("model") == "intact" for x in findings if x["severity"] == "high"
+    )
+
+
 def test_the_dossiers_command_makes_it_again(folder, cli, monkeypatch):
     monkeypatch.chdir(folder)
     first = results(folder)

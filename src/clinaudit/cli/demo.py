@@ -20,9 +20,14 @@ def demo(
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Audit two models on a public diabetes cohort, offline, and gather a dossier."""
+    """Audit a model and a copy with a planted fault on a public cohort, and gather a dossier."""
     from clinaudit.examples.demo import run
 
+    say(
+        "The demo audits a diabetes model, “intact”, beside a copy with a planted fault: the "
+        "copy is fed each BMI mirrored, so high reads as low.\n",
+        err=as_json,
+    )
     for result, report in run(out, seed, images):
         if not as_json:
             # After its tally of criteria, the dossier's summary repeats what was just printed.

@@ -1,4 +1,4 @@
-"""The demo: two models on the Pima cohort, two networks on synthetic images, and a dossier."""
+"""The demo: a model beside its faulty copy, two networks on synthetic images, and a dossier."""
 
 from __future__ import annotations
 
@@ -8,31 +8,35 @@ from pathlib import Path
 from clinaudit.adherence.auditing import audit
 from clinaudit.dossier import dossier
 from clinaudit.errors import InputError, has_extra, option
-from clinaudit.examples.cohort import packaged, predicted_cohort
+from clinaudit.examples.cohort import packaged, planted_risk, predicted_cohort
 from clinaudit.files import write_together
 from clinaudit.results import Result
 
 _FIRST_LINE = "# Written by clinaudit demo, which replaces the files beside it on each run.\n"
+# A screening test accepts more false alarms than a threshold of a half would.
+_THRESHOLD = 0.3
 
 
 def run(folder: Path, seed: int, images: bool) -> Iterator[tuple[Result, Path]]:
     """Write the demo's inputs into ``folder``, then yield each result with its report."""
     images = images and has_extra("torch")
     plan = _FIRST_LINE + packaged("dossier.yaml")
+    cohort = predicted_cohort(seed).assign(planted_risk=planted_risk(seed))
     inputs = {
-        "pima.csv": predicted_cohort(seed).to_csv(index=False),
+        "pima.csv": cohort.to_csv(index=False),
         "diabetes.yaml": packaged("diabetes.yaml"),
         "dossier.yaml": plan if images else plan.replace("  trust: phantoms\n", ""),
     }
     _refuse_foreign(folder, list(inputs))
     write_together(folder, inputs)
-    names = ["logistic", "forest"]
     result = audit(
         folder / "pima.csv",
         protocol=folder / "diabetes.yaml",
         truth="Outcome",
-        predictions=names,
-        risks={name: f"{name}_risk" for name in names},
+        labels={1: "diabetes"},
+        risks={"intact": "logistic_risk", "planted fault": "planted_risk"},
+        threshold=_THRESHOLD,
+        exclude=["logistic", "forest", "forest_risk"],
         groups=["Age:30,45"],
         random_state=seed,
     )
