@@ -30,7 +30,7 @@ def findings(data: Counted) -> Iterator[Finding]:
         yield low("no_best_way", f"{lead}, none clearly has the highest net benefit.")
         return
     clauses = [
-        f"with {text.named(*names)}, {verdict or 'none clearly does best'}"
+        f"with {text.named(*names)}, " * (len(verdicts) > 1) + (verdict or "none clearly does best")
         for verdict, names in alike(verdicts).items()
     ]
     yield low("best_way", f"{lead}, by net benefit: {'; '.join(clauses)}.")
@@ -46,5 +46,5 @@ def _verdict(rows: list[BestWay]) -> str:
         for i, (way, risks) in enumerate(winners.items())
     ]
     if clauses and unclear:
-        clauses.append(f"none clearly at {text.joined(unclear, 'or')}")
-    return ", ".join(clauses)
+        return f"{', and '.join(clauses)} (none clearly does at {text.joined(unclear, 'or')})"
+    return ", and ".join(clauses)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from clinaudit import text
+from clinaudit.findings.audit.cases import blanket_faults
 from clinaudit.findings.audit.wording import Counted, cases, group_condition
 from clinaudit.findings.finding import high, low, medium
 from clinaudit.metrics.harms import Harm, Harms, find_harms
@@ -27,7 +28,11 @@ def findings(data: Counted) -> Iterator[Finding]:
         listed = list(by_group.values())
         for position, harm in enumerate(listed[:MOST_DESCRIBED], 1):
             yield _harmed(data, name, harm, listed[position:] if position == MOST_DESCRIBED else [])
-    if spared := [name for name, x in tested.items() if x["tested"] and not x["harmed"]]:
+    # A model that fails everybody alike has earned no reassurance.
+    blanket = blanket_faults(data)
+    if spared := [
+        k for k, x in tested.items() if x["tested"] and not x["harmed"] and k not in blanket
+    ]:
         yield low(
             "no_group_named",
             f"No group clearly fares worse than the rest under {text.named(*spared)}; a group with "
