@@ -28,7 +28,8 @@ def test_the_demo_ends_in_a_dossier(folder, open_report):
 def test_the_first_lines_tell_the_planted_fault_from_the_intact_model(folder):
     findings = results(folder / "audit")["findings"]
     faults = {(x["subject"].get("model"), x["code"]) for x in findings if x["severity"] != "low"}
-    assert [x["subject"]["model"] for x in findings[:2]] == ["planted fault"] * 2
+    assert findings[0]["code"] == "reverses_condition"
+    assert findings[0]["subject"].items() >= {"model": "planted fault", "feature": "BMI"}.items()
     assert ("planted fault", "misses_cases") in faults and ("intact", "misses_cases") not in faults
     assert not any(
         x["subject"].get("model") == "intact" for x in findings if x["severity"] == "high"
