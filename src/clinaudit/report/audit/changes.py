@@ -27,12 +27,6 @@ def chart(data: Counted) -> list[Axes]:
     return [_panel(data, name) for name in (classes[::-1] if data["positive"] else classes)]
 
 
-@charts.chart
-def cases_chart(data: Counted) -> list[Axes]:
-    """The cases' panel alone. With more than two classes it is the last class's."""
-    return [_panel(data, data["classes"][-1])]
-
-
 def _panel(data: Counted, name: str) -> Axes:
     n, is_case = data["cohort"]["classes"][name], data["positive"] in (None, name)
     parts, verb = (_CASES, "finds") if is_case else (_NON_CASES, "clears")
