@@ -7,8 +7,6 @@ from clinaudit.stats import Estimate
 MARGIN = 0.05
 # To ignore is a claim of equivalence: the whole interval must lie this near to zero.
 EQUIVALENCE = 0.15
-# The two further estimates are second looks, so they need more: about three standard errors.
-_SECOND_MARGIN, _SECOND_STRETCH = 0.1, 1.5
 
 
 def judge(response: Estimate, trend: Estimate, elsewhere: Estimate) -> tuple[Verdict, Ground]:
@@ -16,12 +14,13 @@ def judge(response: Estimate, trend: Estimate, elsewhere: Estimate) -> tuple[Ver
 
     A model may use a feature only far from the protocol's cut, or only in other patients. Its
     response is then zero, but it does not ignore the feature, as ``trend`` or ``elsewhere`` shows.
+    Being second looks, they must clear the wider margin.
     """
     if direction := _direction(response, MARGIN):
         return direction, "response"
-    if direction := _direction(trend, _SECOND_MARGIN, _SECOND_STRETCH):
+    if direction := _direction(trend, EQUIVALENCE):
         return direction, "trend"
-    if direction := _direction(elsewhere, _SECOND_MARGIN, _SECOND_STRETCH):
+    if direction := _direction(elsewhere, EQUIVALENCE):
         return direction, "elsewhere"
     low, high = response["low"], response["high"]
     narrow = low is not None and high is not None and max(-low, high) <= EQUIVALENCE
@@ -29,8 +28,8 @@ def judge(response: Estimate, trend: Estimate, elsewhere: Estimate) -> tuple[Ver
     return "ignores" if narrow and not in_doubt else "unclear", "response"
 
 
-def _direction(estimate: Estimate, margin: float, stretch: float = 1) -> Verdict | None:
+def _direction(estimate: Estimate, margin: float) -> Verdict | None:
     value, high = estimate["value"], estimate["high"]
-    if value is None or high is None or abs(value) - stretch * (high - value) <= margin:
+    if value is None or high is None or abs(value) - (high - value) <= margin:
         return None
     return "follows" if value > 0 else "reverses"

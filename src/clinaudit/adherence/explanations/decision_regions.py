@@ -17,6 +17,7 @@ from clinaudit.results.audit import PatientPoints
 from clinaudit.results.audit_explanations import Contour, DecisionRegions, Density, ModelDensities
 from clinaudit.rules.evaluation.columns import Columns
 from clinaudit.rules.evaluation.decisions import decide
+from clinaudit.rules.extraction.trees import in_name_order
 from clinaudit.rules.language.conditions import Compare
 from clinaudit.rules.ruleset import RuleSet
 from clinaudit.tables import find_column
@@ -136,7 +137,7 @@ def choose_axes(
     else:
         tested = [Counter(atom.feature for atom in rules.atoms()) for rules in rule_sets]
         ranked = [name for counted in tested for name, _ in counted.most_common()]
-        offered = [x for x in dict.fromkeys([*ranked, *features]) if x in features]
+        offered = [x for x in dict.fromkeys([*ranked, *in_name_order(features)]) if x in features]
         names = [name for name in offered if _varies(columns, name, _MIN_VALUES)][:2]
     if len(names) < 2:
         return None

@@ -8,32 +8,11 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
 
 from clinaudit import text
+from clinaudit.findings.audit.wording import outcome
 from clinaudit.report import charts
 from clinaudit.report.charts import BLUE, GREY, INK, PALE_GREY, short
 from clinaudit.results.audit import AuditData, AuditModel, PatientPoints
 from clinaudit.results.audit_explanations import DecisionRegions, Explanation, ModelDensities
-
-MAX_PANELS = 6
-
-_LOW_FIDELITY = 0.8
-
-
-def similarity_findings(models: Mapping[str, AuditModel]) -> Iterator[str]:
-    """Each model's similarity to the protocol, beside chance and the fidelity that it rests on."""
-    for name, model in models.items():
-        explanation = model["explanation"]
-        xnor, chance = explanation["similarity"]["xnor"], explanation["chance"]["xnor"]
-        fidelity = explanation["fidelity"]["value"]
-        if xnor["value"] is None or chance["high"] is None or fidelity is None:
-            continue
-        by_chance = ", so this could be chance" if xnor["value"] <= chance["high"] else ""
-        unfaithful = ", too seldom to rely on" if fidelity < _LOW_FIDELITY else ""
-        yield (
-            f"The reasons of {name} resemble the protocol's at {text.number(xnor['value'])} on a "
-            f"scale to 1 (95% interval {text.interval(xnor)}); shuffled predictions score "
-            f"{text.interval(chance)}{by_chance}. The rules that stand for it match "
-            f"{text.percent(fidelity)} of its decisions{unfaithful}."
-        )
 
 
 def failure_findings(models: Mapping[str, AuditModel]) -> Iterator[str]:
@@ -50,47 +29,45 @@ def failure_findings(models: Mapping[str, AuditModel]) -> Iterator[str]:
         )
 
 
-def class_label(data: AuditData, name: str) -> str:
-    """A class in words that stand alone: a bare 1 does not."""
-    bare = name.isdigit() or name.casefold() in ("true", "false", "yes", "no")
-    return f"{data['truth']} {name}" if bare else name
-
-
 @charts.chart
 def regions_chart(
     data: AuditData, plot: DecisionRegions, points: Mapping[str, PatientPoints]
-) -> Figure:
+) -> list[Axes]:
     """The protocol's decision regions over two features, under each model's decisions."""
-    models = [(k, x["plot"]) for k, x in data["models"].items() if x["plot"]][:MAX_PANELS]
-    classes, columns = data["classes"], min(len(models), 2)
-    rows = -(-len(models) // columns)
-    figure = charts.canvas(0.8 + (3.3 if columns == 2 else 4.2) * rows)
-    colours = [charts.colour(code) for code in range(len(classes))]
+    models = {name: x["plot"] for name, x in data["models"].items() if x["plot"]}
+    colours = [charts.colour(code) for code in range(len(data["classes"]))]
+    handles = _legend(data, plot, colours, points=bool(points))
+    panels = charts.panels(len(models), 2.9 + 0.19 * -(-len(handles) // 2))
     xlabel, ylabel = (
-        short(name) + (f" ({unit})" if unit else "")
+        short(name, 24) + (f" ({short(unit, 12)})" if unit else "")
         for name, unit in zip(plot["features"], plot["units"], strict=True)
     )
-    for position, (name, densities) in enumerate(models, 1):
-        axes = figure.add_subplot(rows, columns, position, xlabel=xlabel, ylabel=ylabel)
+    titles = charts.distinct_labels(models, 36)
+    for axes, title, (name, densities) in zip(panels, titles, models.items(), strict=True):
         for left, right, bottom, top, code in plot["regions"]:
             size, colour = (right - left, top - bottom), colours[int(code)]
             axes.add_patch(Rectangle((left, bottom), *size, fc=colour, alpha=0.18, lw=0))
         _draw_decisions(axes, densities, points.get(name), colours)
-        axes.set(xscale=plot["scales"][0], yscale=plot["scales"][1])
+        axes.set(xscale=plot["scales"][0], yscale=plot["scales"][1], xlabel=xlabel, ylabel=ylabel)
         for axis in (axes.xaxis, axes.yaxis):
             if axis.get_scale() == "log":
                 axis.set_major_formatter("{x:g}")
-        axes.set(xlim=plot["limits"][0], ylim=plot["limits"][1], title=short(name))
+        axes.set(xlim=plot["limits"][0], ylim=plot["limits"][1], title=title)
+        axes.figure.legend(handles=handles, loc="outside lower center", ncols=2, columnspacing=1)
+    return panels
+
+
+def _legend(
+    data: AuditData, plot: DecisionRegions, colours: Sequence[str], *, points: bool
+) -> list[Patch | Line2D]:
     handles: list[Patch | Line2D] = []
-    for code, name in enumerate(classes):
-        label = short(class_label(data, name), 20)
+    labels = charts.distinct_labels((outcome(data, name) for name in data["classes"]), 13)
+    for code, label in enumerate(labels):
         if any(region[-1] == code for region in plot["regions"]):
             handles.append(Patch(color=colours[code], alpha=0.25, label=f"Protocol: {label}"))
         handles.append(Line2D([], [], color=colours[code], label=f"Model: {label}"))
     marker, line = ("x", "") if points else ("", "--")
-    handles.append(Line2D([], [], color=INK, label="Newly wrong", marker=marker, ls=line))
-    figure.legend(handles=handles, loc="outside lower center", ncols=3)
-    return figure
+    return [*handles, Line2D([], [], color=INK, label="Newly wrong", marker=marker, ls=line)]
 
 
 def _draw_decisions(
@@ -119,10 +96,10 @@ def similarity_chart(explanations: Mapping[str, Explanation]) -> Figure:
     axes.barh(y, high - low, 0.6, low, color=PALE_GREY)
     axes.plot(chance, y, "|", color=GREY, ms=14, mew=2)
     charts.forest(axes, [(name, x["similarity"]["xnor"]) for name, x in explanations.items()])
-    axes.set(xlim=(0, 1), xlabel="XNOR similarity to the protocol's reasons (1 is the same)")
+    axes.set(xlim=(0, 1), xlabel="XNOR similarity")
     handles = [
         Line2D([], [], color=BLUE, marker="o", ms=5, label="The model"),
-        Patch(color=PALE_GREY, label="Its predictions shuffled"),
+        Patch(color=PALE_GREY, label="Shuffled predictions"),
     ]
     figure.legend(handles=handles, loc="outside upper right", ncols=2)
     return figure
