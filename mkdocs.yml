@@ -51,6 +51,7 @@ nav:
       - review.md
   - Governance:
       - dossier.md
+      - privacy.md
   - Reference:
       - api.md
       - results.md
