@@ -1,7 +1,7 @@
 """``clinaudit train``."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -33,6 +33,27 @@ def train(
     batch_size: Annotated[int, typer.Option(metavar="N", help="Images a step.")] = 32,
     learning_rate: Annotated[float, typer.Option(metavar="X", help="The step size.")] = 0.01,
     momentum: Annotated[float, typer.Option(metavar="X", help="Of the gradient descent.")] = 0.0,
+    guided: Annotated[
+        bool, typer.Option("--guided", help="Push the network onto the lesions, by their masks.")
+    ] = False,
+    guidance: Annotated[
+        float | None,
+        typer.Option(metavar="X", help="The share of images given another background; 0.5."),
+    ] = None,
+    annotations: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Outlines to guide by, in place of masks.")
+    ] = None,
+    lesion: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LABEL", help="Guide by these annotations only. Repeatable."),
+    ] = None,
+    class_weights: Annotated[
+        bool, typer.Option("--class-weights", help="Make both classes count equally in the loss.")
+    ] = False,
+    keep: Annotated[
+        Literal["last", "best"],
+        typer.Option(help="The last epoch's weights, or those with the lowest validation loss."),
+    ] = "last",
     patient: Patient = None,
     test_column: Annotated[
         str | None, typer.Option(metavar="COL", help="A 1 here puts an image in the test set.")
@@ -61,6 +82,12 @@ def train(
         batch_size=batch_size,
         learning_rate=learning_rate,
         momentum=momentum,
+        guided=guided,
+        guidance=guidance,
+        annotations=annotations,
+        lesions=lesion or (),
+        class_weights=class_weights,
+        keep=keep,
         patient=patient,
         test_column=test_column,
         sheet=sheet,

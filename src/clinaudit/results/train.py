@@ -1,5 +1,7 @@
 """The JSON of a training run (`clinaudit train`)."""
 
+from typing import Literal, NotRequired
+
 from typing_extensions import TypedDict
 
 from clinaudit.results.criteria import Judged
@@ -26,21 +28,40 @@ class Hyperparameters(TypedDict):
     momentum: float
 
 
+class Remedies(TypedDict):
+    """The departures from the paper's recipe.
+
+    `guidance` is the share of training images that get another's background, 0 if unguided.
+    `class_weights` makes both classes count equally. `keep` says whose weights the model has:
+    the last epoch's, or those of the epoch with the lowest validation loss.
+    """
+
+    guidance: float
+    class_weights: bool
+    keep: Literal["last", "best"]
+
+
 class TrainSettings(NetworkSettings, Hyperparameters):
     """The network, how it was fitted, and the SHA-256 of the model's file."""
 
     device: str
     model_sha256: str
+    remedies: NotRequired[Remedies]
+    kept_epoch: NotRequired[int]
 
 
 class ImageCounts(TypedDict):
-    """The manifest's images. No split divides one of the `groups`: a patient or a photograph."""
+    """The manifest's images. No split divides one of the `groups`: a patient or a photograph.
+
+    `outlined` counts the positive training images whose masks guided the training.
+    """
 
     listed: int
     excluded: dict[str, int]
     copies: int
     groups: int
     by_patient: bool
+    outlined: NotRequired[int]
 
 
 class Epoch(TypedDict):

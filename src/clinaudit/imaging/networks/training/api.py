@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
@@ -15,11 +15,11 @@ from clinaudit._typing import Mask
 from clinaudit.errors import InputError, option, quoted, require_extra
 from clinaudit.files import StrPath, naming, write_together
 from clinaudit.imaging.io.manifest import read_manifest
-from clinaudit.imaging.networks.training.dataset import ImageDataset, read_dataset
+from clinaudit.imaging.networks.training.dataset import ImageDataset, read_dataset, with_masks
 from clinaudit.imaging.networks.training.splits import SPLITS, TEST
 from clinaudit.metrics.estimates import performance_estimates
 from clinaudit.results import Result, estimates_table
-from clinaudit.results.train import Epoch, Hyperparameters, TrainData, TrainSettings
+from clinaudit.results.train import Epoch, Hyperparameters, Remedies, TrainData, TrainSettings
 from clinaudit.stats.seeds import check_seed
 from clinaudit.tables import to_csv_text
 
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from clinaudit.imaging.networks.training.fitting import Trainer
 
 _MANIFESTS = ("test.csv", "splits.csv")
+_GUIDANCE = 0.5
+_PAPERS_RECIPE = Remedies(guidance=0, class_weights=False, keep="last")
 
 
 class TrainResult(Result[TrainData]):
@@ -61,6 +63,12 @@ def train(
     batch_size: int = 32,
     learning_rate: float = 0.01,
     momentum: float = 0.0,
+    guided: bool = False,
+    guidance: float | None = None,
+    annotations: StrPath | None = None,
+    lesions: Sequence[str] = (),
+    class_weights: bool = False,
+    keep: Literal["last", "best"] = "last",
     patient: str | None = None,
     test_column: str | None = None,
     sheet: str | None = None,
@@ -103,6 +111,19 @@ def train(
         The step size.
     momentum : float, default 0
         The share of each step that carries over into the next; below 1.
+    guided : bool, default False
+        Push the network onto the lesions, which the column `mask` outlines: a training image
+        keeps its lesion and its label, and gets the background of another, drawn at random.
+    guidance : float, optional
+        The share of training images that get another background in each epoch; 0.5 by default.
+    annotations : path, optional
+        Outlines to guide by, in place of the column `mask`, as `trust` reads them.
+    lesions : sequence of str, optional
+        The labels in `annotations` that count as a lesion. By default all do.
+    class_weights : bool, default False
+        Weight the loss so that both classes count equally, however rare one is.
+    keep : {"last", "best"}, default "last"
+        Keep the last epoch's weights, or those of the epoch with the lowest validation loss.
     patient : str, optional
         The column of patients, if it is not called `patient`.
     test_column : str, optional
@@ -129,6 +150,12 @@ def train(
         epochs=epochs, batch_size=batch_size, learning_rate=learning_rate, momentum=momentum
     )
     fitting.check_hyperparameters(descent)
+    if not guided and (guidance is not None or annotations or lesions):
+        raise InputError(
+            f"{option('guidance')}, {option('annotations')} and "
+            f"{option('lesions', flag='--lesion')} apply only with {option('guided', True)}."
+        )
+    remedies = _remedies(guided, guidance, class_weights, keep)
     processor, out = devices.choose_device(device), Path(out)
     listed = read_manifest(manifest, positive=positive, patient=patient, sheet=sheet)
     _check_folder(out, manifest)
@@ -136,12 +163,17 @@ def train(
         with fitting.seeded(seed):
             initial = architectures.initial_network(architecture, size, pretrained, weights)
         data = read_dataset(listed, initial.geometry, test_column, seed)
+        if guided:
+            data = with_masks(data, initial.geometry, annotations, lesions)
         # A checkpoint is resumed only if all of this is the same; more epochs extend it.
         run = {**initial.settings, **descent, "seed": seed}
+        run |= {key: x for key, x in remedies.items() if x != _PAPERS_RECIPE.get(key)}
         run["images, labels or splits"] = _digest(data)
+        if guided:
+            run["masks"] = hashlib.sha256(data.masks.data).hexdigest()
         run["starting weights"] = network.weights_hash(initial.network)
         del run["epochs"]
-        trainer = fitting.Trainer(initial.network, data, descent, processor)
+        trainer = fitting.Trainer(initial.network, data, descent, remedies, processor)
         trainer.fit(out / storage.CHECKPOINT_FILE, run, seed)
         predicted = trainer.logits(data.indices("test")) >= 0
     negative = [label for label in listed.labels if label != listed.positive]
@@ -153,6 +185,8 @@ def train(
         **descent,
         "device": processor.type,
         "model_sha256": digest,
+        "remedies": remedies,
+        "kept_epoch": trainer.kept_epoch,
     }
     result = _result(trainer, predicted, settings, seed)
     table = data.as_manifest(out)
@@ -165,6 +199,17 @@ def train(
     }
     write_together(out, contents)
     return result
+
+
+def _remedies(
+    guided: bool, guidance: float | None, class_weights: bool, keep: Literal["last", "best"]
+) -> Remedies:
+    share = _GUIDANCE if guidance is None else guidance
+    if not 0 < share <= 1:
+        raise InputError(f"{option('guidance')} must be above 0 and at most 1; got {share}.")
+    if keep not in ("last", "best"):
+        raise InputError(f"{option('keep')} must be last or best; got {quoted(keep)}.")
+    return Remedies(guidance=share if guided else 0, class_weights=bool(class_weights), keep=keep)
 
 
 def _check_folder(out: Path, manifest: object) -> None:
@@ -200,6 +245,7 @@ def _result(trainer: Trainer, predicted: Mask, settings: TrainSettings, seed: in
             "copies": len(data.rows) - len(set(data.copies)),
             "groups": len(set(data.groups)),
             "by_patient": any(case.patient for case in data.cases),
+            "outlined": int(data.outlined.sum()),
         },
         "splits": {name: _class_counts(data.truth[data.indices(name)]) for name in SPLITS},
         "performance": performance_estimates(truth, predicted, patients=groups, seed=seed),

@@ -4,8 +4,10 @@ import os
 import tempfile
 import warnings
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -13,14 +15,19 @@ from numpy.typing import NDArray
 
 from clinaudit._typing import Codes, Mask
 from clinaudit.errors import ClinauditWarning, InputError, option, quoted
-from clinaudit.imaging.geometry import Geometry
+from clinaudit.files import StrPath
+from clinaudit.imaging.geometry import Geometry, Shape
 from clinaudit.imaging.io.images import image_hash, load_image
 from clinaudit.imaging.io.manifest import Case, Manifest, linked_groups
 from clinaudit.imaging.networks.training import splits
+from clinaudit.imaging.pipeline.alignment import CaseImage, Excluded, MaskOptions
+from clinaudit.imaging.pipeline.lesions import make_tasks, read_outlines
 from clinaudit.parallel import progress
 from clinaudit.tables import label_key, match_column
 
 _MARKS = {"1": True, "yes": True, "0": False, "no": False, None: False}
+
+Scalar = TypeVar("Scalar", bound=np.generic)
 
 
 @dataclass(frozen=True)
@@ -29,6 +36,7 @@ class ImageDataset:
 
     Images of one photograph share a number in `copies`. Those that a chain of patients and
     copies connects share one in `groups`, and so their `split`, a position in `SPLITS`.
+    `with_masks` fills in the `masks` of the training images that are `outlined`.
     """
 
     manifest: Manifest
@@ -39,6 +47,8 @@ class ImageDataset:
     groups: Codes
     split: Codes
     excluded: dict[str, int]
+    masks: Mask
+    outlined: Mask
 
     @property
     def cases(self) -> list[Case]:
@@ -90,8 +100,7 @@ def read_dataset(
     """Read and split the images. One that cannot be read is named in a warning and left out."""
     marked = zip(manifest.cases, _test_marks(manifest, test_column), strict=True)
     stated = np.array([splits.stated_split(case, mark, manifest.name) for case, mark in marked])
-    with tempfile.TemporaryFile() as scratch:
-        pixels = np.memmap(scratch, np.float16, "w+", shape=(len(stated), *geometry.size, 3))
+    pixels = _on_disk(np.float16, (len(stated), *geometry.size, 3))
     rows: list[int] = []
     hashes, signatures = [], []
     excluded: Counter[str] = Counter()
@@ -116,9 +125,42 @@ def read_dataset(
     copies = splits.find_copies(hashes, np.stack(signatures))
     groups = linked_groups(cases, copies.tolist())
     split = splits.assign(cases, groups, stated[rows], seed, manifest.name)
-    dataset = ImageDataset(manifest, rows, pixels, hashes, copies, groups, split, dict(excluded))
+    masks, outlined = np.empty(0, bool), np.zeros(len(rows), bool)
+    dataset = ImageDataset(
+        manifest, rows, pixels, hashes, copies, groups, split, dict(excluded), masks, outlined
+    )
     _check_splits(dataset)
     return dataset
+
+
+def _on_disk(dtype: type[Scalar], shape: Shape) -> NDArray[Scalar]:
+    with tempfile.TemporaryFile() as scratch:
+        return np.memmap(scratch, dtype, "w+", shape=shape)
+
+
+def with_masks(
+    dataset: ImageDataset, geometry: Geometry, annotations: StrPath | None, lesions: Sequence[str]
+) -> ImageDataset:
+    """Read the positive training images' lesions as the audit does. No other mask is opened."""
+    manifest, train = dataset.manifest, dataset.indices("train")
+    tasks = make_tasks(manifest, read_outlines(manifest, annotations, lesions, None)[0], {})
+    options = MaskOptions(field_of_view="whole", stored_frame=False, annotator=None)
+    masks = _on_disk(np.bool_, (len(dataset.rows), *geometry.size))
+    outlined = dataset.outlined.copy()
+    for index in progress(train[dataset.truth[train]].tolist(), "Reading masks"):
+        task = tasks[dataset.rows[index]]
+        try:
+            masks[index], outlined[index] = CaseImage(task, options).lesion(geometry), True
+        except Excluded as error:
+            if error.problem:
+                message = f"{manifest.name}, row {task.case.row} is not guided. {error.problem}"
+                warnings.warn(message, ClinauditWarning, stacklevel=3)
+    if not outlined.any():
+        raise InputError(
+            f"{option('guided', True)} needs lesion masks, but no training image with the label "
+            f"{quoted(manifest.positive)} in {manifest.name} has one that can be used."
+        )
+    return replace(dataset, masks=masks, outlined=outlined)
 
 
 def _test_marks(manifest: Manifest, column: str | None) -> list[bool]:

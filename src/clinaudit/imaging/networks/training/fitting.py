@@ -19,10 +19,12 @@ from clinaudit.imaging.networks.devices import BatchLimit
 from clinaudit.imaging.networks.loading import storage
 from clinaudit.imaging.networks.loading.network import Network
 from clinaudit.imaging.networks.training.dataset import ImageDataset
+from clinaudit.imaging.networks.training.guidance import BackgroundSwap
 from clinaudit.parallel import progress
-from clinaudit.results.train import Epoch, Hyperparameters
+from clinaudit.results.train import Epoch, Hyperparameters, Remedies
 
 SMALLEST_CROP = 0.8
+_BEST = "best/"
 
 
 def check_hyperparameters(settings: Hyperparameters) -> None:
@@ -56,11 +58,22 @@ def augment(images: Tensor) -> Tensor:
     return functional.grid_sample(images, grid, "bicubic", "border", False).clamp(0, 1)
 
 
+def _balancing_weights(data: ImageDataset) -> Floats:
+    """Each image's weight, such that both classes of the training set weigh the same in all."""
+    prevalence = data.truth[data.indices("train")].mean()
+    return np.where(data.truth, 0.5 / prevalence, 0.5 / (1 - prevalence))
+
+
 class Trainer:
     """Fits a network with one logit by stochastic gradient descent on binary cross-entropy."""
 
     def __init__(
-        self, network: Network, data: ImageDataset, settings: Hyperparameters, device: torch.device
+        self,
+        network: Network,
+        data: ImageDataset,
+        settings: Hyperparameters,
+        remedies: Remedies,
+        device: torch.device,
     ):
         self.network, self.data = network.to(device), data
         self.settings, self.device = settings, device
@@ -70,6 +83,23 @@ class Trainer:
         )
         self.batch = BatchLimit(settings["batch_size"])
         self.history: list[Epoch] = []
+        self.swap = BackgroundSwap(data, remedies["guidance"]) if remedies["guidance"] else None
+        self.weights = _balancing_weights(data) if remedies["class_weights"] else None
+        self.keeps_best = remedies["keep"] == "best"
+        self._best: dict[str, Tensor] = {}
+        if self.keeps_best and not len(data.indices("validation")):
+            raise InputError(
+                f"{option('keep', 'best')} needs validation images, and {data.manifest.name} "
+                "leaves none. Mark some as validation in its 'split' column."
+            )
+
+    @property
+    def kept_epoch(self) -> int:
+        """The epoch whose weights the model gets: the last, or the first with the lowest loss."""
+        if not self.keeps_best:
+            return len(self.history)
+        losses = np.array([epoch["validation_loss"] for epoch in self.history], float)
+        return int(np.nan_to_num(losses, nan=np.inf).argmin()) + 1
 
     def fit(self, checkpoint: Path, run: dict[str, object], seed: int) -> None:
         """Train from `checkpoint`, if `run` left one. Saving takes at most a tenth of the time."""
@@ -86,9 +116,14 @@ class Trainer:
                     f"Lower {option('learning_rate')} from {self.settings['learning_rate']}."
                 )
             self.history.append(self._validate(epoch, loss))
+            if self.keeps_best and self.kept_epoch == epoch:
+                state = self.network.body.state_dict()
+                self._best = {name: x.to("cpu", copy=True) for name, x in state.items()}
             if (start := time.monotonic()) >= due or epoch == self.settings["epochs"]:
                 self._save(checkpoint, run)
                 due = start + 10 * (time.monotonic() - start)
+        if self.keeps_best:
+            self.network.body.load_state_dict(self._best)
 
     def logits(self, indices: Codes) -> Floats:
         """The network's log-odds for these images, without augmentation."""
@@ -104,7 +139,8 @@ class Trainer:
     def _resume(self, checkpoint: Path, run: dict[str, object]) -> None:
         """Take up the weights, momentum and history that the same run left."""
         tensors, metadata = storage.read(checkpoint, storage.CheckpointMetadata)
-        changed = [key for key in run if metadata is None or metadata.run.get(key) != run[key]]
+        stored = metadata.run if metadata else {}
+        changed = [key for key in run | stored if stored.get(key) != run.get(key)]
         if metadata and len(metadata.history) > self.settings["epochs"]:
             changed.append(f"epochs, of which it has done {len(metadata.history)}")
         if metadata is None or changed:
@@ -115,11 +151,14 @@ class Trainer:
         for name, parameter in self.network.body.named_parameters():
             if (momentum := tensors.pop(f"momentum/{name}", None)) is not None:
                 self.optimiser.state[parameter]["momentum_buffer"] = momentum.to(self.device)
+        best = [name for name in tensors if name.startswith(_BEST)]
+        self._best = {name.removeprefix(_BEST): tensors.pop(name) for name in best}
         storage.load_weights(self.network.body, tensors, checkpoint, str(run["architecture"]))
         self.history = metadata.history
 
     def _save(self, checkpoint: Path, run: dict[str, object]) -> None:
         tensors = self.network.body.state_dict()
+        tensors.update({_BEST + name: tensor for name, tensor in self._best.items()})
         for name, parameter in self.network.body.named_parameters():
             if (momentum := self.optimiser.state[parameter].get("momentum_buffer")) is not None:
                 tensors[f"momentum/{name}"] = momentum
@@ -144,9 +183,11 @@ class Trainer:
         total = 0.0
         for part in np.array_split(batch, math.ceil(self.settings["batch_size"] / size)):
             if len(part):
-                logits = self.network.score(augment(self._images(part)))
+                images = self.swap(self._images(part), part) if self.swap else self._images(part)
+                logits = self.network.score(augment(images))
+                weights = None if self.weights is None else logits.new_tensor(self.weights[part])
                 losses = functional.binary_cross_entropy_with_logits(
-                    logits, self.truth[part], reduction="sum"
+                    logits, self.truth[part], weights, reduction="sum"
                 )
                 (losses / len(batch)).backward()
                 total += losses.item()
@@ -157,7 +198,9 @@ class Trainer:
         if len(indices := self.data.indices("validation")):
             logits, truth = self.logits(indices), self.data.truth[indices]
             # Binary cross-entropy, in a form that cannot overflow.
-            loss = float(np.logaddexp(0, np.where(truth, -logits, logits)).mean())
+            losses = np.logaddexp(0, np.where(truth, -logits, logits))
+            weights = None if self.weights is None else self.weights[indices]
+            loss = float(np.average(losses, weights=weights))
             accuracy = float(((logits >= 0) == truth).mean())
         return Epoch(
             epoch=epoch, training_loss=training, validation_loss=loss, validation_accuracy=accuracy
