@@ -115,13 +115,14 @@ def test_a_pickle_loads_only_when_allowed(kind, module, images):
         ("absent.safetensors", "absent.safetensors"),
         ("cut.safetensors", "not a whole safetensors file"),
         ("newer.safetensors", "newer clinaudit"),
-        ("cut.onnx", "not a kind of model"),
+        ("cut.onnx", "not an ONNX image model"),
+        ("cut.h5", "not a kind of model"),
         ("cut.pt", "cannot load cut.pt"),
         ("absent_module:build", "Cannot import"),
     ],
 )
 def test_a_model_that_cannot_be_loaded(source, message, module, cli, eyes):
-    for suffix in ("safetensors", "onnx", "pt"):
+    for suffix in ("safetensors", "onnx", "pt", "h5"):
         Path(f"cut.{suffix}").write_bytes(Path("weights.safetensors").read_bytes()[:5000])
     save_file({}, "newer.safetensors", {"clinaudit": '{"format": 2}'})
     options = ["--positive", "synthetic lesion", "--model", source, "--allow-code"]

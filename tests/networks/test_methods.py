@@ -3,6 +3,8 @@ import pytest
 import torch
 import torchvision
 from captum import attr
+from sklearn.metrics import roc_auc_score
+from timm.models import SwinTransformer, VisionTransformer
 from torch import nn
 
 from clinaudit.errors import InputError
@@ -93,3 +95,45 @@ def test_a_method_of_ones_own(small, maps, explainer, pixels):
     assert found == pytest.approx(expected.detach().numpy(), abs=1e-5)
     with pytest.raises(InputError, match="map shaped 1 × 1 × 32 × 5"):
         explainer(small, method=lambda network, x: x[:, 0, :, :5])
+
+
+TRANSFORMERS = {
+    "vit": (
+        lambda: VisionTransformer(32, 4, num_classes=1, embed_dim=16, depth=2, num_heads=2),
+        "blocks.1.norm1",
+    ),
+    "swin": (
+        lambda: SwinTransformer(
+            32, 2, num_classes=1, embed_dim=8, depths=(1, 1), num_heads=(1, 2), window_size=2
+        ),
+        "norm",
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", TRANSFORMERS)
+def test_grad_cam_finds_what_a_transformer_has_learnt(kind, explainer, described):
+    def squares(count):
+        masks = torch.zeros(count, 32, 32)
+        for mask, (top, left) in zip(
+            masks[::2], torch.randint(7, (count // 2, 2)) * 4, strict=True
+        ):
+            mask[top : top + 8, left : left + 8] = 1
+        return 0.2 * torch.rand(count, 3, 32, 32) + masks[:, None] * torch.eye(3)[
+            0, :, None, None
+        ] * 0.8, masks
+
+    build, layer = TRANSFORMERS[kind]
+    network = build()
+    optimiser = torch.optim.Adam(network.parameters(), 0.005)
+    for _ in range(40):
+        batch, masks = squares(8)
+        optimiser.zero_grad()
+        truth = masks.amax(dim=(1, 2))
+        nn.functional.binary_cross_entropy_with_logits(network(batch)[:, 0], truth).backward()
+        optimiser.step()
+    model = explainer(described(network, mean=0, std=1), method="grad-cam")
+    assert model.settings["layer"] == layer
+    found = model.attribute(list(batch[::2].permute(0, 2, 3, 1).numpy()))
+    aucs = [roc_auc_score(y.ravel(), x.map.ravel()) for x, y in zip(found, masks[::2], strict=True)]
+    assert np.mean(aucs) > 0.9

@@ -29,6 +29,8 @@ ENDINGS = {
     "(n, 1) logits": lambda z: z,
     "(n, 1, 1, 1) logits": lambda z: z[..., None, None],
     "(n, 2) logits": two,
+    "logits in a dict": lambda z: {"features": z.expand(-1, 5), "logits": z},
+    "a dict of one": lambda z: {"risk": z.sigmoid()},
     "squeezed logits": lambda z: z.squeeze(),
     "(n,) probabilities": lambda z: z.sigmoid()[:, 0],
     "(n, 1) probabilities": torch.sigmoid,
@@ -104,10 +106,9 @@ def test_assumptions_are_named(small, explainer):
         (lambda z: (z > 0).long(), "returns classes"),
         (lambda z: z * np.nan, "NaN"),
         (lambda z: z[:, None].expand(-1, 4, 4), r"shape \(2, 4, 4\)"),
-        (lambda z: {"score": z}, "returns a dict"),
+        (lambda z: {"age": z, "sex": z}, "dict of 'age', 'sex'.*output_key"),
         (lambda z: z + torch.randn_like(z), "changes between calls"),
         (lambda z: z @ torch.ones(5, 5), "fails on a batch shaped 2 × 3 × 32 × 32"),
-        (lambda z: z.detach(), "needs gradients.*occlusion"),
     ],
 )
 def test_a_model_that_cannot_be_audited(end, message, small, explainer):

@@ -122,7 +122,7 @@ def test_a_run_that_ends_far_past_its_best_epoch_says_so(losses, warned, eyes, m
         return validate(trainer, epoch, loss) | {"validation_loss": losses[epoch - 1]}
 
     monkeypatch.setattr(fitting.Trainer, "_validate", planted)
-    assert any("epochs=2 " in text for text in fit(eyes, epochs=3)["warnings"]) == warned
+    assert any("after epoch 2." in text for text in fit(eyes, epochs=3)["warnings"]) == warned
 
 
 def test_vgg16_without_its_weights(eyes, monkeypatch):

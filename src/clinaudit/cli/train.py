@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from clinaudit.cli.common import AsJson, Patient, Positive, Seed, Sheet, emit, say
+from clinaudit.cli.trust import column_roles
 
 
 def train(
@@ -45,7 +46,7 @@ def train(
     ] = None,
     lesion: Annotated[
         list[str] | None,
-        typer.Option(metavar="LABEL", help="Guide by these annotations only. Repeatable."),
+        typer.Option(metavar="LABEL", help="Guide by this annotation or mask class. Repeatable."),
     ] = None,
     class_weights: Annotated[
         bool, typer.Option("--class-weights", help="Make both classes count equally in the loss.")
@@ -59,6 +60,14 @@ def train(
         str | None, typer.Option(metavar="COL", help="A 1 here puts an image in the test set.")
     ] = None,
     sheet: Sheet = None,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ROLE=COL", help="The manifest's own name for a column: image=File."),
+    ] = None,
+    mask_suffix: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="Find masks by name: _mask finds 86_mask.png."),
+    ] = None,
     device: Annotated[
         str | None, typer.Option(metavar="NAME", help="cpu, cuda or cuda:N; CUDA when present.")
     ] = None,
@@ -91,6 +100,8 @@ def train(
         patient=patient,
         test_column=test_column,
         sheet=sheet,
+        columns=column_roles(column),
+        mask_suffix=mask_suffix,
         device=device,
         random_state=seed,
     )

@@ -17,21 +17,30 @@ from torch import Tensor
 
 from clinaudit._typing import Floats
 from clinaudit.errors import InputError, quoted
-from clinaudit.imaging.explainers import Attribution
+from clinaudit.imaging.explainers import Attribution, ClassOutputs
 from clinaudit.imaging.geometry import Geometry, Pixels
 from clinaudit.imaging.networks.attribution import integrated_gradients as integrated
 from clinaudit.imaging.networks.attribution.integrator import Integrator
 from clinaudit.imaging.networks.attribution.options import INTEGRATED, AttributionOptions
 from clinaudit.imaging.networks.attribution.speedups import fastest_integrator
-from clinaudit.imaging.networks.devices import BatchLimit, choose_device, compute_settings
+from clinaudit.imaging.networks.devices import CPU, BatchLimit, choose_device, compute_settings
 from clinaudit.imaging.networks.loading import files, probing
-from clinaudit.imaging.networks.loading.network import as_batch, weights_hash, with_random_weights
+from clinaudit.imaging.networks.loading.model import ImageModel
+from clinaudit.imaging.networks.loading.network import (
+    Network,
+    as_batch,
+    weights_hash,
+    with_random_weights,
+)
+from clinaudit.imaging.networks.loading.onnx import OnnxModel
 from clinaudit.results.trust import ExplainerSettings
 
 if TYPE_CHECKING:
     from clinaudit.imaging.networks.attribution.methods import AttributionMethod
 
 _GPU_IMAGES = 16
+# Eight models and their controls.
+_MOST_RUNTIMES = 16
 
 
 class _Runtime:
@@ -39,11 +48,12 @@ class _Runtime:
 
     def __init__(self, probed: probing.ProbedModel, options: AttributionOptions) -> None:
         self.options = options
-        self.network, is_function = probed.network, probed.network.is_function
-        self.device = choose_device(options.device or ("cpu" if is_function else None))
+        self.network, self.device = probed.network, choose_device(options.device)
         if self.device.type != "cpu":
-            own = self.network if is_function else copy.deepcopy(self.network)
-            self.network = own.cuda(self.device)
+            body = self.network.body
+            body = body if self.network.is_function else copy.deepcopy(body)
+            own = Network(copy.deepcopy(self.network.normalise), body, self.network.readout)
+            self.network = own.eval().to(self.device)
         self.probe = probed.probe().to(self.device)
         self.batch = BatchLimit.suited_to(self.device, probed.geometry.size)
         self.half = options.half and self.device.type == "cuda"
@@ -71,8 +81,10 @@ class _Runtime:
             self.maps(self.probe)
 
     def probabilities(self, images: Tensor) -> Tensor:
+        """Every class's probability."""
+        predict = self.network.all_classes
         with torch.no_grad():
-            return self.batch.run(lambda n: torch.cat([self.network(x) for x in images.split(n)]))
+            return self.batch.run(lambda n: torch.cat([predict(x) for x in images.split(n)]))
 
     def maps(self, images: Tensor) -> tuple[Tensor, Sequence[int | None]]:
         """The maps, and the steps that each took."""
@@ -89,6 +101,11 @@ class _Runtime:
         return maps, used
 
 
+# A worker receives a new copy of an explainer with each task. Its runtimes outlast the copies, so
+# that a network is moved to the device, traced and checked once. The latest used comes last.
+_WORKER_RUNTIMES: dict[tuple[str, str | None], _Runtime] = {}
+
+
 @dataclass
 class NetworkExplainer:
     """The `Explainer` of a PyTorch model. `load_explainer` makes one."""
@@ -100,10 +117,13 @@ class NetworkExplainer:
     cautions: list[str] = field(default_factory=list)
     settings: ExplainerSettings = field(init=False)
     fingerprint: str = field(init=False)
+    _in_worker: bool = field(default=False, init=False, repr=False)
 
     def __post_init__(self) -> None:
         network, method = self.probed.network, self.options.method
         runtime = self._runtime
+        # A worker with a GPU must not use half precision where single is recorded.
+        self.options = replace(self.options, half=runtime.half)
         self.settings = {
             **self._method_settings(),
             "mean": network.normalise.mean.flatten().double().round(decimals=6).tolist(),
@@ -113,13 +133,14 @@ class NetworkExplainer:
             "positive_output": network.readout.positive,
             "device": runtime.device.type,
             "precision": "half" if runtime.half else "single",
-            "weights_sha256": None if network.is_function else weights_hash(network.body),
+            "weights_sha256": _weights_digest(network),
         }
         # The same weights under other code give other scores.
         scores = runtime.network.score(runtime.probe).tolist()
         identity = repr((self.settings, self.geometry, network.body, f"{scores[0]:.4g}"))
         # Nothing shows whether a function has changed, so its maps are never taken from a cache.
-        identity = uuid.uuid4().hex if network.is_function or callable(method) else identity
+        if self.settings["weights_sha256"] is None or callable(method):
+            identity = uuid.uuid4().hex
         self.fingerprint = hashlib.sha256(identity.encode()).hexdigest()
 
     def _method_settings(self) -> ExplainerSettings:
@@ -132,11 +153,18 @@ class NetworkExplainer:
         return {"method": method, **self._runtime.method.settings}
 
     def __getstate__(self) -> dict[str, object]:
-        return {key: value for key, value in vars(self).items() if key != "_runtime"}
+        return {key: x for key, x in vars(self).items() if key != "_runtime"} | {"_in_worker": True}
 
     @cached_property
     def _runtime(self) -> _Runtime:
-        return _Runtime(self.probed, self.options)
+        if not self._in_worker:
+            return _Runtime(self.probed, self.options)
+        key = self.fingerprint, self.options.device
+        runtime = _WORKER_RUNTIMES.pop(key, None) or _Runtime(self.probed, self.options)
+        _WORKER_RUNTIMES[key] = runtime
+        for stale in list(_WORKER_RUNTIMES)[:-_MOST_RUNTIMES]:
+            del _WORKER_RUNTIMES[stale]
+        return runtime
 
     @contextmanager
     def _working(self, *, tensor_float: bool = False) -> Iterator[_Runtime]:
@@ -154,10 +182,19 @@ class NetworkExplainer:
         """How many images it is best given at once."""
         return _GPU_IMAGES if self.settings["device"] == "cuda" else 1
 
+    @property
+    def outputs(self) -> ClassOutputs:
+        """What the model's outputs stand for."""
+        return self.probed.outputs
+
     def predict(self, images: Sequence[Pixels]) -> Floats:
         """Each image's probability of the positive class."""
+        return self.predict_classes(images)[:, self.outputs.positive]
+
+    def predict_classes(self, images: Sequence[Pixels]) -> Floats:
+        """Every class's probability for each image."""
         if not len(images):
-            return np.empty(0)
+            return np.empty((0, self.outputs.count))
         with self._working() as runtime:
             risks = runtime.probabilities(as_batch(images, self.probed.channels, runtime.device))
             if (outside := risks[(risks < -1e-6) | (risks > 1 + 1e-6)]).numel():
@@ -176,6 +213,7 @@ class NetworkExplainer:
             errors = [None] * len(images)
             if self.options.method in (INTEGRATED, "deeplift"):
                 ends = runtime.probabilities(torch.cat([torch.zeros_like(batch[:1]), batch]))
+                ends = ends[:, self.outputs.positive]
                 errors = (maps.double().sum(dim=(1, 2)) - (ends[1:] - ends[0])).abs().tolist()
         return [Attribution(*each) for each in zip(maps.cpu().numpy(), errors, steps, strict=True)]
 
@@ -189,14 +227,24 @@ class NetworkExplainer:
 
 
 def load_explainer(
-    model: object, name: str, positive: object, options: AttributionOptions, allow_code: bool
+    model: object,
+    name: str,
+    positive: object,
+    options: AttributionOptions,
+    *,
+    allow_code: bool,
+    multilabel: bool,
+    method_chosen: bool,
 ) -> NetworkExplainer:
-    """Load and probe a model, and refuse it if the method cannot work on it."""
+    """Load and probe a model, and refuse it if the method that was chosen cannot work on it."""
     with _naming_model(name), compute_settings():
         loaded = files.load(model, positive, allow_code=allow_code)
-        probed, method = probing.probe_model(loaded.model), options.method
+        probed, device = _probe(loaded.model, positive, multilabel, options.device)
+        options, method = replace(options, device=device), options.method
         if not (probed.differentiable or method == "occlusion" or callable(method)):
-            raise InputError(f"{method} needs gradients, and it has none. Use occlusion.")
+            if method_chosen:
+                raise InputError(f"{method} needs gradients, and it has none. Use occlusion.")
+            options = replace(options, method="occlusion", half=False)
         explainer = NetworkExplainer(name, probed, options, loaded.training_hashes)
         explainer._runtime.check_method()
     if assumptions := [*loaded.assumptions, *probed.assumptions]:
@@ -205,6 +253,33 @@ def load_explainer(
             "If that is wrong, so are its figures. State it in ImageModel or a model file."
         )
     return explainer
+
+
+def _probe(
+    model: ImageModel, positive: object, multilabel: bool, device: str | None
+) -> tuple[probing.ProbedModel, str | None]:
+    """The probed model and its device. None leaves the choice to the process that runs it.
+
+    A function's weights cannot be moved, so it gets the CPU, or the GPU if it rejects that.
+    """
+    probe = partial(probing.probe_model, model, positive, multilabel)
+    if isinstance(model.model, OnnxModel):
+        return probe(CPU), "cpu"
+    if device or isinstance(model.model, torch.nn.Module):
+        return probe(choose_device(device)), device
+    try:
+        return probe(CPU), "cpu"
+    except probing.RejectedInput:
+        if (gpu := choose_device(None)) == CPU:
+            raise
+    return probe(gpu), "cuda"
+
+
+def _weights_digest(network: Network) -> str | None:
+    if not network.is_function:
+        return weights_hash(network.model)
+    function = network.model.function
+    return function.sha256 if isinstance(function, OnnxModel) else None
 
 
 @contextmanager

@@ -63,7 +63,8 @@ class Integrator:
         return (gradient * images.detach()).sum(dim=1) / _GRADIENT_SCALE, torch.cat(scores, dim=1)
 
     def _gradients(self, start: Tensor, change: Tensor, alpha: Tensor) -> tuple[Tensor, Tensor]:
-        points = torch.addcmul(start, alpha[..., None, None, None], change[:, None])
+        along = alpha.view(*alpha.shape, *[1] * (change.ndim - 1))
+        points = torch.addcmul(start, along, change[:, None])
         flat = points.requires_grad_().flatten(0, 1)
         if self.layout == torch.channels_last:
             flat = flat.permute(0, 3, 1, 2)

@@ -8,15 +8,16 @@ import torch
 from captum import attr
 from torch import Tensor, nn
 
-from clinaudit.errors import InputError, option, quoted, suggestion
+from clinaudit.errors import InputError, quoted, suggestion
 from clinaudit.imaging.geometry import shape_text
-from clinaudit.imaging.networks.attribution import propagation
+from clinaudit.imaging.networks.attribution import grad_cam, propagation
 from clinaudit.imaging.networks.attribution.options import MapFunction
-from clinaudit.imaging.networks.loading.network import Network, as_tensor
+from clinaudit.imaging.networks.loading.network import Network, as_tensor, interpolated
 from clinaudit.results.trust import ExplainerSettings
 
 # The occluding square's side is this share of the image's, and it moves by half its side.
-_WINDOW = 1 / 8
+# A volume's cube is larger, or one map would take 3,375 passes.
+_WINDOW = {2: 1 / 8, 3: 1 / 4}
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ def bind(
     if callable(method):
         return _custom(method, network)
     if method == "grad-cam":
-        return _grad_cam(network, layer or _last_feature_map(network, probe))
+        return _grad_cam(network, probe, layer)
     if method == "occlusion":
         return _occlusion(network, probe)
     methods = {"gradient-x-input": _gradient_x_input, "deeplift": _deeplift, "lrp": _lrp}
@@ -89,45 +90,22 @@ def _lrp(network: Network) -> AttributionMethod:
     return AttributionMethod(maps, {"target": "logit", "rule": "epsilon"})
 
 
-def _grad_cam(network: Network, layer: str) -> AttributionMethod:
-    layers = {name: module for name, module in network.body.named_modules() if name}
-    if layer not in layers:
-        raise InputError(f"The model has no module {quoted(layer)}. {suggestion(layer, layers)}")
+def _grad_cam(network: Network, probe: Tensor, layer: str | None) -> AttributionMethod:
+    name = layer or grad_cam.default_layer(network, probe)
+    layers = {name: module for name, module in network.model.named_modules() if name}
+    if name not in layers:
+        raise InputError(f"The model has no module {quoted(name)}. {suggestion(name, layers)}")
 
     def maps(image: Tensor, _: int) -> Tensor:
-        coarse = attr.LayerGradCam(network.score, layers[layer]).attribute(
-            image.requires_grad_(), relu_attributions=True
-        )
-        return _enlarged(coarse, image, f"Grad-CAM at {quoted(layer)}")
+        coarse = grad_cam.class_activation(network, layers[name], image)
+        return _enlarged(coarse, image, f"Grad-CAM at {quoted(name)}")
 
-    return AttributionMethod(maps, {"target": "score", "layer": layer})
-
-
-def _last_feature_map(network: Network, probe: Tensor) -> str:
-    """The last module, called once, whose output is shaped like the last convolution's."""
-    if isinstance(network.body, torch.jit.ScriptModule):
-        raise InputError(f"Grad-CAM cannot see inside TorchScript. Use another {option('method')}.")
-    calls: list[tuple[nn.Module, tuple[int, ...]]] = []
-    names = {module: name for name, module in network.body.named_modules() if name}
-
-    def record(module: nn.Module, _: object, output: object) -> None:
-        calls.append((module, tuple(getattr(output, "shape", ()))))
-
-    hooks = [module.register_forward_hook(record) for module in names]
-    network(probe)
-    for hook in hooks:
-        hook.remove()
-    shapes = [shape for m, shape in calls if isinstance(m, nn.Conv2d) and min(shape[2:]) > 1]
-    called = [module for module, _ in calls]
-    for module, shape in reversed(calls):
-        if shape in shapes[-1:] and called.count(module) == 1:
-            return names[module]
-    raise InputError(f"Grad-CAM finds no convolution. Name a module with {option('layer')}.")
+    return AttributionMethod(maps, {"target": "score", "layer": name})
 
 
 def _occlusion(network: Network, probe: Tensor) -> AttributionMethod:
     channels, *size = probe.shape[1:]
-    window = [max(round(side * _WINDOW), 1) for side in size]
+    window = [max(round(side * _WINDOW[len(size)]), 1) for side in size]
     stride = [max(side // 2, 1) for side in window]
 
     def maps(image: Tensor, batch: int) -> Tensor:
@@ -147,20 +125,22 @@ def _occlusion(network: Network, probe: Tensor) -> AttributionMethod:
 def _custom(function: MapFunction, network: Network) -> AttributionMethod:
     def maps(image: Tensor, _: int) -> Tensor:
         output = as_tensor(function(network, image.clone())).float()
-        return _enlarged(output[:, None] if output.ndim == 3 else output, image, "The method")
+        output = output[:, None] if output.ndim == image.ndim - 1 else output
+        return _enlarged(output, image, "The method")
 
     return AttributionMethod(maps, {})
 
 
 def _enlarged(maps: Tensor, image: Tensor, maker: str) -> Tensor:
     """(1, channels, h, w) summed over its channels, at the image's size."""
-    height, width = image.shape[2:]
-    fits = maps.ndim == 4 and maps.shape[0] == 1 and maps.shape[1] in (1, image.shape[1])
-    if not fits or abs(maps.shape[2] * width - maps.shape[3] * height) >= max(height, width):
+    fits = maps.ndim == image.ndim and maps.shape[0] == 1 and maps.shape[1] in (1, image.shape[1])
+    # A network for volumes often shrinks its axes unequally.
+    if not fits or (
+        image.ndim == 4 and not grad_cam.in_proportion(maps.shape[2:], image.shape[2:])
+    ):
         raise InputError(
             f"{maker} gives a map shaped {shape_text(maps.shape)} for images shaped "
             f"{shape_text(image.shape)}. It must be (n, H, W) or (n, C, H, W), or a smaller map "
             "of the same proportions."
         )
-    summed = maps.sum(dim=1, keepdim=True)
-    return nn.functional.interpolate(summed, (height, width), mode="bilinear")[:, 0]
+    return interpolated(maps.sum(dim=1, keepdim=True), image.shape[2:])[:, 0]

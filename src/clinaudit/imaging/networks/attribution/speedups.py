@@ -24,6 +24,7 @@ def fastest_integrator(
     expected_maps, expected_scores = _integrate_probe(plain, probe)
     in_scores, in_maps = _TOLERANCES[dtype]
     attempts = [(_rewritten, torch.channels_last), (_whole, torch.channels_last)]
+    attempts = attempts if probe.ndim == 4 else []  # That layout is for pictures only.
     for cut, layout in [*attempts, (_whole, torch.contiguous_format)]:
         # A user's model may reject a rewriting, a layout or a precision with an error of any kind.
         with suppress(Exception):

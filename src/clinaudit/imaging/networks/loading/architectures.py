@@ -15,7 +15,7 @@ from torch import nn
 
 from clinaudit.errors import ON_COMMAND_LINE, InputError, nearest, option, quoted
 from clinaudit.files import StrPath, read_text
-from clinaudit.imaging.geometry import Geometry, shape_text
+from clinaudit.imaging.geometry import Geometry, Shape, shape_text
 from clinaudit.imaging.networks.loading import storage
 from clinaudit.imaging.networks.loading.network import Network, Normalise, Readout
 from clinaudit.imaging.networks.loading.probing import first_line, probe_images
@@ -80,9 +80,7 @@ def known_architecture(name: str) -> str:
     raise InputError(f"There is no architecture {quoted(name)}. {hint}")
 
 
-def build(
-    architecture: str, size: int | tuple[int, int] | None = None, **options: Any
-) -> nn.Module:
+def build(architecture: str, size: int | Shape | None = None, **options: Any) -> nn.Module:
     """A network, by default with one output and random weights."""
     if architecture in OWN:
         return OWN[architecture]()

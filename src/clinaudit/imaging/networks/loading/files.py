@@ -1,14 +1,14 @@
-"""Loads a model from a file, a folder or an import path."""
+"""Loads a model from a file, a folder, an import path or the Hugging Face hub."""
 
+import copy
 import importlib
 import inspect
-import re
 import runpy
 import sys
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import reduce
 from pathlib import Path
 from typing import Any, TypeGuard
@@ -16,27 +16,23 @@ from typing import Any, TypeGuard
 import torch
 from torch import Tensor, nn
 
-from clinaudit.errors import InputError, option, quoted
+from clinaudit.errors import InputError, listing, option, quoted
 from clinaudit.files import naming
-from clinaudit.imaging.networks.loading import architectures, storage
-from clinaudit.imaging.networks.loading.model import ImageModel
+from clinaudit.imaging.geometry import Shape
+from clinaudit.imaging.networks.loading import (
+    architectures,
+    checkpoints,
+    hugging_face,
+    onnx,
+    storage,
+)
+from clinaudit.imaging.networks.loading.model import ImageModel, LoadedModel
 from clinaudit.imaging.networks.loading.probing import first_line
-from clinaudit.imaging.networks.loading.sources import PICKLES, describe, import_path
+from clinaudit.imaging.networks.loading.sources import PICKLES, describe, hub_name, import_path
 from clinaudit.tables import label_key
 
-# Where checkpoints keep their weights, and what DataParallel, torch.compile and Lightning
-# put in front of each weight's name.
-_STATE_KEYS = ("state_dict", "model_state_dict", "model")
-_WRAPPERS = re.compile(r"^((module|_orig_mod|model)\.)+")
-
-
-@dataclass(frozen=True)
-class LoadedModel:
-    """A description whose ``model`` can be called, and what its file says of it."""
-
-    model: ImageModel
-    training_hashes: frozenset[str] = frozenset()
-    assumptions: list[str] = field(default_factory=list)
+# The arguments with which timm reads a file or a URL, which a configuration may not set.
+_LOADING_ARGUMENTS = ("pretrained", "checkpoint_path", "cache_dir")
 
 
 def load(model: object, positive: object, *, allow_code: bool) -> LoadedModel:
@@ -48,28 +44,42 @@ def load(model: object, positive: object, *, allow_code: bool) -> LoadedModel:
     if imported := import_path(source):
         _require_permission(source, allow_code)
         return _from_object(described, _import(*imported), positive)
-    path = Path(source)
+    if import_path(described.architecture or ""):
+        _require_permission(str(described.architecture), allow_code)
+    path = hugging_face.download(name) if (name := hub_name(source)) else Path(source)
     with naming(path):
+        if path.is_dir() and hugging_face.holds_transformers_model(path):
+            return hugging_face.from_folder(described, path, allow_code)
         path = path / storage.MODEL_FILE if path.is_dir() else path
         path.stat()
-    if path.suffix.lower() in PICKLES:
+    suffix = path.suffix.lower()
+    if suffix == ".onnx":
+        return onnx.from_file(described, path)
+    if suffix in PICKLES:
         _require_permission(source, allow_code)
-        content = _unpickle(path)
-        if isinstance(content, Mapping):
-            state = next((content[key] for key in _STATE_KEYS if key in content), content)
-            if isinstance(state, Mapping):
-                return _from_weights(described, state, path, positive)
-            content = state
-        return _from_object(described, content, positive)
-    if path.suffix.lower() != ".safetensors":
+        return _from_pickle(described, path, positive)
+    if suffix != ".safetensors":
         raise InputError(
             f"{path} is not a kind of model that can be read. Give the folder that `clinaudit "
-            "train` wrote, ARCHITECTURE:WEIGHTS.safetensors, module:name, or a .pt or .yaml file."
+            "train` wrote, a Hugging Face folder or name, ARCHITECTURE:WEIGHTS.safetensors, "
+            "module:name, or an .onnx, .pt or .yaml file."
         )
     tensors, metadata = storage.read(path, storage.ModelMetadata)
-    if metadata is None:
-        return _from_weights(described, tensors, path, positive)
-    return _from_training(described, tensors, metadata, path, positive)
+    if metadata is not None:
+        return _from_training(described, tensors, metadata, path, positive)
+    beside_config = path.name == storage.MODEL_FILE and described.architecture is None
+    if beside_config and hugging_face.holds_transformers_model(path.parent):
+        return hugging_face.from_folder(described, path.parent, allow_code)
+    return _from_weights(described, tensors, path)
+
+
+def _from_pickle(described: ImageModel, path: Path, positive: object) -> LoadedModel:
+    content = _unpickle(path)
+    if isinstance(content, Mapping):
+        content = checkpoints.model_in(content, path)
+    if isinstance(content, Mapping):
+        return _from_weights(described, content, path)
+    return _from_object(described, content, positive)
 
 
 def _require_permission(source: str, allow_code: bool) -> None:
@@ -121,6 +131,8 @@ def _from_object(described: ImageModel, target: object, positive: object) -> Loa
             f"A model must be a torch.nn.Module or a function; got a {type(target).__name__}."
         )
     described = replace(described, model=target)
+    if hugging_face.is_transformers_model(target):
+        return hugging_face.from_object(described)
     config = getattr(target, "pretrained_cfg", None)
     return _as_timm_configures(described, config) if config else LoadedModel(described)
 
@@ -135,34 +147,66 @@ def _as_timm_configures(model: ImageModel, config: Mapping[str, Any]) -> LoadedM
     if model.mean is None and model.std is None and colour:
         model = replace(model, mean=config.get("mean"), std=config.get("std"))
         assumptions.append("it is normalised as timm configures its architecture (mean, std)")
+    names = config.get("label_names") or None
+    if isinstance(names, Mapping):
+        names = [names[index] for index in sorted(names, key=int)]
+    # A new last layer leaves the names of the classes that the network was pretrained on.
+    if names and len(names) == getattr(model.model, "num_classes", None):
+        model = model._with_defaults(classes=names)
     return LoadedModel(model._with_defaults(size=tuple(size)), assumptions=assumptions)
 
 
-def _from_weights(
-    model: ImageModel, tensors: Mapping[str, Tensor], path: Path, positive: object
-) -> LoadedModel:
+def _from_weights(model: ImageModel, tensors: Mapping[str, Tensor], path: Path) -> LoadedModel:
+    if imported := import_path(model.architecture or ""):
+        module = _import(*imported)
+        if not isinstance(module, nn.Module):
+            raise InputError(f"The architecture {model.architecture} makes no torch.nn.Module.")
+        module = copy.deepcopy(module)
+        weights = checkpoints.renamed(tensors, like=module.state_dict())
+        storage.load_weights(module, weights, path, str(model.architecture))
+        return _from_object(model, module, None)
     config = architectures.read_config(path.parent)
     name = model.architecture or config.get("architecture")
     if name is None:
         raise InputError(
             f"{path} holds only weights. Put their timm architecture in front, as in "
-            f"resnet18:{path.name}."
+            f"resnet18:{path.name}, or name your own class as the architecture in a model file."
         )
     name = architectures.known_architecture(str(name))
-    tensors = {_WRAPPERS.sub("", str(key)): value for key, value in tensors.items()}
-    module = _fitted_network(name, model.size, tensors, path)
-    labels = [label_key(label) for label in config.get("label_names") or []]
-    if positive is not None and label_key(positive) in labels:
-        model = model._with_defaults(positive_output=labels.index(label_key(positive)))
-    stated = {**getattr(module, "pretrained_cfg", {}), **config.get("pretrained_cfg", {})}
+    # A configuration of another architecture belongs to another file in the folder.
+    if str(config.get("architecture", name)).partition(".")[0] != name.partition(".")[0]:
+        config = {}
+    arguments = _model_arguments(config, path.parent)
+    if side := arguments.pop("img_size", None):
+        model = model._with_defaults(size=side if isinstance(side, int) else tuple(side))
+    stated = {**config.get("pretrained_cfg", {}), **config}
+    size = model.size or tuple(stated.get("input_size", ())[1:]) or None
+    module = _fitted_network(name, size, checkpoints.renamed(tensors), path, arguments)
+    stated = {**getattr(module, "pretrained_cfg", {}), **stated}
     return _as_timm_configures(replace(model, model=module), stated)
 
 
+def _model_arguments(config: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """How timm was asked to build the network. Many such arguments leave no trace in weights."""
+    arguments = dict(config.get("model_args") or {})
+    if refused := [key for key in arguments if key.startswith(_LOADING_ARGUMENTS)]:
+        raise InputError(
+            f"{folder / 'config.json'}: model_args has {listing(refused)}, which would load "
+            "another file. Remove it."
+        )
+    pooling = {"global_pool": config["global_pool"]} if config.get("global_pool") else {}
+    return pooling | arguments
+
+
 def _fitted_network(
-    name: str, size: int | tuple[int, int] | None, tensors: Mapping[str, Tensor], path: Path
+    name: str,
+    size: int | Shape | None,
+    tensors: Mapping[str, Tensor],
+    path: Path,
+    arguments: Mapping[str, object],
 ) -> nn.Module:
     """The architecture with as many outputs and input channels as the weights have."""
-    options = {}
+    options = dict(arguments)
     if name not in architectures.OWN:
         import timm
 
@@ -196,7 +240,7 @@ def _from_training(
             f"{quoted(metadata.positive)}, which it was trained to find, is {quoted(positive)} here"
         )
     name = architectures.known_architecture(metadata.architecture)
-    model = replace(model, model=_fitted_network(name, metadata.size, tensors, path))
+    model = replace(model, model=_fitted_network(name, metadata.size, tensors, path, {}))
     recorded = metadata.model_dump(include={"size", "mean", "std"})
     model = model._with_defaults(**recorded, outputs="logits")
     return LoadedModel(model, frozenset(metadata.training_hashes), assumptions)

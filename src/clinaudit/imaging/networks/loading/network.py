@@ -2,18 +2,20 @@
 
 import copy
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from clinaudit.errors import InputError
+from clinaudit.errors import InputError, listing, quoted
 from clinaudit.imaging.geometry import Pixels
 
 # ITU-R BT.601, as Pillow and torchvision turn colour to grey.
 _LUMA = np.array([[0.299], [0.587], [0.114]], dtype=np.float32)
+# What a classifier's answer is usually called among other outputs, in order of preference.
+_ANSWERS = ("logits", "logit", "probabilities", "probability", "probs")
 
 
 class Normalise(nn.Module):
@@ -22,11 +24,11 @@ class Normalise(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, mean: ArrayLike, std: ArrayLike) -> None:
+    def __init__(self, mean: ArrayLike, std: ArrayLike, axes: int = 2) -> None:
         super().__init__()
         for name, value in (("mean", mean), ("std", std)):
             values = torch.tensor(np.ravel(value), dtype=torch.float32)
-            self.register_buffer(name, values.view(1, -1, 1, 1))
+            self.register_buffer(name, values.view(1, -1, *[1] * axes))
 
     def forward(self, pixels: Tensor) -> Tensor:
         """Normalise a batch."""
@@ -53,6 +55,15 @@ class Readout(nn.Module):
         others = torch.cat([table[:, : self.positive], table[:, self.positive + 1 :]], dim=1)
         return chosen - (others[:, 0] if self.width == 2 else others.logsumexp(dim=1))
 
+    def all_classes(self, output: object) -> Tensor:
+        """Every class's probability, shaped (images, outputs), in double precision."""
+        table = as_tensor(output).reshape(-1, self.width).double()
+        if self.outputs == "probabilities":
+            return table
+        return (
+            table.softmax(dim=1) if self.outputs == "logits" and self.width > 1 else table.sigmoid()
+        )
+
     def probability(self, score: Tensor) -> Tensor:
         """The positive class's probability for each score, in double precision."""
         return score.double() if self.outputs == "probabilities" else score.double().sigmoid()
@@ -74,7 +85,16 @@ class Network(nn.Module):
     @property
     def is_function(self) -> bool:
         """Whether the model is a plain function, whose weights cannot be seen or moved."""
-        return isinstance(self.body, FunctionModule)
+        return isinstance(self.model, FunctionModule)
+
+    @property
+    def model(self) -> nn.Module:
+        """The user's own module, whose layers have the names that they know."""
+        return self.body.model if isinstance(self.body, OneOutput) else self.body
+
+    def all_classes(self, pixels: Tensor) -> Tensor:
+        """Every class's probability for each image."""
+        return self.readout.all_classes(self.body(self.normalise(pixels)))
 
     def score(self, pixels: Tensor) -> Tensor:
         """Each image's log-odds, or its probability if the model gives only that."""
@@ -88,19 +108,56 @@ class Network(nn.Module):
 class FunctionModule(nn.Module):
     """A plain function as a module. It is given tensors or, if ``arrays`` is set, NumPy arrays."""
 
-    def __init__(self, function: Callable[..., object], *, arrays: bool = False) -> None:
+    def __init__(
+        self, function: Callable[..., object], key: str | int | None, *, arrays: bool = False
+    ) -> None:
         super().__init__()
-        self.function, self.arrays = function, arrays
+        self.function, self.key, self.arrays = function, key, arrays
 
     def forward(self, batch: Tensor) -> Tensor:
         """Call the function."""
         output = self.function(batch.detach().cpu().numpy() if self.arrays else batch)
-        return as_tensor(output).to(batch.device)
+        return as_tensor(_part(output, self.key)).to(batch.device)
+
+
+class OneOutput(nn.Module):
+    """A model that returns a dict or a tuple, cut down to the part at `key`."""
+
+    def __init__(self, model: nn.Module, key: str | int) -> None:
+        super().__init__()
+        self.model, self.key = model, key
+
+    def forward(self, batch: Tensor) -> object:
+        """Call the model."""
+        return _part(self.model(batch), self.key)
+
+
+def _part(output: object, key: str | int | None) -> object:
+    if key is None:
+        return output
+    parts = dict(output.items()) if isinstance(output, Mapping) else {}
+    if isinstance(output, tuple | list):
+        parts = dict(enumerate(output)) | dict(
+            zip(getattr(output, "_fields", ()), output, strict=False)
+        )
+    if key not in parts:
+        raise InputError(
+            f"output_key is {quoted(key)}, but the model's parts are: {listing(parts)}."
+        )
+    return parts[key]
 
 
 def as_tensor(output: object) -> Tensor:
-    """The numbers in what a model returned: a tensor, an array, or an object with ``logits``."""
+    """The numbers in what a model returned: a tensor, an array, or the answer among its parts."""
     output = getattr(output, "logits", output)
+    if isinstance(output, Mapping):
+        keys = [key for key in _ANSWERS if key in output][:1] or list(output)
+        if len(keys) != 1:
+            raise InputError(
+                f"The model returns a dict of {listing(keys)}. Name its answer with output_key, "
+                "in ImageModel or in a model file."
+            )
+        output = output[keys[0]]
     if isinstance(output, tuple | list) and len(output) == 1:
         output = output[0]
     if isinstance(output, Tensor):
@@ -110,17 +167,23 @@ def as_tensor(output: object) -> Tensor:
     ):
         return torch.tensor(np.asarray(output, dtype=np.float64))
     raise InputError(
-        f"The model returns a {type(output).__name__}. Wrap it so that it returns one tensor, "
-        "shaped (n,), (n, 1) or (n, classes)."
+        f"The model returns a {type(output).__name__}. Choose its answer with output_key, or "
+        "wrap it so that it returns one tensor, shaped (n,), (n, 1) or (n, classes)."
     )
 
 
 def as_batch(images: Sequence[Pixels], channels: int, device: torch.device) -> Tensor:
-    """(H, W, C) images as one (n, channels, H, W) tensor."""
-    shape = (*images[0].shape[:2], channels)
-    fitted = [image @ _LUMA if image.shape[2] > channels else image for image in images]
+    """(H, W, C) images as one (n, channels, H, W) tensor, and volumes likewise."""
+    shape = (*images[0].shape[:-1], channels)
+    fitted = [image @ _LUMA if image.shape[-1] > channels else image for image in images]
     stack = np.stack([np.broadcast_to(image, shape) for image in fitted], dtype=np.float32)
-    return torch.from_numpy(stack).to(device).permute(0, 3, 1, 2).contiguous()
+    return torch.from_numpy(stack).to(device).movedim(-1, 1).contiguous()
+
+
+def interpolated(batch: Tensor, size: Sequence[int]) -> Tensor:
+    """A batch of images or volumes, resized linearly."""
+    mode = "bilinear" if len(size) == 2 else "trilinear"
+    return nn.functional.interpolate(batch, tuple(size), mode=mode)
 
 
 def private_copy(module: nn.Module) -> nn.Module:

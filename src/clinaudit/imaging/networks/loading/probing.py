@@ -2,20 +2,20 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from clinaudit.errors import InputError
+from clinaudit.imaging.explainers import ClassOutputs
 from clinaudit.imaging.geometry import Geometry, Shape, shape_text
 from clinaudit.imaging.networks.loading import network
 from clinaudit.imaging.networks.loading.model import ImageModel
 from clinaudit.imaging.networks.loading.network import Network, Normalise, Readout, as_tensor
+from clinaudit.imaging.networks.loading.outputs import class_outputs, kind_of_output
 
-# Steps of the autograd graph, by what they say of the value that they produce.
-_RESHAPING = ("View", "Squeeze", "Unsqueeze", "Select", "Slice", "Reshape", "Clone", "ToCopy")
-_SQUASHING = ("Sigmoid", "Softmax")
-_LINEAR = ("Addmm", "Mm", "Mv", "Linear", "Convolution")
+
+class RejectedInput(InputError):
+    """The model raised an error on every batch that it was offered."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class ProbedModel:
     network: Network
     geometry: Geometry
     channels: int
+    outputs: ClassOutputs
     differentiable: bool
     assumptions: list[str]
 
@@ -36,46 +37,66 @@ class ProbedModel:
 def probe_images(count: int, channels: int, size: Shape) -> Tensor:
     """Blotches with fine noise, each image brighter than the one before."""
     generator = torch.Generator().manual_seed(0)
-    coarse = torch.rand(count, channels, 6, 6, generator=generator)
+    coarse = torch.rand(count, channels, *[6] * len(size), generator=generator)
     fine = torch.rand(count, channels, *size, generator=generator)
-    blotches = nn.functional.interpolate(coarse, size, mode="bilinear")
-    return (0.9 * blotches + 0.1 * fine) * (torch.arange(1, count + 1) / count).view(-1, 1, 1, 1)
+    blotches = network.interpolated(coarse, size)
+    brightness = (torch.arange(1, count + 1) / count).view(-1, 1, *[1] * len(size))
+    return (0.9 * blotches + 0.1 * fine) * brightness
 
 
-def probe_model(model: ImageModel) -> ProbedModel:
-    """Copy a loaded model, and settle every option that its description leaves open."""
-    assumptions = []
-    if model.size is None:
-        assumptions.append("it takes the whole image stretched to 224 × 224 pixels (size)")
+def probe_model(
+    model: ImageModel, positive: object, multilabel: bool, device: torch.device
+) -> ProbedModel:
+    """Copy a loaded model, and settle every option that its description leaves open.
+
+    It is tried on the `device` that it will run on, since some code runs nowhere else.
+    """
+    assumptions: list[str] = []
+    geometry = _geometry(model, assumptions)
     if model.mean is None and model.std is None:
         assumptions.append("it takes pixels from 0 to 1 with no normalisation (mean, std)")
-    size = 224 if model.size is None else model.size
-    sides = (size, size) if isinstance(size, int) else size
-    geometry = Geometry(sides, model.resize, model.interpolation or "bilinear")
     mean, std = (0 if model.mean is None else model.mean), (1 if model.std is None else model.std)
-    normalise = Normalise(mean, std)
-    body, inputs, output = _first_call(model, normalise, geometry.size)
+    normalise = Normalise(mean, std, axes=len(geometry.size))
+    body, inputs, output = _first_call(model, normalise, geometry.size, device)
     width = _width(output, len(inputs))
     _check_repeatable(body, inputs, output.detach().reshape(-1, width))
-    outputs = model.outputs or _kind_of_output(body, inputs, width, assumptions)
-    readout = Readout(outputs, width, _positive_output(model, width, assumptions))
-    whole = Network(normalise, body, readout).eval()
-    return ProbedModel(whole, geometry, inputs.shape[1], output.requires_grad, assumptions)
+    kind, exclusive = kind_of_output(body, inputs, model.outputs, multilabel, assumptions)
+    outputs = class_outputs(model, width, exclusive, positive, assumptions)
+    whole = Network(normalise, body.cpu(), Readout(kind, width, outputs.positive)).eval()
+    return ProbedModel(whole, geometry, inputs.shape[1], outputs, output.requires_grad, assumptions)
+
+
+def _geometry(model: ImageModel, assumptions: list[str]) -> Geometry:
+    size = model.size
+    if size is None:
+        assumptions.append("it takes the whole image stretched to 224 × 224 pixels (size)")
+    if size is None or isinstance(size, int):
+        layers = model.model.modules() if isinstance(model.model, nn.Module) else ()
+        first = next((x for x in layers if isinstance(x, nn.Conv2d | nn.Conv3d)), None)
+        if size is None and isinstance(first, nn.Conv3d):
+            raise InputError("A network for volumes needs its size, as three sides.")
+        size = (size, size, size) if size and isinstance(first, nn.Conv3d) else size
+    sides = (224, 224) if size is None else (size, size) if isinstance(size, int) else size
+    geometry = Geometry(sides, model.resize, model.interpolation or "bilinear")
+    if len(geometry.size) == 3:
+        assumptions.append(
+            "it takes a volume with its axes in the file's order, and its values stretched from "
+            "the lowest (0) to the highest (1)"
+        )
+    return geometry
 
 
 def _first_call(
-    model: ImageModel, normalise: Normalise, size: Shape
+    model: ImageModel, normalise: Normalise, size: Shape, device: torch.device
 ) -> tuple[nn.Module, Tensor, Tensor]:
     """The model as a module, a batch that it accepts, and its output for that batch."""
-    bodies: list[nn.Module] = [network.FunctionModule(model.model, arrays=x) for x in (False, True)]
-    if isinstance(model.model, nn.Module):
-        bodies = [network.private_copy(model.model)]
     widest = max(normalise.mean.numel(), normalise.std.numel())
     if model.channels == 1 and widest == 3:
         raise InputError("A model with one channel takes one mean and one std; got three.")
-    failures = []
-    for channels in [model.channels] if model.channels else [3] if widest == 3 else [3, 1]:
-        inputs = normalise(probe_images(2, channels, size))
+    likeliest = [3] if widest == 3 else [3, 1] if len(size) == 2 else [1, 3]
+    bodies, failures = _as_modules(model, device), []
+    for channels in [model.channels] if model.channels else likeliest:
+        inputs = normalise(probe_images(2, channels, size)).to(device)
         for body in bodies:
             for gradients in (True, False):
                 try:
@@ -86,10 +107,19 @@ def _first_call(
                 except Exception as error:
                     failures.append((inputs.shape, error))
     shape, cause = failures[0]
-    raise InputError(
+    raise RejectedInput(
         f"The model fails on a batch shaped {shape_text(shape)} ({first_line(cause)}). "
         "Give its size and channels."
     ) from cause
+
+
+def _as_modules(model: ImageModel, device: torch.device) -> list[nn.Module]:
+    """The ways to call the model: a function may want tensors or arrays."""
+    key = model.output_key
+    if not isinstance(model.model, nn.Module):
+        return [network.FunctionModule(model.model, key, arrays=x) for x in (False, True)]
+    body = network.private_copy(model.model).to(device)
+    return [body if key is None else network.OneOutput(body, key)]
 
 
 def first_line(error: BaseException) -> str:
@@ -119,50 +149,3 @@ def _check_repeatable(body: nn.Module, inputs: Tensor, together: Tensor) -> None
             "The model's output for an image changes between calls, or with the other images of "
             "its batch. Turn off dropout and batch statistics, as eval mode does."
         )
-
-
-def _kind_of_output(body: nn.Module, inputs: Tensor, width: int, assumptions: list[str]) -> str:
-    """Logits or probabilities: by the values where they tell, or else by the last operation."""
-    with torch.no_grad():
-        extremes = torch.cat([inputs, 50 * inputs[-1:], -50 * inputs[-1:]])
-        table = as_tensor(body(extremes)).reshape(-1, width)
-    if ((table < -1e-6) | (table > 1 + 1e-6)).any():
-        if width > 2:
-            assumptions.append("its classes exclude each other, as under a softmax (outputs)")
-        return "logits"
-    if width > 1 and np.allclose(table.sum(dim=1), 1, atol=1e-3):
-        return "probabilities"
-    last = _last_operation(body, inputs)
-    if last.startswith(_LINEAR):
-        return "logits"
-    if not last.startswith(_SQUASHING):
-        assumptions.append("it returns probabilities, as every value tried lay in 0 to 1 (outputs)")
-    return "probabilities"
-
-
-def _last_operation(body: nn.Module, inputs: Tensor) -> str:
-    try:
-        step = as_tensor(body(inputs.clone().requires_grad_().clone())).grad_fn
-    except RuntimeError:
-        return ""
-    while step is not None and step.name().startswith(_RESHAPING):
-        step = step.next_functions[0][0]
-    return step.name() if step else ""
-
-
-def _positive_output(model: ImageModel, width: int, assumptions: list[str]) -> int:
-    if model.positive_output is not None:
-        if model.positive_output >= width:
-            raise InputError(
-                f"positive_output is {model.positive_output}, but the model's outputs are "
-                f"numbered 0 to {width - 1}."
-            )
-        return int(model.positive_output)
-    if width > 2:
-        raise InputError(
-            f"The model has {width:,} outputs. Say which is the positive class with "
-            "positive_output, in ImageModel or in a model file."
-        )
-    if width == 2:
-        assumptions.append("the second of its two outputs is the positive class (positive_output)")
-    return width - 1

@@ -18,6 +18,8 @@ PICKLES = (".pt", ".pth", ".ckpt", ".bin", ".pkl")
 
 _WEIGHTS = re.compile(r"([\w.\-/]{2,}):(.+\.(?:safetensors|pt|pth|ckpt|bin|pkl))", re.IGNORECASE)
 _IMPORT = re.compile(r"(.+\.py|\w+(?:\.\w+)*):(\w+(?:\.\w+)*)")
+_HUB = re.compile(r"(hf:|hf-hub:)?(\w[\w.\-]*/\w[\w.\-]*)")
+_SUFFIXES = (*PICKLES, ".safetensors", ".onnx", ".yaml", ".yml", ".py", ".h5", ".keras", ".json")
 
 
 # A model file has ImageModel's options, and names its model as text.
@@ -31,6 +33,14 @@ def import_path(source: str) -> tuple[str, str] | None:
     """The module or file, and the attribute, if this is ``module:name`` or ``file.py:name``."""
     match = None if _WEIGHTS.fullmatch(source) else _IMPORT.fullmatch(source)
     return (match[1], match[2]) if match and not os.path.exists(source) else None  # noqa: PTH110
+
+
+def hub_name(source: str) -> str | None:
+    """`owner/name` on the Hugging Face hub: after `hf:`, or bare if no folder `owner` is here."""
+    if not (match := _HUB.fullmatch(source)):
+        return None
+    is_path = source.lower().endswith(_SUFFIXES) or Path(source).parent.exists()
+    return match[2] if match[1] or not is_path else None
 
 
 def describe(model: object) -> ImageModel:
@@ -51,12 +61,19 @@ def describe(model: object) -> ImageModel:
 
 
 def _located(model: ImageModel, source: str, folder: Path) -> ImageModel:
+    if model.architecture and import_path(model.architecture):
+        model = replace(model, architecture=_from_folder(folder, model.architecture))
     match = _WEIGHTS.fullmatch(source)
     if match:
         return replace(model, model=str(folder / match[2]))._with_defaults(architecture=match[1])
+    on_hub = hub_name(source) and not (folder / source).parent.exists()
+    return replace(model, model=source if on_hub else _from_folder(folder, source))
+
+
+def _from_folder(folder: Path, source: str) -> str:
     imported = import_path(source)
     is_module = imported is not None and not imported[0].endswith(".py")
-    return replace(model, model=source if is_module else str(folder / source))
+    return source if is_module else str(folder / source)
 
 
 def model_name(model: object) -> str:
@@ -71,6 +88,8 @@ def model_name(model: object) -> str:
     source = os.fspath(model)
     if imported := import_path(source):
         return imported[1]
+    if name := hub_name(source):
+        return name.partition("/")[2]
     match = _WEIGHTS.fullmatch(source)
     path = Path(os.path.abspath(match[2] if match else source))  # noqa: PTH100
     if path.name == "model.safetensors":

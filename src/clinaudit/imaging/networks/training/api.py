@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -72,13 +72,15 @@ def train(
     patient: str | None = None,
     test_column: str | None = None,
     sheet: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    mask_suffix: str | None = None,
     device: str | None = None,
     random_state: int = 0,
 ) -> TrainResult:
     """Train a network to tell one label from all others, and test it on held-out images.
 
     The defaults are the recipe of Parra et al. (2021): a 70/10/20 split, random flips and crops,
-    and stochastic gradient descent on binary cross-entropy. The last epoch's weights are kept.
+    stochastic gradient descent on binary cross-entropy, and the last epoch's weights.
     The images of one patient, and copies of one photograph, stay in one split.
 
     ``out`` receives ``model.safetensors``, the manifests ``test.csv`` and ``splits.csv``, the
@@ -119,7 +121,7 @@ def train(
     annotations : path, optional
         Outlines to guide by, in place of the column `mask`, as `trust` reads them.
     lesions : sequence of str, optional
-        The labels in `annotations` that count as a lesion. By default all do.
+        The labels in `annotations`, or the classes of the masks, that are lesions; all by default.
     class_weights : bool, default False
         Weight the loss so that both classes count equally, however rare one is.
     keep : {"last", "best"}, default "last"
@@ -130,6 +132,10 @@ def train(
         A column in which 1 puts an image in the test set.
     sheet : str, optional
         The sheet to read, if the manifest is a workbook.
+    columns : mapping, optional
+        The manifest's own names for the columns, as in `{"image": "Image Index"}`.
+    mask_suffix : str, optional
+        Find masks by name: with `"_mask"`, the mask of `86.jpg` is `86_mask.png`.
     device : str, optional
         `"cpu"`, `"cuda"` or `"cuda:N"`. By default CUDA when present.
     random_state : int, default 0
@@ -157,7 +163,14 @@ def train(
         )
     remedies = _remedies(guided, guidance, class_weights, keep)
     processor, out = devices.choose_device(device), Path(out)
-    listed = read_manifest(manifest, positive=positive, patient=patient, sheet=sheet)
+    listed = read_manifest(
+        manifest,
+        positive=positive,
+        patient=patient,
+        sheet=sheet,
+        columns=columns,
+        mask_suffix=mask_suffix,
+    )
     _check_folder(out, manifest)
     with devices.compute_settings(tensor_float=True):
         with fitting.seeded(seed):
@@ -274,7 +287,8 @@ def _cautions(trainer: Trainer, predicted: Mask) -> Iterator[str]:
             f"The model calls every test image one {answer} {quoted(data.manifest.positive)}. "
             "It may need more epochs or another learning rate."
         )
-    yield from _overfitting(trainer.history)
+    if not trainer.keeps_best:
+        yield from _overfitting(trainer.history)
     if trainer.batch.size < trainer.settings["batch_size"]:
         yield (
             f"The GPU's memory held {trainer.batch.size} images at once, so batches were "
@@ -290,5 +304,5 @@ def _overfitting(history: list[Epoch]) -> Iterator[str]:
         yield (
             f"The validation loss ended at {losses[-1]:.2f}, against {min(losses):.2f} after epoch "
             f"{best}. The last epoch's weights are kept. For the better ones, use "
-            f"{option('epochs', best)} and a new {option('out')}."
+            f"{option('keep', 'best')} and a new {option('out')}."
         )

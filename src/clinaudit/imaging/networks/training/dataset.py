@@ -19,6 +19,7 @@ from clinaudit.files import StrPath
 from clinaudit.imaging.geometry import Geometry, Shape
 from clinaudit.imaging.io.images import image_hash, load_image
 from clinaudit.imaging.io.manifest import Case, Manifest, linked_groups
+from clinaudit.imaging.io.mask_classes import choose_mask_classes
 from clinaudit.imaging.networks.training import splits
 from clinaudit.imaging.pipeline.alignment import CaseImage, Excluded, MaskOptions
 from clinaudit.imaging.pipeline.lesions import make_tasks, read_outlines
@@ -141,9 +142,11 @@ def _on_disk(dtype: type[Scalar], shape: Shape) -> NDArray[Scalar]:
 def with_masks(
     dataset: ImageDataset, geometry: Geometry, annotations: StrPath | None, lesions: Sequence[str]
 ) -> ImageDataset:
-    """Read the positive training images' lesions as the audit does. No other mask is opened."""
+    """Read the positive training images' lesions, as the audit reads them."""
     manifest, train = dataset.manifest, dataset.indices("train")
-    tasks = make_tasks(manifest, read_outlines(manifest, annotations, lesions, None)[0], {})
+    outlines, _ = read_outlines(manifest, annotations, lesions, annotator=None, brush_opacity=0.5)
+    manifest = manifest if outlines else choose_mask_classes(manifest, lesions)
+    tasks = make_tasks(manifest, outlines, {})
     options = MaskOptions(field_of_view="whole", stored_frame=False, annotator=None)
     masks = _on_disk(np.bool_, (len(dataset.rows), *geometry.size))
     outlined = dataset.outlined.copy()
@@ -160,7 +163,7 @@ def with_masks(
             f"{option('guided', True)} needs lesion masks, but no training image with the label "
             f"{quoted(manifest.positive)} in {manifest.name} has one that can be used."
         )
-    return replace(dataset, masks=masks, outlined=outlined)
+    return replace(dataset, manifest=manifest, masks=masks, outlined=outlined)
 
 
 def _test_marks(manifest: Manifest, column: str | None) -> list[bool]:

@@ -15,7 +15,7 @@ from torch.nn import functional
 from clinaudit._typing import Codes, Floats
 from clinaudit.errors import InputError, option
 from clinaudit.files import write_together
-from clinaudit.imaging.networks.devices import BatchLimit
+from clinaudit.imaging.networks.devices import CPU, BatchLimit
 from clinaudit.imaging.networks.loading import storage
 from clinaudit.imaging.networks.loading.network import Network
 from clinaudit.imaging.networks.training.dataset import ImageDataset
@@ -41,10 +41,18 @@ def check_hyperparameters(settings: Hyperparameters) -> None:
 
 
 @contextmanager
-def seeded(*seeds: int) -> Iterator[None]:
-    """Seed PyTorch's generators, and afterwards give the caller its own state back."""
-    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
-        torch.manual_seed(int(np.random.SeedSequence(seeds).generate_state(1)[0]))
+def seeded(*seeds: int, device: torch.device = CPU) -> Iterator[None]:
+    """Seed the CPU's and the device's generators, and afterwards give the caller its own back.
+
+    No other GPU is touched: one that is listed may be busy or unusable.
+    """
+    seed = int(np.random.SeedSequence(seeds).generate_state(1)[0])
+    gpus = [device] if device.type == "cuda" else []
+    with torch.random.fork_rng(devices=gpus):
+        torch.default_generator.manual_seed(seed)
+        for gpu in gpus:
+            with torch.cuda.device(gpu):
+                torch.cuda.manual_seed(seed)
         yield
 
 
@@ -108,7 +116,7 @@ class Trainer:
         due = 0.0
         remaining = range(len(self.history) + 1, self.settings["epochs"] + 1)
         for epoch in progress(remaining, "Training"):
-            with seeded(seed, epoch):
+            with seeded(seed, epoch, device=self.device):
                 loss = self._epoch()
             if not math.isfinite(loss):
                 raise InputError(
