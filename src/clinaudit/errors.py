@@ -72,6 +72,7 @@ _EXTRAS = {
     "torch": ("torch", "torchvision", "timm", "captum", "safetensors"),
     "review": ("fastapi", "uvicorn"),
     "onnx": ("onnx", "onnxruntime"),
+    "transformers": ("transformers",),
     "cluster": ("distributed",),
 }
 
