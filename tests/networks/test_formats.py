@@ -188,7 +188,7 @@ def test_hugging_face_models_that_would_give_wrong_figures():
 def test_a_path_is_not_sent_to_the_hub(monkeypatch):
     monkeypatch.delattr(hugging_face, "download")
     Path("runs").mkdir()
-    for source in ("runs/absent", "absent/model.pt", "./absent/run"):
+    for source in ("runs/absent", "absent/model.pt", "./absent/run", Path("absent/run")):
         with pytest.raises(InputError, match="absent"):
             make_explainer(source)
     assert model_name("google/vit-base-patch16-224") == "vit-base-patch16-224"

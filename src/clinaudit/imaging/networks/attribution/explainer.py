@@ -214,7 +214,7 @@ class NetworkExplainer:
             if self.options.method in (INTEGRATED, "deeplift"):
                 ends = runtime.probabilities(torch.cat([torch.zeros_like(batch[:1]), batch]))
                 ends = ends[:, self.outputs.positive]
-                errors = (maps.double().sum(dim=(1, 2)) - (ends[1:] - ends[0])).abs().tolist()
+                errors = (maps.double().flatten(1).sum(dim=1) - (ends[1:] - ends[0])).abs().tolist()
         return [Attribution(*each) for each in zip(maps.cpu().numpy(), errors, steps, strict=True)]
 
     def randomised(self, seed: int) -> NetworkExplainer | None:

@@ -28,7 +28,7 @@ from clinaudit.imaging.networks.loading import (
 )
 from clinaudit.imaging.networks.loading.model import ImageModel, LoadedModel
 from clinaudit.imaging.networks.loading.probing import first_line
-from clinaudit.imaging.networks.loading.sources import PICKLES, describe, hub_name, import_path
+from clinaudit.imaging.networks.loading.sources import HUB_PREFIX, PICKLES, describe, import_path
 from clinaudit.tables import label_key
 
 # The arguments with which timm reads a file or a URL, which a configuration may not set.
@@ -46,7 +46,8 @@ def load(model: object, positive: object, *, allow_code: bool) -> LoadedModel:
         return _from_object(described, _import(*imported), positive)
     if import_path(described.architecture or ""):
         _require_permission(str(described.architecture), allow_code)
-    path = hugging_face.download(name) if (name := hub_name(source)) else Path(source)
+    on_hub = source.startswith(HUB_PREFIX)
+    path = hugging_face.download(source.removeprefix(HUB_PREFIX)) if on_hub else Path(source)
     with naming(path):
         if path.is_dir() and hugging_face.holds_transformers_model(path):
             return hugging_face.from_folder(described, path, allow_code)

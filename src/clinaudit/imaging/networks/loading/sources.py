@@ -15,6 +15,7 @@ from clinaudit.errors import InputError
 from clinaudit.imaging.networks.loading.model import ImageModel
 
 PICKLES = (".pt", ".pth", ".ckpt", ".bin", ".pkl")
+HUB_PREFIX = "hf:"
 
 _WEIGHTS = re.compile(r"([\w.\-/]{2,}):(.+\.(?:safetensors|pt|pth|ckpt|bin|pkl))", re.IGNORECASE)
 _IMPORT = re.compile(r"(.+\.py|\w+(?:\.\w+)*):(\w+(?:\.\w+)*)")
@@ -35,39 +36,41 @@ def import_path(source: str) -> tuple[str, str] | None:
     return (match[1], match[2]) if match and not os.path.exists(source) else None  # noqa: PTH110
 
 
-def hub_name(source: str) -> str | None:
+def _hub_name(source: str, folder: Path) -> str | None:
     """`owner/name` on the Hugging Face hub: after `hf:`, or bare if no folder `owner` is here."""
     if not (match := _HUB.fullmatch(source)):
         return None
-    is_path = source.lower().endswith(_SUFFIXES) or Path(source).parent.exists()
+    is_path = source.lower().endswith(_SUFFIXES) or (folder / source).parent.exists()
     return match[2] if match[1] or not is_path else None
 
 
 def describe(model: object) -> ImageModel:
-    """Any way of giving a model as an `ImageModel` that holds an object or a plain path."""
+    """Any way of giving a model as an `ImageModel` that holds an object, a path or `hf:NAME`."""
     described = model if isinstance(model, ImageModel) else ImageModel(model)
     if not isinstance(described.model, str | os.PathLike):
         return described
     source = os.fspath(described.model)
     if Path(source).suffix.lower() not in (".yaml", ".yml"):
-        return _located(described, source, Path())
+        return _located(described, source, Path(), is_text=isinstance(described.model, str))
     document = Document.read(source)
     options = document.validate(_ModelFile).model_dump(exclude={"format"})
     target = options.pop("model")
     try:
-        return _located(described._with_defaults(**options), target, Path(source).parent)
+        return _located(
+            described._with_defaults(**options), target, Path(source).parent, is_text=True
+        )
     except InputError as error:
         raise InputError(f"{source}: {error}") from error
 
 
-def _located(model: ImageModel, source: str, folder: Path) -> ImageModel:
+def _located(model: ImageModel, source: str, folder: Path, *, is_text: bool) -> ImageModel:
     if model.architecture and import_path(model.architecture):
         model = replace(model, architecture=_from_folder(folder, model.architecture))
     match = _WEIGHTS.fullmatch(source)
     if match:
         return replace(model, model=str(folder / match[2]))._with_defaults(architecture=match[1])
-    on_hub = hub_name(source) and not (folder / source).parent.exists()
-    return replace(model, model=source if on_hub else _from_folder(folder, source))
+    name = _hub_name(source, folder) if is_text else None
+    return replace(model, model=HUB_PREFIX + name if name else _from_folder(folder, source))
 
 
 def _from_folder(folder: Path, source: str) -> str:
@@ -88,7 +91,7 @@ def model_name(model: object) -> str:
     source = os.fspath(model)
     if imported := import_path(source):
         return imported[1]
-    if name := hub_name(source):
+    if name := _hub_name(source, Path()):
         return name.partition("/")[2]
     match = _WEIGHTS.fullmatch(source)
     path = Path(os.path.abspath(match[2] if match else source))  # noqa: PTH100
