@@ -146,16 +146,17 @@ def test_a_page_is_the_same_whatever_the_truth(tmp_path, pages):
 
 
 def test_names_that_an_audit_used_stay_off_the_cards(path, pages):
-    table = pd.DataFrame({"x": range(60), "Who": [f"Zed {n}q" for n in range(60)]})
-    table = table.assign(ward=["east", "west"] * 30, truth=[0, 0, 1] * 20)
-    table["model"] = table["Who"].isin([f"Zed {n}q" for n in range(0, 60, 7)]).astype(int)
+    table = pd.DataFrame({"x": range(60), "Who": [f"Zed {n // 2}q" for n in range(60)]})
+    table = table.assign(ward=["east", "west"] * 29 + ["east", "ask Zed"], truth=[0, 0, 1] * 20)
+    table["model"] = table["Who"].isin([f"Zed {n}q" for n in range(0, 30, 7)]).astype(int)
     rules = parse_protocol("format: 1\nrules: [{if: x > 30, then: 1}]")
     options = {"predictions": ["model"], "features": ["x", "ward", "Who"], "cases": True}
     result = audit(table, protocol=rules, truth="truth", **options)
     with pytest.warns(ClinauditWarning, match="do not see 'Who'"):
-        review = Review.from_results(path, result, labels=WORDS)
+        review = Review.from_results(path, result, labels=WORDS, size=60)
     shown = " ".join(pages(review).values())
-    assert "east" in shown
+    assert "ward east" in shown
+    assert "ward a rare value" in shown
     assert "Zed" not in shown
 
 

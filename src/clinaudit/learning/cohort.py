@@ -9,10 +9,11 @@ from clinaudit._typing import Codes, Mask
 from clinaudit.cohort.checks import refuse_truth_as, refuse_truth_leak
 from clinaudit.cohort.features import Features, choose_features, leakage_cautions
 from clinaudit.cohort.labels import Classes, match_labels
-from clinaudit.cohort.patients import ROLE, identify_patients, repeat_cautions
+from clinaudit.cohort.patients import ROLE, identify_patients
 from clinaudit.errors import InputError, listing, option, quoted
 from clinaudit.rules.evaluation.columns import Columns
 from clinaudit.rules.evaluation.decisions import decide
+from clinaudit.rules.evaluation.disclosure import without_rare_values
 from clinaudit.rules.evaluation.ranges import Ranges
 from clinaudit.rules.extraction.trees import in_name_order
 from clinaudit.rules.ruleset import RuleSet
@@ -70,13 +71,15 @@ class Cohort:
             columns, rules, reserved, features=features, exclude=exclude, labels=outcomes.categories
         )
         self.columns, self.features = columns, chosen
-        self.clean = pd.DataFrame({name: columns.series(name) for name in _inputs(chosen, rules)})
+        self.clean = pd.DataFrame(
+            {name: without_rare_values(columns, name) for name in _inputs(chosen, rules)}
+        )
         self.cautions += [*chosen.cautions, *table.faults.values()]
         self.cautions += leakage_cautions(columns, chosen.used, self.truth)
 
         patients = None if patient is None else identify_patients(frame[patient])
         self.patients = patients.codes if patients else None
-        self.cautions += patients.cautions if patients else repeat_cautions(frame, chosen.left_out)
+        self.cautions += patients.cautions if patients else []
 
     def count_patients(self, rows: Mask | slice = slice(None)) -> int:
         """How many different patients these rows belong to."""

@@ -125,7 +125,7 @@ def from_audit(run: SourceRun[AuditData], words: Mapping[object, str]) -> CasePo
     shown = list(dict.fromkeys([*features_of(rules), *results["features"]["used"]]))
     stored = {_stored_as(name, cases): name for name in shown if name not in rules.formulas}
     run.require(list(stored))
-    hidden = _identifying(run, {k: x for k, x in stored.items() if x not in rules.columns})
+    hidden, rare = _identifying(run, {k: x for k, x in stored.items() if x not in rules.columns})
     shown = [name for name in shown if name not in hidden]
     known = [*results["classes"], *results["merged"], *rules.outcomes]
     defaults = {**rules.labels, **results.get("labels", {})}
@@ -133,7 +133,7 @@ def from_audit(run: SourceRun[AuditData], words: Mapping[object, str]) -> CasePo
 
     def card(index: int) -> Card:
         case = cases.loc[index]
-        patient = Patient(cases.loc[[index], list(stored)].rename(columns=stored), rules)
+        patient = Patient(cases.loc[[index], list(stored)].rename(columns=stored), rules, rare)
         cited = [x for x in shown if x in features_of(rules) or _cites(case["model_rule"], x)]
         sections = [*patient.values(_VALUES, cited or shown), _model_rule(case, labels, hidden)]
         if definition is None:
@@ -162,8 +162,10 @@ def from_audit(run: SourceRun[AuditData], words: Mapping[object, str]) -> CasePo
     )
 
 
-def _identifying(run: SourceRun[AuditData], stored: Mapping[str, str]) -> list[str]:
-    """The text features that are not plainly categories, and so may name a patient.
+def _identifying(
+    run: SourceRun[AuditData], stored: Mapping[str, str]
+) -> tuple[list[str], Mapping[str, frozenset[str]]]:
+    """What may name a patient: text features that are no plain category, and others' rare values.
 
     A model may use any column, and stored audits chose features less strictly, but raters need
     no names. `stored` gives the feature behind each column of the case list.
@@ -174,7 +176,8 @@ def _identifying(run: SourceRun[AuditData], stored: Mapping[str, str]) -> list[s
         pd.to_numeric(column.dropna(), errors="coerce").isna().mean() > 0.5
         for _, column in rows.items()
     ]
-    return list(choose_features(RuleSet("", ()).view(rows.loc[:, is_text]), None, {}).left_out)
+    columns = RuleSet("", ()).view(rows.loc[:, is_text])
+    return list(choose_features(columns, None, {}).left_out), columns.withheld
 
 
 def _hidden_advice(hidden: list[str]) -> Iterator[str]:

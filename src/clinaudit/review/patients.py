@@ -1,7 +1,7 @@
 """A patient's values and a protocol's reasons, as sections of a card."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,14 +14,18 @@ from clinaudit.rules.evaluation.decisions import ABSTENTIONS, NOT_ELIGIBLE
 from clinaudit.rules.evaluation.wording import Wording, distinct_roundings
 from clinaudit.rules.language.conditions import by_feature, constants, value_source
 from clinaudit.rules.language.scores import Score
+from clinaudit.tables import label_key
 
 _LONG_DECIMAL = re.compile(r"-?\d{1,6}\.\d{7,}")
 
 
 class Patient:
-    """One row of a table, read as a bound protocol reads it."""
+    """One row of a table, read as a bound protocol reads it. `rare` text is never shown."""
 
-    def __init__(self, row: pd.DataFrame, rules: RuleSet) -> None:
+    def __init__(
+        self, row: pd.DataFrame, rules: RuleSet, rare: Mapping[str, frozenset[str]] | None = None
+    ) -> None:
+        self._rare = rare or {}
         self.rules, self.columns, self.words = rules, rules.view(row), Wording(rules)
 
     def value(self, name: str) -> str:
@@ -33,6 +37,8 @@ class Patient:
             text = bounds.spell(0)
         elif self.columns.is_categorical(name):
             text = self.columns.spell(name, value)
+            if label_key(text) in map(label_key, self._rare.get(name, ())):
+                return "a rare value"
             text = f"{float(text):.6g}" if _LONG_DECIMAL.fullmatch(text) else text
         else:
             cuts = constants(by_feature(self.rules.atoms()).get(name, []))
