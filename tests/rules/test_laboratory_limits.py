@@ -112,3 +112,4 @@ def test_an_audit_decides_by_the_limits_too():
     table = {"x": ["<1.8", "<5", ">50", "8", "1"] * 8, "y": [0, 0, 1, 1, 0] * 8, "m": [0, 1] * 20}
     result = audit(table, protocol=protocol("x > 3"), truth="y", predictions="m")
     assert result["protocol"]["coverage"]["k"] == result["protocol"]["accuracy"]["k"] == 32
+    assert any("24 results beyond a laboratory's limit" in x for x in result["warnings"])

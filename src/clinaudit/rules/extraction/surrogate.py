@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from clinaudit.errors import ClinauditWarning, InputError, quoted
 from clinaudit.files import StrPath
 from clinaudit.rules.evaluation.columns import Columns
-from clinaudit.rules.evaluation.disclosure import common_values
+from clinaudit.rules.evaluation.disclosure import common_values, is_short_code
 from clinaudit.rules.extraction.trees import DEFAULT_LEAVES, Surrogates
 from clinaudit.rules.loading import load_protocol
 from clinaudit.rules.ruleset import RuleSet
@@ -148,7 +148,7 @@ def _rare(name: str, columns: Columns) -> frozenset[str]:
     values = columns.values(name)
     distinct = np.unique(values[~np.isnan(values)])
     rare = (columns.spell(name, x) for x in np.setdiff1d(distinct, common_values(values)))
-    return frozenset(rare)
+    return frozenset(text for text in rare if not is_short_code(text, len(distinct)))
 
 
 def _keys(labels: pd.Categorical) -> np.ndarray:
