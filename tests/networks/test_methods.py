@@ -125,6 +125,10 @@ def test_grad_cam_finds_what_a_transformer_has_learnt(kind, explainer, described
 
     build, layer = TRANSFORMERS[kind]
     network = build()
+    if kind == "vit":
+        # Attention stays uniform. Where it gates the patches, their gradients can have either sign.
+        for block in network.blocks:
+            block.attn.qkv.weight.data[:32] = 0
     optimiser = torch.optim.Adam(network.parameters(), 0.005)
     for _ in range(40):
         batch, masks = squares(8)

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from clinaudit.cli.common import AsJson, Patient, Positive, Seed, Sheet, emit, say
+from clinaudit.cli.reading import Encoding
 from clinaudit.cli.trust import column_roles
 
 
@@ -60,6 +61,7 @@ def train(
         str | None, typer.Option(metavar="COL", help="A 1 here puts an image in the test set.")
     ] = None,
     sheet: Sheet = None,
+    encoding: Encoding = None,
     column: Annotated[
         list[str] | None,
         typer.Option(metavar="ROLE=COL", help="The manifest's own name for a column: image=File."),
@@ -100,6 +102,7 @@ def train(
         patient=patient,
         test_column=test_column,
         sheet=sheet,
+        encoding=encoding,
         columns=column_roles(column),
         mask_suffix=mask_suffix,
         device=device,

@@ -72,6 +72,7 @@ def train(
     patient: str | None = None,
     test_column: str | None = None,
     sheet: str | None = None,
+    encoding: str | None = None,
     columns: Mapping[str, str] | None = None,
     mask_suffix: str | None = None,
     device: str | None = None,
@@ -132,6 +133,8 @@ def train(
         A column in which 1 puts an image in the test set.
     sheet : str, optional
         The sheet to read, if the manifest is a workbook.
+    encoding : str, optional
+        Of a manifest or a table of boxes that is not UTF-8, as in `"cp1252"`.
     columns : mapping, optional
         The manifest's own names for the columns, as in `{"image": "Image Index"}`.
     mask_suffix : str, optional
@@ -168,6 +171,7 @@ def train(
         positive=positive,
         patient=patient,
         sheet=sheet,
+        encoding=encoding,
         columns=columns,
         mask_suffix=mask_suffix,
     )
@@ -177,7 +181,7 @@ def train(
             initial = architectures.initial_network(architecture, size, pretrained, weights)
         data = read_dataset(listed, initial.geometry, test_column, seed)
         if guided:
-            data = with_masks(data, initial.geometry, annotations, lesions)
+            data = with_masks(data, initial.geometry, annotations, lesions, encoding)
         # A checkpoint is resumed only if all of this is the same; more epochs extend it.
         run = {**initial.settings, **descent, "seed": seed}
         run |= {key: x for key, x in remedies.items() if x != _PAPERS_RECIPE.get(key)}

@@ -140,11 +140,17 @@ def _on_disk(dtype: type[Scalar], shape: Shape) -> NDArray[Scalar]:
 
 
 def with_masks(
-    dataset: ImageDataset, geometry: Geometry, annotations: StrPath | None, lesions: Sequence[str]
+    dataset: ImageDataset,
+    geometry: Geometry,
+    annotations: StrPath | None,
+    lesions: Sequence[str],
+    encoding: str | None = None,
 ) -> ImageDataset:
     """Read the positive training images' lesions, as the audit reads them."""
     manifest, train = dataset.manifest, dataset.indices("train")
-    outlines, _ = read_outlines(manifest, annotations, lesions, annotator=None, brush_opacity=0.5)
+    outlines, _ = read_outlines(
+        manifest, annotations, lesions, annotator=None, brush_opacity=0.5, encoding=encoding
+    )
     manifest = manifest if outlines else choose_mask_classes(manifest, lesions)
     tasks = make_tasks(manifest, outlines, {})
     options = MaskOptions(field_of_view="whole", stored_frame=False, annotator=None)
