@@ -4,7 +4,7 @@ Identifiers are compared by ``tables.identifier_keys``. Open the table with
 ``Table.with_identifiers`` first, or ``1.10`` is read as the number 1.1.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from clinaudit._typing import Codes
-from clinaudit.errors import InputError, listing, option, quoted
+from clinaudit.errors import InputError, quoted
 from clinaudit.tables import identifier_keys
 
 Hashes = NDArray[np.uint64]
@@ -86,23 +86,4 @@ def blank_cautions(column: object, blank: int, rows: int) -> Iterator[str]:
         yield (
             f"{quoted(column)} is missing in {blank:,} of {rows:,} rows. "
             "Each of them counts as a patient of its own."
-        )
-
-
-def repeat_cautions(frame: pd.DataFrame, left_out: Mapping[str, str]) -> Iterator[str]:
-    """The warning for identifiers that repeat although no column was named as the patient's.
-
-    ``left_out`` gives the reason why each column is not a feature.
-    """
-    repeating = [
-        name
-        for name, why in left_out.items()
-        if why.endswith("an identifier") and name in frame
-        if 1 < frame[name].nunique() < frame[name].count()
-    ]
-    if repeating:
-        yield (
-            f"Values repeat in {listing(repeating)}. If patients have several rows, name the "
-            f"column with {option('patient')}; the figures otherwise look better or more certain "
-            "than they are."
         )
