@@ -33,8 +33,9 @@ def trust(
         list[str] | None,
         Option(
             metavar="[NAME=]MODEL",
-            help="What train saved, ARCHITECTURE:WEIGHTS.safetensors, a model .yaml or an import "
-            "path; repeat to compare. Without it, the manifest has prediction and attribution.",
+            help="What train saved, ARCHITECTURE:WEIGHTS.safetensors, a model .yaml, an .onnx file, "
+            "a Hugging Face folder or name, or an import path; repeat to compare. Without it, the "
+            "manifest has prediction and attribution, and no lesion can be erased.",
         ),
     ] = None,
     method: Annotated[
@@ -56,7 +57,12 @@ def trust(
         str, Option(metavar="signed|absolute", help="Keep the map's sign, or use its size alone.")
     ] = "signed",
     threshold: Annotated[
-        float, Option(metavar="T", help="A model says positive at or above this probability.")
+        float,
+        Option(
+            metavar="T",
+            help="A model says positive at or above this probability. While it is 0.5, a model of "
+            "several exclusive classes calls its largest output.",
+        ),
     ] = 0.5,
     size: Annotated[
         str | None,
@@ -148,7 +154,7 @@ def trust(
     out: Out = None,
     as_json: AsJson = False,
 ) -> None:
-    """Score whether an image model looks at the lesion."""
+    """Test whether an image model needs the lesion, and what its maps show."""
     from clinaudit import imaging
     from clinaudit.tables import check_destination, write_table
 

@@ -8,6 +8,10 @@ from clinaudit.results.criteria import Judged
 from clinaudit.stats import Estimate
 
 Verdict = Literal["better", "no_better", "worse", "too_few", "undefined"]
+ErasureVerdict = Literal["relies", "partly", "no_sign", "too_few"]
+
+# Two maps whose AUCs differ by less than this are tied, however steadily they differ.
+TIE = 0.005
 
 
 class GeometrySettings(TypedDict):
@@ -152,11 +156,54 @@ class MapQuality(TypedDict):
     steps: dict[str, float] | None
 
 
+class Erasure(TypedDict):
+    """The erasure test, on the diseased images that the model gets right.
+
+    `flips` is the share of calls that turn negative without the lesion, `sham_flips` the same for
+    shams, and `excess` their difference. `drop` is the fall in probability beyond the shams'.
+    `regions` has the flips without the `corners`, the `border` and the `field`. `untested` counts
+    the other right calls by reason.
+    """
+
+    verdict: ErasureVerdict
+    flips: Estimate
+    sham_flips: Estimate
+    excess: Estimate
+    drop: Estimate
+    regions: dict[str, Estimate]
+    untested: dict[str, int]
+    settings: dict[str, float]
+
+
+class GroupCalls(TypedDict):
+    """Each group's share `called` positive, among its `diseased` images and among the `other` ones.
+
+    `p` tests that the group predicts no call beyond the label; None if no label has two groups.
+    """
+
+    called: dict[str, dict[str, Estimate]]
+    p: float | None
+
+
+class ClassFigures(TypedDict):
+    """One class of `n` images against the rest.
+
+    `called_positive` is the share that the model takes for the audited disease. For another class
+    it leaves out the images that have that disease too.
+    """
+
+    n: int
+    sensitivity: Estimate
+    specificity: Estimate
+    called_positive: Estimate
+
+
 class ModelFigures(Classification, Localisation, SecondaryMeasures):
     """One model. Localisation is on the diseased images that it gets right.
 
     `chance` has each measure's level for noise over the `frame` and within the `field`.
-    `groups` is keyed by the grouping, then by the group.
+    `groups` is keyed by the grouping, then by the group. `erasure` and `calls` are there when the
+    audit ran the model itself, and `classes` is empty where there are only two.
     """
 
     settings: ExplainerSettings
@@ -170,6 +217,10 @@ class ModelFigures(Classification, Localisation, SecondaryMeasures):
     misclassified: Stratum
     human: HumanCeiling | None
     maps: MapQuality
+    group_calls: NotRequired[dict[str, GroupCalls]]
+    classes: NotRequired[dict[str, ClassFigures]]
+    erasure: NotRequired[Erasure]
+    calls: NotRequired[Literal["threshold", "largest"]]
 
 
 class ModelComparison(PairedMeasures):
@@ -182,7 +233,7 @@ class ModelComparison(PairedMeasures):
 
 
 class TrustData(Judged):
-    """Whether image models look at the lesion. `inputs` has the SHA-256 of each input file."""
+    """Whether image models need the lesion. `inputs` has the SHA-256 of each input file."""
 
     seed: int
     inputs: dict[str, str]

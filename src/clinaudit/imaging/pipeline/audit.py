@@ -8,6 +8,7 @@ from itertools import chain, combinations
 
 from clinaudit.errors import InputError, option
 from clinaudit.files import StrPath
+from clinaudit.imaging.explainers import as_classifier
 from clinaudit.imaging.geometry import Geometry
 from clinaudit.imaging.io.manifest import linked_groups, read_manifest
 from clinaudit.imaging.io.mask_classes import choose_mask_classes
@@ -17,12 +18,14 @@ from clinaudit.imaging.pipeline import cautions
 from clinaudit.imaging.pipeline.alignment import FIELD_CHOICES, Task
 from clinaudit.imaging.pipeline.cache import open_cache
 from clinaudit.imaging.pipeline.case_table import Row, batches, cases_table
+from clinaudit.imaging.pipeline.classes import by_class, output_labels
 from clinaudit.imaging.pipeline.gallery import MAX_GALLERY, worst_first
 from clinaudit.imaging.pipeline.lesions import checked_field_of_view, make_tasks, read_outlines
 from clinaudit.imaging.pipeline.models import ModelScorer, make_explainers
 from clinaudit.imaging.pipeline.precomputed import precomputed_outputs, score_precomputed
+from clinaudit.imaging.pipeline.reliance import MIN_UNITS, erasure
 from clinaudit.imaging.pipeline.scoring import ScoringOptions
-from clinaudit.imaging.pipeline.summary import MIN_UNITS, SIZES, FigureEstimator
+from clinaudit.imaging.pipeline.summary import SIZES, FigureEstimator
 from clinaudit.imaging.result import TrustResult
 from clinaudit.parallel import map_tasks, progress
 from clinaudit.results.trust import ExplainerSettings, TrustData
@@ -68,11 +71,13 @@ def trust(
     jobs: int = 1,
     scheduler: str | None = None,
 ) -> TrustResult:
-    """Score whether image models look at the lesion, beside controls that use no model.
+    """Test whether image models need the lesion, and score what their maps show.
 
-    Each diseased image that a model gets right has its map scored as by `score_map`. The
-    paper's score and the calibrated score are the shares of images with `p_paper` and `p_shift`
-    under 0.05. An image that cannot be scored is counted by reason, and named in a warning.
+    On each diseased image that a model gets right, the lesion is erased and the model is asked
+    again; so it is with shams of the same shape elsewhere. That needs `models`. The image's map
+    is scored as by `score_map`, beside controls that use no model. The paper's score and the
+    calibrated score are the shares of images with `p_paper` and `p_shift` under 0.05. An image
+    that cannot be scored is counted by reason, and named in a warning.
 
     Parameters
     ----------
@@ -86,10 +91,10 @@ def trust(
         its label or one of its labels, as in `Mass|Effusion`.
     models : model, list or mapping, optional
         One model, several, or a mapping from their names. Each is a `torch.nn.Module`, an
-        `ImageModel`, a callable (for occlusion) or the path of a model file.
+        `ImageModel`, a callable, the path of a model file or a Hugging Face model's name.
     method : str or callable, optional
-        The attribution method, Integrated Gradients by default, or your own function. For
-        precomputed maps it is only recorded.
+        The attribution method, or your own function. By default it is Integrated Gradients, or
+        occlusion for a model without gradients. For precomputed maps it is only recorded.
     steps : int or "adaptive"
         The steps of Integrated Gradients.
     layer : str, optional
@@ -97,7 +102,8 @@ def trust(
     sign : {"signed", "absolute"}
         Whether evidence against the disease ranks lowest, as in the paper, or counts by size.
     threshold : float
-        A model says positive at or above this probability.
+        A model says positive at or above this probability. While it is 0.5, a model of three or
+        more exclusive classes calls its largest output instead.
     geometry : Geometry, optional
         How the models resize and crop an image. By default a model's own is used, and
         precomputed maps are scored at their image's size.
@@ -124,7 +130,7 @@ def trust(
         Of the pointing game, in pixels; by default 15 for every 224 of the shorter side.
     groups : list of str
         Columns to break the results down by: `"site"`, `"age:40,65"` for bands, or
-        `"site*age:65"` for their intersection.
+        `"site*age:65"` for their intersection. Each is tested as a predictor of the calls.
     patient : str, optional
         The column of patients, who are resampled whole; `patient` or `patient_id` by default.
     split : str, optional
@@ -151,7 +157,7 @@ def trust(
     half : bool
         Use half precision on a GPU.
     random_state : int
-        The seed of the resampling, the noise and the random weights.
+        The seed of the resampling, the shams, the noise and the random weights.
     jobs : int
         The number of local processes, or -1 for one a core. It never changes the results.
     scheduler : str, optional
@@ -160,7 +166,7 @@ def trust(
     Returns
     -------
     TrustResult
-        Each model's accuracy, its scores, and its lead over each control.
+        Each model's erasure test, its accuracy, its maps' scores, and its lead over each control.
     """
     check_scoring(sign, tolerance)
     _check_options(threshold, gallery)
@@ -184,6 +190,7 @@ def trust(
     options = ScoringOptions(
         field, stored_frame, annotator, cohort.positive, cohort.negative, sign, tolerance, seed
     )
+    moved = None if threshold == 0.5 else threshold
     precomputed = precomputed_outputs(cohort, threshold) if models is None else {}
     thresholded = [
         n for n, own in precomputed.items() if any(o.probability is not None for o in own)
@@ -198,13 +205,16 @@ def trust(
             stated = method if isinstance(method, str) else "precomputed"
             frame = geometry.to_dict() if geometry else None
             settings = {name: {"method": stated, "geometry": frame} for name in precomputed}
-            explainers = {}
+            explainers, outputs, labels = {}, {}, {}
         else:
             loading = {"steps": steps, "layer": layer, "device": device, "half": half}
             loading |= {"positive": cohort.positive, "allow_code": allow_code}
+            loading |= {"multilabel": cohort.multilabel}
             explainers = make_explainers(models, method, geometry, loading)
+            outputs = {name: as_classifier(e).outputs for name, e in explainers.items()}
+            labels = {name: output_labels(own, cohort) for name, own in outputs.items()}
             controls = {name: e.randomised(seed) for name, e in explainers.items() if randomised}
-            score = ModelScorer(options, explainers, controls, store, threshold, all_maps)
+            score = ModelScorer(options, explainers, controls, labels, store, moved, all_maps)
             batch = max(explainer.batch_images for explainer in explainers.values())
             settings = {
                 n: {**e.settings, "geometry": e.geometry.to_dict()} for n, e in explainers.items()
@@ -212,6 +222,7 @@ def trust(
         done = map_tasks(score, batches(tasks, batch), jobs=jobs, scheduler=scheduler)
         images = progress(chain.from_iterable(done), "Scoring images", len(tasks))
         cases = cases_table(chain.from_iterable(images))
+        cautions.note_damaged_cache(cases["row"][cases.pop("cache_damaged")].nunique())
         cautions.name_problems(cases, cohort.name)
         # Each model's rows, indexed by their position in the manifest.
         tables = {
@@ -224,11 +235,18 @@ def trust(
 
     has_field_masks = field not in FIELD_CHOICES or any(c.field_of_view for c in cohort.cases)
     estimator = FigureEstimator(seed)
+    per_model = {name: estimator.model(t, settings[name], subgroups) for name, t in tables.items()}
+    for name, own in per_model.items():
+        own["classes"] = by_class(tables[name], cohort, labels.get(name, ()), seed)
+        if name in explainers:
+            own["erasure"] = erasure(tables[name], seed)
+            own["calls"] = "largest" if outputs[name].by_largest(moved) else "threshold"
+    uses_cut = thresholded or any(own.get("calls") == "threshold" for own in per_model.values())
     figures: TrustData = {
         "seed": seed,
         "inputs": cohort.inputs | (outlines.sha256 if outlines else {}),
         "positive": cohort.positive,
-        "threshold": threshold if explainers or thresholded else None,
+        "threshold": threshold if uses_cut else None,
         "settings": {
             "sign": sign,
             "tolerance": tolerance,
@@ -250,9 +268,7 @@ def trust(
             "units": len(set(units)),
             "has_patients": any(case.patient for case in cohort.cases),
         },
-        "models": {
-            name: estimator.model(t, settings[name], subgroups) for name, t in tables.items()
-        },
+        "models": per_model,
         "comparisons": [estimator.comparison(a, b, tables) for a, b in combinations(tables, 2)],
     }
     notes = [note for name, table in tables.items() for note in cautions.about_model(name, table)]

@@ -23,6 +23,10 @@ from clinaudit.imaging.io.images import image_hash
 FORMAT = 1
 
 
+class DamagedEntry(Exception):
+    """An entry is not as it was written."""
+
+
 @dataclass(frozen=True)
 class MapCache:
     """A map shows its image, so the entries lie in a folder that only their owner can open."""
@@ -35,20 +39,35 @@ class MapCache:
         return self.folder / model[:32] / f"{image_hash(image)[:32]}.npy"
 
     def get(self, path: Path) -> Attribution | None:
-        """The entry, or None if it is absent or damaged."""
+        """The entry; None if it is absent, or has no checksum to vouch for it."""
         try:
-            details = json.loads(path.with_suffix(".json").read_bytes())
-            return Attribution(np.load(path), details["completeness_error"], details["steps"])
-        except (OSError, ValueError, EOFError, KeyError, TypeError):
+            details, values = json.loads(path.with_suffix(".json").read_bytes()), path.read_bytes()
+            error, steps = details["completeness_error"], details["steps"]
+        except FileNotFoundError:
             return None
+        except (OSError, ValueError, KeyError, TypeError):
+            raise DamagedEntry from None
+        if "sha256" not in details:
+            return None
+        if details["sha256"] != _checksum(path, values, error, steps):
+            raise DamagedEntry
+        return Attribution(np.load(io.BytesIO(values)), error, steps)
 
     def put(self, path: Path, attribution: Attribution) -> None:
         """Store a map and its details, whole or not at all."""
         values = io.BytesIO()
         np.save(values, attribution.map)
-        details = {"completeness_error": attribution.completeness_error, "steps": attribution.steps}
+        error, steps = attribution.completeness_error, attribution.steps
+        checksum = _checksum(path, values.getvalue(), error, steps)
+        details = {"completeness_error": error, "steps": steps, "sha256": checksum}
         text = json.dumps(details, default=float)
         write_together(path.parent, {path.name: values.getvalue(), f"{path.stem}.json": text})
+
+
+def _checksum(path: Path, values: bytes, error: float | None, steps: int | None) -> str:
+    """It covers the entry's name too, so that one image's map cannot pass for another's."""
+    details = json.dumps([path.parent.name, path.name, error, steps], default=float)
+    return hashlib.sha256(details.encode() + values).hexdigest()
 
 
 @contextmanager

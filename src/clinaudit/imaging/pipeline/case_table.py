@@ -10,6 +10,7 @@ import pandas as pd
 
 from clinaudit.imaging.metrics.annotator_agreement import AGREEMENT_SCORES
 from clinaudit.imaging.metrics.controls import CONTROLS
+from clinaudit.imaging.metrics.erasure import REGIONS
 from clinaudit.imaging.metrics.map_scores import CHANCE_SCORES, MEASURES, MapScores
 
 Item = TypeVar("Item")
@@ -23,6 +24,7 @@ _FLAGS = (
     "mask_surrounds",
     "rotation_assumed",
     "trained_on",
+    "cache_damaged",
 )
 _NUMBERS = (
     "probability",
@@ -33,9 +35,12 @@ _NUMBERS = (
     *(f"{control}_{score}" for control in CONTROLS for score in MEASURES.values()),
     *(f"chance_{region}_{score}" for region in ("frame", "field") for score in CHANCE_SCORES),
     *AGREEMENT_SCORES,
+    "erased_probability",
+    "sham_probability",
+    *(f"{part}_flip" for part in ("erased", "sham", *REGIONS)),
 )
 _LEADING = ("row", "image", "model", "label", "prediction", "correct", "excluded")
-_TRAILING = ("problem", "attribution", "geometry", "sign")
+_TRAILING = ("problem", "attribution", "geometry", "sign", "called", "not_erased")
 
 
 def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:

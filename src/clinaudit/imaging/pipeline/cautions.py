@@ -47,6 +47,13 @@ def name_problems(cases: pd.DataFrame, source: str) -> None:
     warnings.warn(f"{source}: these are left out and counted.{lines}", ClinauditWarning, 3)
 
 
+def note_damaged_cache(images: int) -> None:
+    """Say that maps were made again. It is no caution, since the results are as they should be."""
+    if images:
+        message = f"The cached maps of {images:,} of the images were damaged, and were made again."
+        warnings.warn(message, ClinauditWarning, 3)
+
+
 def about_model(name: str, cases: pd.DataFrame) -> Iterator[str]:
     """Cautions about one model, from its table of cases."""
     subject = f"Model {quoted(name)}:"

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any, TypeGuard, TypeVar
 
 import numpy as np
 
 from clinaudit.errors import InputError, option, quoted
-from clinaudit.imaging.explainers import Attribution, Explainer
+from clinaudit.imaging.explainers import Attribution, Explainer, as_classifier
 from clinaudit.imaging.geometry import Geometry, Pixels
 from clinaudit.imaging.io.images import image_hash
 from clinaudit.imaging.networks import ImageModel, make_explainer
 from clinaudit.imaging.pipeline.alignment import CaseImage, Task, check_finite
-from clinaudit.imaging.pipeline.cache import MapCache
+from clinaudit.imaging.pipeline.cache import DamagedEntry, MapCache
 from clinaudit.imaging.pipeline.case_table import Row, batches
+from clinaudit.imaging.pipeline.classes import called_cell
+from clinaudit.imaging.pipeline.erasing import erasure_columns
 from clinaudit.imaging.pipeline.scoring import (
     ImageScorer,
     ScoringOptions,
@@ -64,13 +67,17 @@ class _ModelInput:
 
 @dataclass(frozen=True)
 class ModelScorer:
-    """Predicts, explains and scores. `randomised` has the models' copies with random weights."""
+    """Predicts, erases, explains and scores.
+
+    `randomised` has the models' copies with random weights, and `labels` their outputs' classes.
+    """
 
     options: ScoringOptions
     explainers: Mapping[str, Explainer]
     randomised: Mapping[str, Explainer | None]
+    labels: Mapping[str, Sequence[str | None]]
     cache: MapCache
-    threshold: float
+    threshold: float | None
     all_maps: bool
 
     def __call__(self, tasks: Sequence[Task]) -> list[list[Row]]:
@@ -78,8 +85,9 @@ class ModelScorer:
         inputs: dict[str, list[_ModelInput]] = {name: [] for name in self.explainers}
         rows = [self._load(task, inputs) for task in tasks]
         for name, explainer in self.explainers.items():
-            self._predict(explainer, inputs[name])
+            self._predict(name, inputs[name])
             predicted = [item for item in inputs[name] if "correct" in item.row]
+            self._erase(explainer, predicted)
             self._explain(explainer, [item for item in predicted if item.scorer or self.all_maps])
             if control := self.randomised.get(name):
                 scored = [i for i in predicted if "p_paper" in i.row and i.row["correct"]]
@@ -107,14 +115,26 @@ class ModelScorer:
                     item.scorer = scorers.get(geometry)
         return rows
 
-    def _predict(self, explainer: Explainer, items: list[_ModelInput]) -> None:
-        for item, outcome in _in_batches(explainer.predict, items, len(items) or 1):
-            if isinstance(outcome, Exception) or not np.isfinite(outcome):
-                _model_failed(item.row, outcome)
+    def _predict(self, name: str, items: list[_ModelInput]) -> None:
+        model = as_classifier(self.explainers[name])
+        positive = model.outputs.positive
+        for item, outcome in _in_batches(model.predict_classes, items, len(items) or 1):
+            if isinstance(outcome, Exception) or not np.isfinite(outcome).all():
+                _model_failed(
+                    item.row, outcome if isinstance(outcome, Exception) else outcome.sum()
+                )
                 continue
-            item.row["probability"] = float(outcome)
-            label = self.options.positive if outcome >= self.threshold else self.options.negative
+            calls = model.outputs.calls(outcome[None], self.threshold)[0]
+            item.row["probability"] = float(outcome[positive])
+            item.row["called"] = called_cell(compress(self.labels[name], calls))
+            label = self.options.positive if calls[positive] else self.options.negative
             self.options.record_prediction(item.row, label)
+
+    def _erase(self, explainer: Explainer, items: list[_ModelInput]) -> None:
+        model, seed = as_classifier(explainer), self.options.seed
+        for item in items:
+            if item.scorer and item.row["correct"]:
+                item.row |= erasure_columns(model, item.scorer.eraser, self.threshold, seed)
 
     def _explain(self, explainer: Explainer, items: list[_ModelInput]) -> None:
         for item, outcome in self._maps(explainer, items):
@@ -135,7 +155,11 @@ class ModelScorer:
         """Each item's attribution or error. New ones are stored at once, so a run can resume."""
         missing = []
         for item in items:
-            if cached := self.cache.get(self.cache.path(explainer, item.pixels)):
+            try:
+                cached = self.cache.get(self.cache.path(explainer, item.pixels))
+            except DamagedEntry:
+                cached, item.row["cache_damaged"] = None, True
+            if cached:
                 yield item, cached
             else:
                 missing.append(item)

@@ -11,6 +11,7 @@ from clinaudit.imaging.io.manifest import Manifest, path_in
 from clinaudit.imaging.io.predictions import read_predictions
 from clinaudit.imaging.pipeline.alignment import CaseImage, Excluded, PrecomputedOutput, Task
 from clinaudit.imaging.pipeline.case_table import Row
+from clinaudit.imaging.pipeline.classes import called_cell
 from clinaudit.imaging.pipeline.scoring import (
     ImageScorer,
     ScoringOptions,
@@ -52,7 +53,7 @@ def score_precomputed(
 
 def _rows(task: Task, geometry: Geometry | None, options: ScoringOptions) -> list[Row]:
     rows, to_score = [], []
-    for name, (prediction, path, _, probability) in task.precomputed.items():
+    for name, (prediction, path, labels, probability) in task.precomputed.items():
         row = options.new_row(task.case, name, geometry) | {"attribution": path and str(path)}
         rows.append(row)
         if row["excluded"] or prediction is None:
@@ -60,6 +61,7 @@ def _rows(task: Task, geometry: Geometry | None, options: ScoringOptions) -> lis
             continue
         options.record_prediction(row, prediction)
         row["probability"] = probability
+        row["called"] = called_cell(labels or {prediction} & {options.positive})
         if task.case.positive and (path or row["correct"]):
             to_score.append((row, path))
     if not to_score:

@@ -16,6 +16,7 @@ from clinaudit.imaging.geometry import Geometry, Map
 from clinaudit.imaging.io.manifest import Case
 from clinaudit.imaging.metrics.annotator_agreement import agreement
 from clinaudit.imaging.metrics.controls import control_maps
+from clinaudit.imaging.metrics.erasure import Eraser
 from clinaudit.imaging.metrics.map_scores import MEASURES, LesionScorer, apply_sign
 from clinaudit.imaging.pipeline.alignment import CaseImage, Excluded, MaskOptions
 from clinaudit.imaging.pipeline.case_table import Row
@@ -81,6 +82,7 @@ class ImageScorer:
         lesion = image.lesion(geometry)
         field = image.field_of_view(geometry, self._pixels)
         self._scorer = LesionScorer(lesion, field, options.tolerance)
+        self.eraser = Eraser(self._pixels, lesion, field)
         self._mask_columns = {
             "lesion_share": self._scorer.share_of_field,
             "mask_surrounds": _looks_inverted(lesion),

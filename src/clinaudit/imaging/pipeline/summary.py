@@ -12,14 +12,13 @@ import pandas as pd
 from clinaudit.imaging.metrics.controls import CONTROLS, PLAIN_CONTROLS
 from clinaudit.imaging.metrics.map_scores import MEASURES
 from clinaudit.imaging.metrics.rank_tests import ALPHA
+from clinaudit.imaging.pipeline.reliance import MIN_UNITS, calls_by_group
 from clinaudit.metrics import Decisions, count_metrics
 from clinaudit.results import trust as typed
 from clinaudit.stats import Estimate, mean_of, paired_difference_of, proportion_of, undefined
 
 # The lesion's share of the field of view: each band's lower and upper end.
 SIZES = {"small": [0.0, 0.02], "medium": [0.02, 0.1], "large": [0.1, 1.01]}
-# Fewer differences than this cannot reach p < 0.05 even when they all have one sign.
-MIN_UNITS = 6
 
 _PROPORTIONS = ("paper", "calibrated", "pointing", "accuracy")
 _NONE_SCORED = "no image could be scored"
@@ -83,6 +82,7 @@ class FigureEstimator:
                 }
                 for name, values in groups.items()
             },
+            "group_calls": {n: calls_by_group(cases, x, self.seed) for n, x in groups.items()},
             "misclassified": stratum(scored(cases, correct=False)),
             "human": self._human_ceiling(correct[correct["human_overlap"].notna()]),
             "maps": _map_quality(cases[cases["p_paper"].notna()]),
@@ -206,6 +206,8 @@ def _verdict(difference: Estimate, units: int) -> typed.Verdict:
         return "undefined"
     if units < MIN_UNITS:
         return "too_few"
+    if abs(difference["value"] or 0) < typed.TIE:
+        return "no_better"
     return "better" if difference["low"] > 0 else "worse" if difference["high"] < 0 else "no_better"
 
 
