@@ -74,6 +74,8 @@ _EXTRAS = {
     "onnx": ("onnx", "onnxruntime"),
     "transformers": ("transformers",),
     "cluster": ("distributed",),
+    "xgboost": ("xgboost",),
+    "lightgbm": ("lightgbm",),
 }
 
 

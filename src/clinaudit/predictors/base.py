@@ -1,7 +1,7 @@
 """What the audit needs from a model, and the checks on what a model answers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from clinaudit._typing import Array, Floats
 from clinaudit.errors import InputError, option, quoted
+from clinaudit.predictors.categories import Categories, Input
 
 # Single precision leaves probabilities this far outside 0 to 1, or from a sum of 1.
 _ROUNDING = 1e-3
@@ -35,16 +36,26 @@ def as_input_error(subject: str) -> Iterator[None]:
         raise InputError(f"{subject}: {cause or type(error).__name__}.") from error
 
 
+def are_probabilities(scores: Floats) -> bool:
+    """Whether no score is negative, and each row adds up to 1. Rows with NaN are passed over."""
+    return not ((scores < -_ROUNDING).any() or (abs(scores.sum(1) - 1) > _ROUNDING).any())
+
+
 class Predictor(ABC):
     """A fitted classifier. It can be pickled and run in another process.
 
     ``columns`` are the input names that the model knows, or None if it takes its inputs by
-    position. ``classes`` name the columns of its probabilities.
+    position. ``classes`` name the columns of its probabilities. `categories` are those that it
+    was trained on, as far as it shows them, and `cautions` say what could not be checked.
+    `cleaned` is set when its rows come from a file, through a reader that tidies cells.
     """
 
     name: str
     columns: list[str] | None
     classes: list[object]
+    categories: Mapping[Input, Categories] = {}
+    cautions: tuple[str, ...] = ()
+    cleaned = False
 
     @abstractmethod
     def _answer(self, frame: pd.DataFrame) -> tuple[ArrayLike, ArrayLike | None]:
@@ -55,12 +66,27 @@ class Predictor(ABC):
         if len(frame) == 0:
             return Predicted(np.array(self.classes)[:0], np.empty((0, len(self.classes))))
         with as_input_error(f"Model {quoted(self.name)} cannot predict these rows"):
-            answers, scores = self._answer(frame)
+            answers, scores = self._answer(self._matched(frame)[0])
             labels = np.asarray(answers)
             if labels.shape not in ((len(frame),), (len(frame), 1)):
                 raise ValueError(f"it gave labels of shape {labels.shape} for {len(frame)} rows")
             probabilities = None if scores is None else self._checked(scores, len(frame))
         return Predicted(labels.ravel(), probabilities)
+
+    def unseen(self, frame: pd.DataFrame) -> dict[str, int]:
+        """By column, how many rows have a category that the model was not trained on."""
+        return self._matched(frame)[1]
+
+    def _matched(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, int]]:
+        matched, unseen = frame.copy(deep=False), {}
+        for key, known in self.categories.items():
+            if isinstance(key, int) and key >= frame.shape[1]:
+                continue  # Too few columns, which `_answer` reports.
+            name = frame.columns[key] if isinstance(key, int) else key
+            matched[name], strange = known.match(frame[name], self.name, cleaned=self.cleaned)
+            if strange.any():
+                unseen[name] = int(strange.sum())
+        return matched, unseen
 
     def seen(self, frame: pd.DataFrame) -> int:
         """How many rows equal one that the model was trained on; 0 when that is unknown."""
@@ -78,7 +104,7 @@ class Predictor(ABC):
                 f"it gave no probability for {blank:,} of {rows:,} rows. "
                 "If they have missing values, put an imputer in the model"
             )
-        if (probabilities < -_ROUNDING).any() or (abs(probabilities.sum(1) - 1) > _ROUNDING).any():
+        if not are_probabilities(probabilities):
             raise ValueError(
                 "its scores are not probabilities, which lie between 0 and 1 and add up to 1. "
                 "End the model with a sigmoid or a softmax"

@@ -10,7 +10,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from clinaudit.errors import InputError, quoted
 from clinaudit.predictors.base import Predictor, as_input_error
+from clinaudit.predictors.boosters import as_category, lightgbm_categories, xgboost_categories
+from clinaudit.predictors.categories import Categories, Input
+from clinaudit.predictors.pipelines import PipelineInputs
 from clinaudit.predictors.saved import StudyModel
+from clinaudit.tables import to_numbers
 
 
 class EstimatorPredictor(Predictor):
@@ -30,20 +34,55 @@ class EstimatorPredictor(Predictor):
             names = getattr(model, "feature_names_in_", None)
             self.columns = None if names is None else [str(column) for column in names]
             self.classes = np.asarray(getattr(model, "classes_", [])).tolist()
-        self.name, self._model = name, model
+            inputs = self.columns or range(getattr(model, "n_features_in_", 0))
+            traced = PipelineInputs(model, inputs or None)
+            self.categories = _booster_categories(model, self.columns or [])
+        self.name, self._model, self._numeric = name, model, traced.numeric
+        self._takes_category_type = bool(self.categories)
+        self.categories = self.categories or traced.categories
+        if traced.untraced:
+            self.cautions = (
+                f"Model {quoted(name)} changes its inputs before it encodes them, so their "
+                "categories could not be matched to the table's. Check some of its predictions.",
+            )
 
     def _answer(self, frame: pd.DataFrame) -> tuple[ArrayLike, ArrayLike | None]:
-        model = self._model
+        model, frame = self._model, self._typed(frame)
         if self.columns is not None:
             rows = frame[self.columns]
         elif hasattr(model, "n_features_in_"):
             self._check_width(frame, model.n_features_in_)
-            rows = frame.to_numpy(na_value=np.nan)
+            rows = frame.to_numpy() if self.categories else frame.to_numpy(na_value=np.nan)
         else:
             rows = frame
-        with_risks = self.classes and hasattr(model, "predict_proba")
+        with_risks = self.classes and hasattr(model, "predict_proba") and not _counts_votes(model)
         return model.predict(rows), model.predict_proba(rows) if with_risks else None
+
+    def _typed(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Numbers that were read as text, such as `TRUE` or `007`, become numbers again."""
+        typed = frame.copy(deep=False)
+        for position, (name, column) in enumerate(frame.items()):
+            key = str(name) if self.columns else position
+            if key in self._numeric and column.dtype.kind == "O":
+                typed[name] = to_numbers(column, f"Input of model {quoted(self.name)}")
+            elif self._takes_category_type and key in self.categories:
+                typed[name] = as_category(column, self.categories[key])
+        return typed
 
     def seen(self, frame: pd.DataFrame) -> int:
         """Only a study's model knows its training rows."""
         return self._model.seen(frame) if isinstance(self._model, StudyModel) else 0
+
+
+def _booster_categories(model: Any, names: list[str]) -> dict[Input, Categories]:
+    library = type(model).__module__.partition(".")[0]
+    if library == "xgboost":
+        return xgboost_categories(model.get_booster())
+    return lightgbm_categories(model.booster_, names) if library == "lightgbm" else {}
+
+
+def _counts_votes(model: Any) -> bool:
+    """Bagging gives shares of hard votes as probabilities when its members have none."""
+    final = model.steps[-1][1] if hasattr(model, "steps") else model
+    is_bagging = hasattr(final, "estimators_features_")
+    return is_bagging and not hasattr(final.estimators_[0], "predict_proba")

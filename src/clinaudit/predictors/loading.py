@@ -2,27 +2,38 @@
 
 import os
 import sys
+from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from clinaudit.errors import InputError, listing, option
 from clinaudit.files import StrPath, naming
 from clinaudit.predictors.base import Predictor, as_input_error
+from clinaudit.predictors.boosters import LightGBMPredictor, XGBoostPredictor
 from clinaudit.predictors.estimator import EstimatorPredictor
 from clinaudit.predictors.onnx import OnnxPredictor
 
 _PICKLES = (".pkl", ".pickle", ".joblib", ".sav")
+_FORMATS: dict[str, tuple[str, Callable[[Path, str], Predictor]]] = {
+    ".onnx": ("an ONNX", OnnxPredictor),
+    ".json": ("an XGBoost", XGBoostPredictor),
+    ".ubj": ("an XGBoost", XGBoostPredictor),
+    ".txt": ("a LightGBM", LightGBMPredictor),
+}
 _ZIP, _PICKLE = b"PK", b"\x80"
 _OWN_PACKAGES = ("clinaudit.learning.", "clinaudit.predictors.", "clinaudit.rules.")
 # Named one by one: NumPy and scikit-learn also have functions that run text or open files.
 _HARMLESS = frozenset(
     {
-        "builtins.object",
+        *(f"builtins.{name}" for name in ("bool", "float", "int", "object", "str")),
         "collections.OrderedDict",
         "numpy.dtype",
         "pathlib.PosixPath",
         "pathlib.WindowsPath",
+        "pandas._libs.missing.NAType",
         "sklearn.feature_selection._mutual_info.mutual_info_classif",
         "sklearn.feature_selection._univariate_selection.chi2",
         "sklearn.feature_selection._univariate_selection.f_classif",
@@ -39,10 +50,11 @@ def load_predictor(
     if not isinstance(source, str | os.PathLike):
         return EstimatorPredictor(source, name or type(source).__name__)
     path = Path(source)
-    if path.suffix.lower() != ".onnx":
+    if path.suffix.lower() not in _FORMATS:
         return EstimatorPredictor(load_model(path, allow_pickle=allow_pickle), name or path.stem)
-    with as_input_error(f"Cannot open {path} as an ONNX classifier"), naming(path):
-        return OnnxPredictor(path, name or path.stem)
+    kind, opener = _FORMATS[path.suffix.lower()]
+    with as_input_error(f"Cannot open {path} as {kind} classifier"), naming(path):
+        return opener(path, name or path.stem)
 
 
 def load_model(path: StrPath, *, allow_pickle: bool = False) -> Any:
@@ -74,6 +86,7 @@ def load_model(path: StrPath, *, allow_pickle: bool = False) -> Any:
     if not (start.startswith(_PICKLE) or {s.lower() for s in path.suffixes} & set(_PICKLES)):
         raise InputError(
             f"{path} is not a model that clinaudit can open. Give a .skops or .onnx file, "
+            "XGBoost's .json, LightGBM's .txt, "
             f"or a .pkl or .joblib file with {option('allow_pickle', True)}."
         )
     if not allow_pickle:
@@ -108,6 +121,11 @@ def _is_trusted(name: str) -> bool:
     module, _, attribute = name.rpartition(".")
     if name in _HARMLESS:
         return True
+    if module == "numpy":
+        # Types of numbers, and arithmetic such as log1p in a FunctionTransformer.
+        named = getattr(np, attribute, None)
+        is_scalar_type = isinstance(named, type) and issubclass(named, np.generic)
+        return is_scalar_type or isinstance(named, np.ufunc)
     if module.startswith(_OWN_PACKAGES):
         # An older file may name a module that its class has since left for another of ours.
         ours = getattr(import_module(module), attribute, None)

@@ -12,12 +12,12 @@ import pandas as pd
 
 from clinaudit._typing import Array
 from clinaudit.errors import quoted, require_extra
-from clinaudit.predictors.base import Predictor
+from clinaudit.predictors import onnx_graph
+from clinaudit.predictors.base import Predictor, are_probabilities
 from clinaudit.predictors.dense import likeliest
 from clinaudit.tables import to_numbers
 
 if TYPE_CHECKING:
-    from onnx import ModelProto
     from onnxruntime import InferenceSession
 
 _NUMBERS = {
@@ -46,16 +46,21 @@ class OnnxPredictor(Predictor):
         self.columns = [port.name for port in inputs] if len(inputs) > 1 else None
         scores = [p for p in outputs if p.type in _SCORES or p.type.startswith("seq(map(")]
         labels = [p for p in outputs if p not in scores and p.type.startswith("tensor(")]
-        if not (scores or labels) or _is_regressor(model):
+        if not (scores or labels) or onnx_graph.is_regressor(model):
             raise ValueError("it gives neither labels nor probabilities, so it is no classifier")
         self._labels = labels[0].name if labels else None
         self._scores = scores[0].name if scores else None
-        self.classes = _stored_classes(model)
+        self.classes = onnx_graph.stored_classes(model)
         if not (self.classes or labels):
             width = scores[0].shape[1] if len(scores[0].shape) > 1 else 1
             self.classes = list(range(max(width, 2)))
-        if not self.classes or _gives_margins(model):
+        if not self.classes or (
+            labels and scores and not onnx_graph.gives_risks(model, scores[0].name)
+        ):
             self._scores = None
+        texts = [port for port in inputs if port.type == "tensor(string)"]
+        held = {x.name: [x.name] if self.columns else range(_width(x.shape)) for x in texts}
+        self.categories = onnx_graph.text_categories(model, held)
 
     def __getstate__(self) -> dict[str, object]:
         return {key: value for key, value in vars(self).items() if key != "_session"}
@@ -75,7 +80,9 @@ class OnnxPredictor(Predictor):
         outputs = self._run(self._feed(frame), len(frame))
         probabilities = None if self._scores is None else self._matrix(outputs[self._scores])
         if self._labels is not None:
-            return outputs[self._labels], probabilities
+            # Beside labels, other scores are margins. A NaN goes on, to be reported.
+            is_margin = probabilities is not None and not are_probabilities(probabilities)
+            return outputs[self._labels], None if is_margin else probabilities
         assert probabilities is not None
         return np.array(self.classes)[likeliest(probabilities)], probabilities
 
@@ -113,7 +120,11 @@ class OnnxPredictor(Predictor):
             batch = np.arange(start, start + size) % rows
             batches.append(self._session.run(names, {key: x[batch] for key, x in feed.items()}))
         parts = zip(names, zip(*batches, strict=True), strict=True)
-        return {name: np.concatenate(part)[:rows] for name, part in parts}
+        # Some exporters give the labels as one row.
+        return {
+            name: np.concatenate([np.ravel(x) if name == self._labels else x for x in part])[:rows]
+            for name, part in parts
+        }
 
     def _matrix(self, scores: Array) -> Array:
         if scores.dtype == object:
@@ -122,36 +133,5 @@ class OnnxPredictor(Predictor):
         return np.hstack([1 - scores, scores]) if scores.shape[1] == 1 else scores
 
 
-def _is_regressor(model: ModelProto) -> bool:
-    kinds = {node.op_type for node in model.graph.node}
-    return any(kind.endswith("Regressor") for kind in kinds) and not _stored_classes(model)
-
-
-def _gives_margins(model: ModelProto) -> bool:
-    """Whether the scores are a linear or support-vector model's distances from its boundary."""
-    for node in model.graph.node:
-        settings = {attribute.name: attribute for attribute in node.attribute}
-        if node.op_type == "SVMClassifier" and "prob_a" not in settings:
-            return True
-        transform = settings["post_transform"].s if "post_transform" in settings else b"NONE"
-        if node.op_type == "LinearClassifier" and transform == b"NONE":
-            return not any(n.op_type in ("Sigmoid", "Softmax") for n in model.graph.node)
-    return False
-
-
-def _stored_classes(model: ModelProto) -> list[object]:
-    """The class labels: an attribute of the last classifier node, or a table to look them up in."""
-    from onnx import helper, numpy_helper
-
-    tables = {table.name: table for table in model.graph.initializer}
-    for node in reversed(model.graph.node):
-        labels = [
-            helper.get_attribute_value(attribute)
-            for attribute in node.attribute
-            if attribute.name.startswith("classlabels_")
-        ]
-        if node.op_type == "ArrayFeatureExtractor" and "classes" in node.input[0]:
-            labels += [numpy_helper.to_array(tables[n]).tolist() for n in node.input if n in tables]
-        if labels:
-            return [label.decode() if isinstance(label, bytes) else label for label in labels[0]]
-    return []
+def _width(shape: list[object]) -> int:
+    return shape[1] if len(shape) > 1 and isinstance(shape[1], int) else 1

@@ -139,11 +139,8 @@ def collect_models(
         predictor = load_predictor(model, name=given_name or None, allow_pickle=allow_pickle)
         if predictor.name in models:
             raise InputError(f"Two models are called {quoted(predictor.name)}. Rename one.")
-        role = f"an input of model {quoted(predictor.name)}"
-        inputs = tuple(
-            find_column(table.columns, x, role=role, source=table.name)
-            for x in predictor.columns or ()
-        )
+        predictor.cleaned = bool(table.paths)
+        inputs = tuple(_input_column(table, x, predictor.name) for x in predictor.columns or ())
         models[predictor.name] = Model(predictor.name, predictor=predictor, inputs=inputs)
     if not models:
         ways = f"{option('predictions')}, {option('risks')} or {option('models')}"
@@ -151,6 +148,19 @@ def collect_models(
     if len(models) > MAX_MODELS:
         raise InputError(f"An audit takes up to {MAX_MODELS} models; got {len(models)}.")
     return list(models.values())
+
+
+def _input_column(table: Table, name: str, model: str) -> str:
+    """ONNX's and LightGBM's exporters put `_` for the spaces and signs in a column's name."""
+    if match_column(table.columns, name) is None:
+        alike = [x for x in table.columns if _letters(x) == _letters(name)]
+        name = alike[0] if len(alike) == 1 else name
+    role = f"an input of model {quoted(model)}"
+    return find_column(table.columns, name, role=role, source=table.name)
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, name_key(name)))
 
 
 def with_thresholds(
