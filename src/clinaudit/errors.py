@@ -24,6 +24,14 @@ class InputError(ValueError):
     """
 
 
+class DiskFullError(InputError):
+    """There is no room for a file. What was on the disk before is unchanged."""
+
+
+class WorkerDiedError(RuntimeError):
+    """A process that did part of the work was killed, so there is no result."""
+
+
 class MissingExtraError(InputError, ImportError):
     """An optional part of clinaudit is not installed."""
 

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import operator
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures.process import BrokenProcessPool
 from functools import partial
 from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import track
 
-from clinaudit.errors import ON_COMMAND_LINE, InputError, option, require_extra
+from clinaudit.errors import ON_COMMAND_LINE, InputError, WorkerDiedError, option, require_extra
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
@@ -36,9 +38,24 @@ def map_tasks(
         return _on_cluster(function, items, scheduler)
     if jobs == 1:
         return map(function, items)
+    return _on_cores(function, items, jobs)
+
+
+def _on_cores(
+    function: Callable[[Item], Output], items: Iterable[Item], jobs: int
+) -> Iterator[Output]:
     from joblib import Parallel, delayed
 
-    return Parallel(n_jobs=jobs, return_as="generator")(delayed(function)(item) for item in items)
+    try:
+        yield from Parallel(jobs, return_as="generator")(map(delayed(function), items))
+    except BrokenProcessPool as error:
+        raise _died(f"Run again with fewer {option('jobs')}.") from error
+
+
+def _died(remedy: str) -> WorkerDiedError:
+    return WorkerDiedError(
+        f"A worker process was killed, most likely for lack of memory, so there is no result. {remedy}"
+    )
 
 
 def _as_caller(on_command_line: bool, function: Callable[[Item], Output], item: Item) -> Output:
@@ -50,7 +67,7 @@ def _as_caller(on_command_line: bool, function: Callable[[Item], Output], item: 
 def _on_cluster(
     function: Callable[[Item], Output], items: Iterable[Item], address: str
 ) -> Iterator[Output]:
-    from distributed import Client, Future
+    from distributed import Client, Future, KilledWorker
 
     try:
         client = Client(address, timeout=10, set_as_default=False)
@@ -60,12 +77,18 @@ def _on_cluster(
     with client:
         window = 2 * sum(client.nthreads().values())
         pending: deque[Future] = deque()
-        for item in items:
-            pending.append(client.submit(function, item, pure=False))
-            if len(pending) > window:
+        # The function may hold a large model, so it is sent once. Unlike scattered data, a task's
+        # result can be made again if its worker dies.
+        shared = client.submit(lambda: function, pure=False)
+        try:
+            for item in items:
+                pending.append(client.submit(operator.call, shared, item, pure=False))
+                if len(pending) > window:
+                    yield pending.popleft().result()
+            while pending:
                 yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        except KilledWorker as error:
+            raise _died("Give the cluster's workers more memory.") from error
 
 
 def progress(items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:

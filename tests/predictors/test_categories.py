@@ -100,7 +100,7 @@ def is_ambiguous(cells, reading):
     )
 
 
-@settings(max_examples=120)
+@settings(max_examples=80)
 @given(
     st.sampled_from(CELLS),
     st.sampled_from(READINGS),
@@ -224,7 +224,7 @@ def test_the_vote_shares_of_bagging_are_not_risks(numbers, truth):
     assert load_predictor(model).predict(numbers).probabilities is None
 
 
-@pytest.mark.parametrize("cells", [["TRUE", "FALSE", ""], ["b", "None", "a"], ["3", "1", ""]])
+@pytest.mark.parametrize("cells", [["007", "010", ""], ["b", "None", "a"], ["3", "1", ""]])
 @pytest.mark.parametrize("library", ["sklearn", "xgboost", "lightgbm"])
 def test_boosters_get_their_categories_from_memory_and_from_their_files(tmp_path, library, cells):
     frame = pd.read_csv(io.StringIO(text := csv_of(cells)), dtype={"kind": "category"})

@@ -52,8 +52,8 @@ def test_the_file_names_one_type_of_ours(tmp_path):
 
 
 def test_a_newer_format_is_refused(tmp_path):
-    StudyModel(STATE | {"format": 2}).save(tmp_path / "final.skops")
-    with pytest.raises(InputError, match=r"final\.skops.*format 2.*newer clinaudit"):
+    StudyModel(STATE | {"format": 3}).save(tmp_path / "final.skops")
+    with pytest.raises(InputError, match=r"final\.skops.*format 3.*newer clinaudit"):
         load_model(tmp_path / "final.skops")
 
 

@@ -27,7 +27,7 @@ from clinaudit.cli import (
     train,
     trust,
 )
-from clinaudit.cli.common import guarded
+from clinaudit.cli.command import Command
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -73,5 +73,5 @@ for _command in (
     compare.compare,
     pool.pool,
 ):
-    app.command()(guarded(_command))
+    app.command(cls=Command)(_command)
 app.add_typer(review.app, name="review")

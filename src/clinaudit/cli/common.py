@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import re
-import warnings
 from collections.abc import Callable
-from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from clinaudit.errors import ON_COMMAND_LINE, ClinauditWarning, InputError, quoted
+from clinaudit.cli.output import write_run
+from clinaudit.errors import InputError, quoted
 
 if TYPE_CHECKING:
     from clinaudit.results import Result
@@ -55,32 +54,14 @@ def say(text: str, *, err: bool = False) -> None:
     typer.echo(_CONTROL.sub(lambda match: repr(match[0])[1:-1], text), err=err)
 
 
-def guarded(command: Callable[..., None]) -> Callable[..., None]:
-    """Make a command print warnings plainly, and exit 2 on bad input."""
-
-    @wraps(command)
-    def run(*args: object, **kwargs: object) -> None:
-        with warnings.catch_warnings():
-            warnings.simplefilter("always", ClinauditWarning)
-            warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}", err=True)
-            token = ON_COMMAND_LINE.set(True)
-            try:
-                command(*args, **kwargs)
-            except InputError as error:
-                say(f"Error: {error}", err=True)
-                raise typer.Exit(2) from error
-            finally:
-                ON_COMMAND_LINE.reset(token)
-
-    return run
-
-
-def emit(result: Result, out: Path | None, as_json: bool) -> None:
-    """Save the result if asked to, then print it."""
-    report = result.save(out) if out else None
+def emit(result: Result, out: Path | None, as_json: bool, cases: Path | None = None) -> None:
+    """Save the result and its case list where asked to, then print it."""
+    case_list = cases and (cases, result.cases)  # type: ignore[attr-defined]
+    if earlier := write_run(result, out, case_list):
+        say(f"Warning: An earlier case list was moved, with its report, to {earlier}.", err=True)
     say(result.to_json().rstrip() if as_json else result.summary())
-    if report:
-        say(f"Report: {report}", err=as_json)
+    if out:
+        say(f"Report: {out / 'report.html'}", err=as_json)
 
 
 def comma_list(text: str | None, option: str, convert: Callable[[str], Item]) -> list[Item] | None:

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from clinaudit.cli.common import AsJson, Out, Seed, Sheet, emit, guarded, say
+from clinaudit.cli.command import Command
+from clinaudit.cli.common import AsJson, Out, Seed, Sheet, emit, say
 from clinaudit.cli.reading import Encoding, Map, Missing, parse_map
 from clinaudit.errors import InputError, quoted
 from clinaudit.files import write_together
@@ -33,8 +34,7 @@ Url = Annotated[
 ]
 
 
-@app.command()
-@guarded
+@app.command(cls=Command)
 def start(
     file: File,
     results: Annotated[
@@ -109,8 +109,7 @@ def start(
             _run(review, listener)
 
 
-@app.command()
-@guarded
+@app.command(cls=Command)
 def serve(
     file: File,
     host: Host = "127.0.0.1",
@@ -123,8 +122,7 @@ def serve(
     _run(review, api.listen(host, review._settings["port"] if port is None else port))
 
 
-@app.command()
-@guarded
+@app.command(cls=Command)
 def invite(
     file: File,
     raters: Annotated[list[str], Argument(metavar="N|NAME...", help="A number, or names.")],
@@ -136,16 +134,14 @@ def invite(
     _print_links(_open(file).invite(who, url=url, renew=renew))
 
 
-@app.command()
-@guarded
+@app.command(cls=Command)
 def revoke(file: File, rater: Annotated[str, Argument(help="The rater's name.")]) -> None:
     """End a rater's link at once. Their answers are kept."""
     _open(file).revoke(rater)
     say(f"The link of {rater} no longer works.")
 
 
-@app.command()
-@guarded
+@app.command(cls=Command)
 def status(file: File) -> None:
     """Show the drawn cases and how far each rater has come."""
     review = _open(file)
@@ -156,8 +152,7 @@ def status(file: File) -> None:
         say(f"{rater.rater}: {rater.answered} of {rater.steps} steps{when}{revoked}")
 
 
-@app.command()
-@guarded
+@app.command(cls=Command)
 def report(
     file: File,
     without: Annotated[
@@ -171,8 +166,7 @@ def report(
     emit(_open(file).analyse(without=without or (), random_state=seed), out, as_json)
 
 
-@app.command()
-@guarded
+@app.command(cls=Command)
 def export(
     file: File, out: Annotated[Path, Option(metavar="DIR", help="Write them here.")]
 ) -> None:

@@ -43,7 +43,6 @@ def survey(
 ) -> None:
     """Score and compare SCS or SUS questionnaires from a survey tool's export."""
     from clinaudit import surveys
-    from clinaudit.tables import write_table
 
     if cases and cases.resolve() in {file.resolve() for file in files}:
         raise InputError(f"--cases would overwrite the responses in {cases}. Give another name.")
@@ -61,9 +60,7 @@ def survey(
         missing=missing,
         random_state=seed,
     )
-    if cases:
-        write_table(result.cases, cases)
-    emit(result, out, as_json)
+    emit(result, out, as_json, cases)
 
 
 def _prefixes(systems: list[str]) -> dict[str, str]:

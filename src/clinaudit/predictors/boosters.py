@@ -58,7 +58,9 @@ class XGBoostPredictor(_Booster):
     def _scores(self, rows: pd.DataFrame) -> Array:
         # After early stopping the file keeps the later trees too, which the classifier ignores.
         best = int(self._booster.attr("best_iteration") or -1)
-        return self._booster.inplace_predict(rows, (0, best + 1), validate_features=False)
+        return self._booster.inplace_predict(
+            rows, iteration_range=(0, best + 1), validate_features=False
+        )
 
 
 class LightGBMPredictor(_Booster):

@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from clinaudit._typing import Codes, Floats
+from clinaudit.rules.evaluation.disclosure import RARE
 from clinaudit.tables import label_key
 
 # Rarer categories than the commonest this many get no input of their own.
@@ -50,12 +51,14 @@ class Encoding:
         return cls({str(name): _describe(column) for name, column in clean.items()})
 
     def inputs(self, clean: pd.DataFrame) -> NDArray[np.float32]:
-        """Rows × inputs. A category that training never saw sets none of its inputs."""
+        """Rows × inputs. A category that training never saw counts as `RARE`, if that has one."""
         parts = []
         for name, encoding in self.columns.items():
             if "categories" in encoding:
                 keys, codes = _keys_and_codes(clean[name])
-                parts.append((np.array(keys)[:, None] == np.array(encoding["categories"]))[codes])
+                known = encoding["categories"]
+                keys = [RARE if key and key not in known else key for key in keys]
+                parts.append((np.array(keys)[:, None] == np.array(known))[codes])
             else:
                 values = _filled(clean[name], encoding["median"])
                 parts.append((values - encoding["mean"]) / encoding["scale"])

@@ -15,7 +15,8 @@ from clinaudit.rules.evaluation.columns import Columns
 from clinaudit.rules.language.rulebase import Feature
 from clinaudit.tables import find_column, read_table
 
-FORMAT = 1
+# Format 2 adds a threshold, which a reader of format 1 would pass over in silence.
+FORMATS = (1, 2)
 
 
 class State(TypedDict):
@@ -40,17 +41,17 @@ class StudyModel:
     """
 
     def __init__(self, state: State) -> None:
-        self._state: State = {"format": FORMAT, **state}
+        self._state: State = {"format": 2 if "threshold" in state else 1, **state}
 
     def __getstate__(self) -> State:
         return self._state
 
     def __setstate__(self, state: State) -> None:
-        if state.get("format") != FORMAT:
+        if state.get("format") not in FORMATS:
             # The loader adds the file's name.
             raise ValueError(
                 f"the model has format {state.get('format')}; this clinaudit reads "
-                f"format {FORMAT}. A newer format needs a newer clinaudit."
+                f"up to format {FORMATS[-1]}. A newer format needs a newer clinaudit."
             )
         self._state = state
 

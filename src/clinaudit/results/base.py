@@ -165,8 +165,11 @@ class Result(Mapping[str, Any], Generic[Data]):
 
     def save(self, folder: StrPath) -> Path:
         """Write ``report.html`` and ``results.json``, whole or not at all; return the former."""
-        write_together(folder, {"report.html": self.to_html(), "results.json": self.to_json()})
+        write_together(folder, self._files())
         return Path(folder, "report.html")
+
+    def _files(self) -> dict[str, str]:
+        return {"report.html": self.to_html(), "results.json": self.to_json()}
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}>\n{self.summary()}"

@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 
 from clinaudit.errors import InputError
-from clinaudit.files import StrPath, write_together
+from clinaudit.files import StrPath, write_files
 from clinaudit.tables import limits
 from clinaudit.tables.reading import read_table
 
@@ -59,15 +59,17 @@ def check_destination(path: StrPath) -> None:
 
 def write_table(frame: pd.DataFrame, path: StrPath) -> None:
     """Write a .csv or .xlsx file, whole or not at all. Text is never a formula."""
+    write_files({Path(path): table_content(frame, Path(path))})
+
+
+def table_content(frame: pd.DataFrame, path: Path) -> str | bytes:
+    """What `write_table` puts in a file of this name."""
     check_destination(path)
-    path = Path(path)
     if path.suffix.lower() == ".xlsx":
-        content: str | bytes = _to_workbook(frame, str(path))
-    else:
-        content = to_csv_text(frame)
-        # Without the byte-order mark, Excel garbles accents.
-        content = content if content.isascii() else "\ufeff" + content
-    write_together(path.parent, {path.name: content})
+        return _to_workbook(frame, str(path))
+    content = to_csv_text(frame)
+    # Without the byte-order mark, Excel garbles accents.
+    return content if content.isascii() else "\ufeff" + content
 
 
 def _to_workbook(frame: pd.DataFrame, name: str) -> bytes:
