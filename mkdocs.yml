@@ -38,6 +38,7 @@ nav:
       - audit.md
       - protocols.md
       - tables.md
+      - models.md
       - reasons.md
       - decisions.md
       - training.md

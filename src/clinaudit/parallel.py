@@ -53,9 +53,7 @@ def _on_cores(
 
 
 def _died(remedy: str) -> WorkerDiedError:
-    return WorkerDiedError(
-        f"A worker process was killed, most likely for lack of memory, so there is no result. {remedy}"
-    )
+    return WorkerDiedError(f"A worker process was killed, most likely for lack of memory. {remedy}")
 
 
 def _as_caller(on_command_line: bool, function: Callable[[Item], Output], item: Item) -> Output:

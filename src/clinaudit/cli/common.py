@@ -56,7 +56,7 @@ def say(text: str, *, err: bool = False) -> None:
 
 def emit(result: Result, out: Path | None, as_json: bool, cases: Path | None = None) -> None:
     """Save the result and its case list where asked to, then print it."""
-    case_list = cases and (cases, result.cases)  # type: ignore[attr-defined]
+    case_list = (cases, result.cases) if cases else None  # type: ignore[attr-defined]
     if earlier := write_run(result, out, case_list):
         say(f"Warning: An earlier case list was moved, with its report, to {earlier}.", err=True)
     say(result.to_json().rstrip() if as_json else result.summary())

@@ -1,6 +1,7 @@
 """Classifiers in XGBoost's and LightGBM's own files, which hold numbers and cannot run code."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,11 +29,12 @@ class _Booster(Predictor):
     def _answer(self, frame: pd.DataFrame) -> tuple[Array, Array]:
         self._check_width(frame, self._width)
         source = f"Input of model {quoted(self.name)}"
+        keys: Sequence[Input] = self.columns or range(self._width)
         rows = {
             name: as_category(frame[name], self.categories[key])
             if key in self.categories
             else to_numbers(frame[name], source)
-            for key, name in zip(self.columns or range(self._width), frame, strict=True)
+            for key, name in zip(keys, frame, strict=True)
         }
         scores = self._scores(pd.DataFrame(rows)).astype(float)
         risks = np.column_stack([1 - scores, scores]) if scores.ndim == 1 else scores
@@ -52,7 +54,9 @@ class XGBoostPredictor(_Booster):
             raise ValueError(f"its objective is {objective}, which gives no class probabilities")
         classes = int(learner["learner_model_param"]["num_class"])
         names = self._booster.feature_names
-        super().__init__(name, names and list(names), self._booster.num_features(), classes)
+        super().__init__(
+            name, list(names) if names else None, self._booster.num_features(), classes
+        )
         self.categories = xgboost_categories(self._booster)
 
     def _scores(self, rows: pd.DataFrame) -> Array:

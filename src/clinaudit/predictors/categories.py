@@ -93,7 +93,9 @@ class Categories:
 
     def _for_blank(self, column: pd.Series, is_numeric: bool, cleaned: bool) -> list[object]:
         erased = MISSING_NUMBERS if is_numeric else MISSING_LABELS
-        markers = [x for x in self.values if isinstance(x, str) and x.strip().casefold() in erased]
+        markers: list[object] = [
+            x for x in self.values if isinstance(x, str) and x.strip().casefold() in erased
+        ]
         if self.blanks:
             return [self.blanks[0], *(markers if cleaned else [])]
         if self.text and not markers and "None" in self.values and not column.eq("None").any():
