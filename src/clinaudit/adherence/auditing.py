@@ -21,7 +21,13 @@ from clinaudit.adherence.explanations.ordering import in_canonical_order
 from clinaudit.adherence.explanations.similarity import explain_models
 from clinaudit.adherence.feature_choice import audit_features, model_features
 from clinaudit.adherence.input_checks import describe_inputs
-from clinaudit.adherence.inputs.arguments import AuditOptions, Column, ColumnResolver, ColumnRoles
+from clinaudit.adherence.inputs.arguments import (
+    AuditOptions,
+    Column,
+    ColumnResolver,
+    ColumnRoles,
+    Groups,
+)
 from clinaudit.adherence.inputs.models import (
     DEFAULT_THRESHOLD,
     Model,
@@ -40,6 +46,7 @@ from clinaudit.errors import ClinauditWarning, InputError, option
 from clinaudit.files import StrPath, sha256
 from clinaudit.results.audit import AuditAttachments, AuditData, AuditModel, ModelComparison
 from clinaudit.rules.extraction.trees import DEFAULT_LEAVES
+from clinaudit.rules.language.mapping import OutcomeMap
 from clinaudit.rules.loading import distinct_names
 from clinaudit.rules.ruleset import RuleSet
 from clinaudit.stats.seeds import check_seed
@@ -62,13 +69,14 @@ def audit(
     features: Sequence[str] | None = None,
     exclude: Sequence[str] | None = None,
     leaves: int = DEFAULT_LEAVES,
-    groups: Sequence[str] = (),
+    groups: Groups = (),
     patient: str | None = None,
     predictions_table: object = None,
-    on: str | None = None,
+    on: str | Sequence[str] | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
     missing: MissingValues = None,
+    outcome_map: OutcomeMap | None = None,
     allow_pickle: bool = False,
     cases: bool = False,
     points: bool = False,
@@ -118,21 +126,25 @@ def audit(
         Columns that extracted rules may not use.
     leaves : int
         The most rules to extract for a model.
-    groups : list of str
-        Subgroups: `"Sex"`, bands such as `"Age:40,65"`, or both, as `"Sex*Age:65"`.
+    groups : list of str, array-like or mapping
+        Subgroups: `"Sex"`, bands such as `"Age:40,65"`, or both, as `"Sex*Age:65"`. Or each
+        row's group as values, alone, in that list, or in a mapping from a name to the values.
     patient : str, optional
         The column that identifies patients who have several rows. Intervals then resample
         whole patients.
     predictions_table : path or table, optional
         A second table that holds the predictions.
-    on : str, optional
-        The identifier that joins that table; `patient` by default.
+    on : str or list of str, optional
+        The columns that join that table; `patient` by default.
     sheet : str, optional
         The sheet to read, if `data` is a workbook with several.
     encoding : str, optional
         The encoding of the tables, such as `cp1252`, if it is not UTF-8.
     missing : str or list of str, optional
         Cells to read as missing in every column, such as `UNK` or `-99`.
+    outcome_map : mapping, optional
+        What the protocol's outcomes mean in the truth's labels, such as
+        `{"poor": 1, "good": 0, "moderate": "abstain"}`.
     allow_pickle : bool
         Open pickle and joblib files, which can run code.
     cases : bool
@@ -161,7 +173,6 @@ def audit(
     1
     """
     seed = check_seed(random_state)
-    options = AuditOptions(positive, features, exclude, groups, leaves, seed)
     opened = partial(open_table, encoding=encoding, missing=missing)
     table, join = opened(data, sheet=sheet).with_identifiers(patient), None
     if predictions_table is not None:
@@ -173,13 +184,16 @@ def audit(
         if join.warning:
             warnings.warn(join.warning, ClinauditWarning, stacklevel=2)
     resolver = ColumnResolver(table, data)
+    specs = resolver.groups(groups)
+    options = AuditOptions(positive, features, exclude, specs, leaves, seed, outcome_map)
     roles = ColumnRoles(
         resolver.column(truth, "truth"),
         None if protocol_column is None else resolver.column(protocol_column, "protocol_column"),
         patient and resolver.column(patient, "patient"),
-        on and resolver.column(on, "on"),
+        [resolver.column(key, "on") for key in ([on] if isinstance(on, str) else on or ())],
         resolver.by_model(predictions, "predictions"),
         resolver.by_model(risks, "risks"),
+        resolver.added_groups,
     )
     table, explanations = resolver.completed(), explanations or {}
     audited_models = with_thresholds(collect_models(table, roles, models, allow_pickle), threshold)

@@ -11,7 +11,7 @@ from typer import Option
 
 from clinaudit.cli import common
 from clinaudit.cli.common import comma_list, emit, say
-from clinaudit.cli.reading import Encoding, Missing
+from clinaudit.cli.reading import Encoding, Map, Missing, parse_map
 from clinaudit.errors import InputError, quoted
 
 
@@ -56,7 +56,7 @@ def audit(
         Path | None, Option(metavar="FILE", help="A second table that holds the predictions.")
     ] = None,
     on: Annotated[
-        str | None, Option(metavar="COL", help="The identifier that joins that table.")
+        list[str] | None, Option(metavar="COL", help="A column that joins that table. Repeatable.")
     ] = None,
     rules: Annotated[
         list[str] | None,
@@ -84,6 +84,7 @@ def audit(
     sheet: common.Sheet = None,
     encoding: Encoding = None,
     missing: Missing = None,
+    outcome_map: Map = None,
     jobs: common.Jobs = 1,
     scheduler: common.Scheduler = None,
     seed: common.Seed = 0,
@@ -94,7 +95,7 @@ def audit(
     from clinaudit.adherence import auditing
     from clinaudit.dossier import small_cells
     from clinaudit.dossier.criteria import judge, load_criteria
-    from clinaudit.tables import check_destination, open_table, write_table
+    from clinaudit.tables import check_destination, open_table
 
     limits = criteria and load_criteria(criteria)
     if cases:
@@ -127,6 +128,7 @@ def audit(
         on=on,
         encoding=encoding,
         missing=missing,
+        outcome_map=parse_map(outcome_map),
         allow_pickle=allow_pickle,
         cases=cases is not None,
         points=points,
@@ -137,11 +139,9 @@ def audit(
     )
     if limits:
         result = judge(result, limits)
-    if cases:
-        write_table(result.cases, cases)
     if out and (caution := small_cells.caution(result.to_dict())):
         say(f"Warning: {caution}", err=True)
-    emit(result, out, as_json)
+    emit(result, out, as_json, cases)
     if limits and not result["criteria"]["met"]:
         raise typer.Exit(1)
 

@@ -77,7 +77,9 @@ def _why_no_search(features: list[str], patients: Codes, wrong: Mask) -> str | N
 def _subset(columns: Columns, rows: Mask) -> Columns:
     """Without the other rows, a rule names no gap or category that only they have."""
     declared = columns.features.values(), columns.scores.values(), columns.categorical
-    return Columns(columns.frame[rows], *declared, columns.source)
+    subset = Columns(columns.frame[rows], *declared, columns.source)
+    subset.withheld = columns.withheld
+    return subset
 
 
 def _stratified_half(patients: Codes, wrong: Mask, seed: int) -> Mask:

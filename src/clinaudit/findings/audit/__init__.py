@@ -1,6 +1,15 @@
 """The conclusions of an audit. Within a severity, they come in the order of the calls below."""
 
-from clinaudit.findings.audit import cases, deployment, failures, groups, ranking, reasons, risks
+from clinaudit.findings.audit import (
+    cases,
+    deployment,
+    failures,
+    groups,
+    inputs,
+    ranking,
+    reasons,
+    risks,
+)
 from clinaudit.findings.audit.wording import Counted
 from clinaudit.results import Finding
 from clinaudit.results.audit import AuditData
@@ -9,6 +18,7 @@ from clinaudit.results.audit import AuditData
 def findings(data: AuditData) -> list[Finding]:
     """Doubts about the input come before any figure, and the cases before the other figures."""
     return [
+        *inputs.findings(data),
         *cases.findings(data),
         *groups.findings(data),
         *reasons.findings(data),
