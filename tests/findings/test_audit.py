@@ -262,3 +262,11 @@ def test_a_groups_risks_are_those_of_its_own_audit(risks):
         assert group["calibration"]["risk"] == pytest.approx(own["risk"].mean())
         assert group["calibration"]["intercept"] == pytest.approx(alone["intercept"])
     assert groups["b"]["calibration"]["intercept"]["low"] > 0
+
+
+def test_a_harm_that_is_barely_significant_is_only_a_hint():
+    cells = (7, "f", 1, 1, 0), (33, "f", 1, 1, 1), (10, "m", 1, 1, 0), (190, "m", 1, 1, 1)
+    result = audited(table(*cells, (100, "m", 0, 0, 0)), groups=["group"])
+    (harm,) = result["models"]["model"]["harms"]["harmed"]
+    assert 0.01 < harm["p_adjusted"] < 0.05
+    assert [x["severity"] for x in found(result, "harmed_group")] == ["low"]

@@ -14,6 +14,8 @@ from clinaudit.stats.contingency import Cells
 
 # The gaps in the share right from which a harm is of medium and of high severity.
 GAPS = {"cases": (0.05, 0.1), "non_cases": (0.05, 0.2)}
+# An audit's tests share one error rate, so a harm with a higher adjusted p is only a hint.
+CONVINCING = 0.01
 # A model's further groups are named in its last finding, without their figures.
 MOST_DESCRIBED = 3
 
@@ -62,6 +64,8 @@ def harms_of(data: Counted, name: str) -> Harms | None:
 
 def _gravity(harm: Harm) -> int:
     """0, 1 or 2. Where the protocol is silent nobody loses a right decision, so it is at most 1."""
+    if harm["p_adjusted"] >= CONVINCING:
+        return 0
     gravity = sum(-(harm["share_difference"]["value"] or 0) >= x for x in GAPS[harm["among"]])
     return min(gravity, 1) if harm["protocol"] == "silent" else gravity
 
@@ -75,11 +79,13 @@ def _harmed(data: Counted, name: str, harm: Harm, further: list[Harm]) -> Findin
     else:
         errs = f"flags {wrong:,} of the {text.count(n, 'non-case')} that the protocol clears"
     others = text.joined(f"where {group_condition(x['group'], x['value'])}" for x in further)
+    doubt = "readily " * (harm["p_adjusted"] >= CONVINCING)
     return (low, medium, high)[_gravity(harm)](
         "harmed_group",
         f"Where {group_condition(harm['group'], harm['value'])}, {text.named(name)} {errs} "
         f"({text.percent(wrong / n)}), against {text.percent(elsewhere)} elsewhere: a wider gap "
-        "than chance explains." + (f" It also does clearly worse {others}." if further else ""),
+        f"than chance {doubt}explains."
+        + (f" It also does clearly worse {others}." if further else ""),
         model=name,
         group=harm["group"],
         value=harm["value"],
