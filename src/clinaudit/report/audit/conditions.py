@@ -58,7 +58,7 @@ def _panels(data: AuditData, features: ByFeature) -> list[Axes]:
         for name, curve in curves.items():
             colour, marker = styles[name]
             shares = np.array(curve["model"], dtype=float)
-            line = "" if curve["labels"] else "-"
+            line = ":" if curve["labels"] else "-"
             axes.plot(_places(curve), shares, color=colour, marker=marker, ms=4, lw=1.3, ls=line)
         # With several classes, each model's curve is for the class that its verdict is about.
         words = {outcome(data, str(models[name]["outcome"])) for name in curves}

@@ -1,32 +1,17 @@
-"""Where a model's decisions and errors gather, and how like the protocol's its reasons are."""
+"""Where a model's decisions gather, and how like the protocol's its reasons are."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
 
-from clinaudit import text
 from clinaudit.findings.audit.wording import outcome
 from clinaudit.report import charts
 from clinaudit.report.charts import BLUE, GREY, INK, PALE_GREY, short
-from clinaudit.results.audit import AuditData, AuditModel, PatientPoints
+from clinaudit.results.audit import AuditData, PatientPoints
 from clinaudit.results.audit_explanations import DecisionRegions, Explanation, ModelDensities
-
-
-def failure_findings(models: Mapping[str, AuditModel]) -> Iterator[str]:
-    """The clearest confirmed failure rule in full; other models that have one are named."""
-    rules = ((name, rule) for name, x in models.items() for rule in x["failures"]["rules"])
-    if confirmed := [(name, rule) for name, rule in rules if rule["confirmed"]]:
-        name, rule = min(confirmed, key=lambda pair: pair[1]["p_adjusted"])
-        others = list(dict.fromkeys(model for model, _ in confirmed if model != name))
-        yield (
-            f"The new errors of {name} gather where {rule['if']}. In a held-out half, it undoes "
-            f"{text.share(rule['newly_wrong'])} of the protocol's right decisions there, and "
-            f"{text.percent(rule['rest']['value'])} elsewhere."
-            + (f" Those of {text.joined(others)} gather too." if others else "")
-        )
 
 
 @charts.chart
