@@ -33,6 +33,7 @@ CORRECTED_SINCE: dict[str, str] = {
     "*/models/*/explanation/*": "The held-out split and the refits followed the order of the rows.",
     "*/comparisons/*/similarity/*": "So did the trees that are compared.",
     "*/models/*/failures/*": "So did the half that is searched.",
+    "*/models/*/plot/*/lines/*/[xy]/*": "So did the last digit of a contour, at a rounding tie.",
 }
 
 # Wording and versions are free to change, and a hash of weights follows the processor's rounding.
