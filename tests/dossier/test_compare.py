@@ -39,7 +39,7 @@ def test_another_cohort_is_unpaired(old, cohort, audited):
     assert (change["method"], change["verdict"]) == ("unpaired", "worse")
     assert result["models"]["a"]["groups"]["sex"]["f"]["relative"]["accuracy"]["verdict"] == "worse"
     assert {change["verdict"] for change in result["cohort"].values()} == {"no_clear_change"}
-    assert result.summary().startswith("Worse: for a, relative accuracy went from")
+    assert result.summary().startswith("High: Worse: for “a”, sensitivity went from")
 
 
 @pytest.mark.parametrize("order", [["b", "again"], ["again", "b"]])

@@ -90,18 +90,18 @@ def test_all_four_analyses_run_from_one_file(made, folder, audited):
     assert data["evidence"]["audit"]["models"]["a"]["relative"] == alone["relative"]
     assert data["evidence"]["study"]["seed"] == 3
     assert [item["verdict"] for item in data["criteria"]["items"]] == ["met", "not_met"]
-    assert run.stdout.startswith("Of 2 criteria: 1 met and 1 not met.")
+    assert "Of 2 criteria: 1 met and 1 not met." in run.stdout
     assert shlex.split(data["command"])[:3] == ["clinaudit", "dossier", "all.yaml"]
 
 
 def test_the_report(made, folder, open_report):
     page = printed(open_report, folder / "out/report.html")
-    front, kept = page.inner_text(".front"), made[1]["evidence"]["audit"]["models"]["a"]["changes"]
+    front = page.inner_text(".front")
     assert page.locator(".front h2").all_inner_texts() == [
-        *("Intended use", "Findings", "Criteria", "Limits")
+        *("Intended use", "Findings", "Who gains and who loses", "Criteria", "Limits")
     ]
-    assert "<b>adults</b>" in front and f"a gets {kept['newly_wrong']} wrong" in front
-    assert all(f"({name})" in front for name in ("audit", "study", "maps", "survey"))
+    assert "<b>adults</b>" in front and made[1]["findings"][0]["text"] in front
+    assert all(f"{name} (" in front for name in ("audit", "study", "maps", "survey"))
     assert re.search(r"300 rows read\s+7 left out.*\s293 rows", page.inner_text("#flow"), re.S)
     assert sha256(folder / "cohort.csv") in page.inner_text("#provenance")
     assert "Relative accuracy" in page.inner_text("#glossary")

@@ -71,8 +71,8 @@ def test_so_does_a_pool_of_three_classes(audited):
 
 def test_command_and_forest_plot(cli, folder, tmp_path, open_report):
     run = cli("pool", *sorted(folder.glob("*/audit")), "--out", tmp_path)
-    assert "For a, the sites differ beyond chance" in run.stdout
-    assert "For b," not in run.stdout
+    assert "The site “south” differs" in run.stdout
+    assert "For “b”, the 3 sites do not clearly differ" in run.stdout
     assert "counts of 1 to 4" in run.stderr
     chart = open_report(tmp_path / "report.html").locator("figure").first.text_content()
     assert all(label in chart for label in ("north", "south", "west", "All sites"))
