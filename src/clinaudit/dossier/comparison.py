@@ -300,5 +300,8 @@ def _cautions(
         columns = audit["counts"]["groups"]
         groups ^= {f"{column}: {value}" for column in columns for value in columns[column]}
     if groups:
-        yield f"Groups in only one of the audits are not compared: {listing(sorted(groups))}."
+        yield (
+            f"Groups in only one of the audits are not compared: {listing(sorted(groups))}. "
+            "The other may count them among its rare values."
+        )
     yield from (f"The new audit: {warning}" for warning in audits.new["warnings"])

@@ -15,6 +15,7 @@ _LEVEL = 0.02
 # The least fall, in a share or an area, that is high and that is medium.
 _LARGE, _MATTERS = 0.05, 0.02
 _CASES = ("performance", "sensitivity")
+_PRECISION = ("performance", "precision")
 _MOST_DESCRIBED = 3
 
 
@@ -38,7 +39,10 @@ def _falls(name: str, model: ModelChanges, level: float) -> Iterator[tuple[float
     worse = [row for row in overall.values() if row.change["verdict"] == "worse"]
     # Missed cases lead. A calibration figure is on a scale of its own, and comes last.
     worse.sort(key=lambda x: (x.path != _CASES, x.path[0] == "calibration", -x.size))
-    size = max((row.size for row in worse if row.path[0] != "calibration"), default=0.0)
+    # With a rare outcome, one group's false alarms can halve everyone's precision. Ranked by
+    # that, the overall fall would come before the group that caused it.
+    ranked = (row for row in worse if row.path[0] != "calibration" and row.path != _PRECISION)
+    size = max((row.size for row in ranked), default=0.0)
     if worse:
         also = f" Also worse: {_brief(worse[1:])}." if worse[1:] else ""
         words = f"Worse: for {label}, {worse[0].sentence}.{also}"
