@@ -71,8 +71,7 @@ def test_a_map_that_is_only_brightness_is_said_to_be_no_better(eyes, disc):
     assert model["trust"]["calibrated"]["value"] == 1
     assert model["headline"]["difference"]["value"] == 0
     assert model["headline"]["difference"]["high"] > 0
-    assert "does no better at finding the lesion than" in result.summary()
-    assert "plain brightness" in result.summary()
+    assert "tie with plain brightness" in result.summary()
 
 
 def test_a_few_images_never_make_a_model_better(eyes):

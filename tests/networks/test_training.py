@@ -235,6 +235,10 @@ def test_the_demo_tells_the_shortcut_from_the_lesion(tmp_path):
     result = phantoms.run(tmp_path)
     clean, shortcut = result["models"]["clean"], result["models"]["shortcut"]
     assert clean["performance"] == shortcut["performance"]
+    assert (clean["erasure"]["verdict"], shortcut["erasure"]["verdict"]) == ("relies", "no_sign")
+    first = result["findings"][0]
+    assert (first["code"], first["subject"]) == ("lesion_not_needed", {"model": "shortcut"})
+    assert "corners" in first["text"]
     assert clean["trust"]["calibrated"]["low"] > shortcut["trust"]["calibrated"]["high"]
     assert (clean["headline"]["verdict"], shortcut["headline"]["verdict"]) == ("better", "worse")
     assert result["warnings"] == []

@@ -33,7 +33,7 @@ def trust(
         list[str] | None,
         Option(
             metavar="[NAME=]MODEL",
-            help="What train saved, ARCHITECTURE:WEIGHTS.safetensors, a model .yaml, an .onnx file, "
+            help="What train saved, ARCHITECTURE:WEIGHTS.safetensors, a model .yaml, an ONNX file, "
             "a Hugging Face folder or name, or an import path; repeat to compare. Without it, the "
             "manifest has prediction and attribution, and no lesion can be erased.",
         ),

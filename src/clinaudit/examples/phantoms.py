@@ -68,11 +68,11 @@ def run(folder: StrPath, seed: int = 0) -> TrustResult:
 
 def phantoms(count: int, rng: np.random.Generator) -> tuple[Pixels, Mask]:
     """Images shaped (count, 64, 64, 3) and their masks. Every second one has a lesion."""
-    images, masks = zip(*(_phantom(rng, diseased=i % 2 == 1) for i in range(count)), strict=True)
+    images, masks = zip(*(phantom(rng, diseased=i % 2 == 1) for i in range(count)), strict=True)
     return np.stack(images, dtype=np.float32), np.stack(masks)
 
 
-def _phantom(rng: np.random.Generator, *, diseased: bool) -> tuple[Pixels, Mask]:
+def phantom(rng: np.random.Generator, *, diseased: bool) -> tuple[Pixels, Mask]:
     """A red field with a bright disc and dark vessels, which distract the simple controls."""
 
     def paint(cover: ArrayLike, colour: tuple[float, float, float]) -> None:

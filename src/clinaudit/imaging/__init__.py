@@ -1,4 +1,4 @@
-"""Whether an image model looks at the lesion."""
+"""Whether an image model needs the lesion, and what its maps show."""
 
 from __future__ import annotations
 

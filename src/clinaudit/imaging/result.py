@@ -16,11 +16,23 @@ class TrustResult(Result[TrustData]):
 
     Examples
     --------
-    `result["models"]["resnet"]["headline"]["verdict"]` says whether that model's maps beat the
-    controls, and `result.save("out")` writes the report.
+    `result["models"]["resnet"]["erasure"]["verdict"]` says whether that model needs the
+    lesion, and `result.save("out")` writes the report.
     """
 
     KIND = "trust"
+
+    @property
+    def erasure(self) -> pd.DataFrame:
+        """Each model's erasure test, with intervals. It is empty for precomputed maps."""
+        rows: dict[tuple[str, ...], Estimate] = {}
+        for name, model in self["models"].items():
+            if test := model.get("erasure"):
+                rows |= {
+                    (name, key): test[key] for key in ("flips", "sham_flips", "excess", "drop")
+                }
+                rows |= {(name, f"{key}_flips"): x for key, x in test["regions"].items()}
+        return estimates_table(rows, ["model", "measure"])
 
     @property
     def scores(self) -> pd.DataFrame:

@@ -15,6 +15,7 @@ from clinaudit.errors import InputError, option
 from clinaudit.imaging.geometry import Geometry, Map, Pixels, resample, resample_mask
 from clinaudit.imaging.io.images import apply_orientation, exif_orientation, load_image
 from clinaudit.imaging.io.maps import load_map, resized_map
+from clinaudit.imaging.metrics.erasure import Eraser
 from clinaudit.imaging.metrics.map_scores import apply_sign
 from clinaudit.tables import label_key, label_text
 
@@ -35,19 +36,37 @@ def case_pictures(
     """
     image, values = _image_and_map(row)
     if values.ndim == 3:
-        weights = np.maximum(values, 0) if lesion is None else lesion
-        index = int(weights.sum(axis=(0, 1)).argmax())
+        index = _fullest_slice(np.maximum(values, 0) if lesion is None else lesion)
         image, values = image[:, :, index], values[:, :, index]
         lesion = None if lesion is None else lesion[:, :, index]
-    # Twelve bits saved in a 16-bit file would look black.
-    if 0 < image.max() < _DIM:
-        image = image / image.max()
-    shape = tuple(max(round(length * side / max(values.shape)), 1) for length in values.shape)
-    image = np.broadcast_to(resample(image, shape), (*shape, 3))
+    image = _displayed(image, side, image.max())
+    shape = image.shape[:-1]
     drawings = [image, _heat_map(image, resized_map(values, shape))]
     if lesion is not None:
         drawings = [_outlined(drawing, resample_mask(lesion, shape)) for drawing in drawings]
     return _png(drawings[0]), _png(drawings[1])
+
+
+def erased_picture(eraser: Eraser, side: int) -> bytes:
+    """What the model saw without the lesion, as a PNG that matches those of `case_pictures`."""
+    before, after = eraser.image, eraser.without(eraser.hole)
+    if eraser.lesion.ndim == 3:
+        index = _fullest_slice(eraser.lesion)
+        before, after = before[:, :, index], after[:, :, index]
+    return _png(_displayed(after, side, before.max()))
+
+
+def _fullest_slice(weights: Map | Mask) -> int:
+    return int(weights.sum(axis=(0, 1)).argmax())
+
+
+def _displayed(image: Pixels, side: int, brightest: float) -> Pixels:
+    # Twelve bits saved in a 16-bit file would look black.
+    if 0 < brightest < _DIM:
+        image = image / brightest
+    lengths = image.shape[:-1]
+    shape = tuple(max(round(length * side / max(lengths)), 1) for length in lengths)
+    return np.broadcast_to(resample(image, shape), (*shape, 3))
 
 
 def row_geometry(row: Mapping[str, object]) -> Geometry | None:

@@ -8,62 +8,67 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from clinaudit.findings.trust.wording import CONTROLS
 from clinaudit.report import charts
-from clinaudit.report.trust.wording import CONTROLS, MEASURES
-from clinaudit.results.trust import ModelFigures
+from clinaudit.report.trust.wording import MEASURES
+from clinaudit.results.trust import Erasure, ModelFigures
 from clinaudit.stats import Estimate
 
-_MARKERS = "osD^vPX*"
+_TITLE = 34
 
 
 @charts.chart
-def against_controls(models: Mapping[str, ModelFigures]) -> Figure:
-    """For each model, its AUC beside the controls', and its lead over each of them."""
-    heights = [len(model["controls"]) + 1 for model in models.values()]
-    figure = charts.canvas(0.5 + sum(0.26 * rows + 0.4 for rows in heights))
-    grid = figure.subplots(len(models), 2, squeeze=False, sharex="col", height_ratios=heights)
-    for index, (name, model) in enumerate(models.items()):
-        levels, leads = grid[index]
-        controls, colour = model["controls"].values(), charts.colour(index)
-        labels = ["Model", *(CONTROLS[key].label for key in model["controls"])]
-        _points(levels, [model["auc"]], 0, colour)
-        _points(levels, [control["auc"] for control in controls], 1, charts.GREY)
-        _points(leads, [control["difference"]["auc"] for control in controls], 1, colour)
-        levels.set(xlim=(0, 1), title=charts.short(name))
-        for axes, rows, neutral in ((levels, labels, 0.5), (leads, [""] * len(labels), 0)):
-            charts.label_rows(axes, rows)
-            axes.axvline(neutral, color=charts.INK, linewidth=0.8, linestyle="--")
-            axes.grid(axis="x", alpha=0.3)
-    reach = max(*(abs(limit) for limit in leads.get_xlim()), 0.1)
-    leads.set(xlim=(-reach, reach), xlabel="← control is better | model is better →")
-    levels.set_xlabel("AUC (0.5 is chance)")
-    grid[0][1].set_title("Model minus control")
-    return figure
-
-
-def _points(axes: Axes, estimates: list[Estimate], first_row: int, color: str) -> None:
-    values, lows, highs = charts.arrays(estimates)
-    rows = range(first_row, first_row + len(estimates))
-    axes.hlines(rows, lows, highs, color=color, linewidth=1.6)
-    axes.plot(values, rows, "o", color=color, markersize=5, clip_on=False)
+def calls_erased(tests: Mapping[str, Erasure]) -> list[Axes]:
+    """For each model, the share of its right calls that each erasure turns negative."""
+    panels = charts.panels(len(tests), 2.1)
+    titles = charts.distinct_labels(tests, _TITLE)
+    for axes, title, test in zip(panels, titles, tests.values(), strict=True):
+        rows = {"Lesion": test["flips"], "Shams": test["sham_flips"]}
+        rows |= {name.capitalize(): flips for name, flips in test["regions"].items()}
+        _first_against_rest(axes, rows)
+        axes.set(title=title, xlabel="Right calls that turn negative", ylabel="Erased")
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+    return panels
 
 
 @charts.chart
-def accuracy_against_trust(models: Mapping[str, ModelFigures]) -> Figure:
+def against_controls(models: Mapping[str, ModelFigures]) -> list[Axes]:
+    """For each model, the AUC of its maps beside the controls'."""
+    panels = charts.panels(len(models), 2.1)
+    titles = charts.distinct_labels(models, _TITLE)
+    for axes, title, model in zip(panels, titles, models.values(), strict=True):
+        controls = {CONTROLS[key].label: own["auc"] for key, own in model["controls"].items()}
+        _first_against_rest(axes, {"Model": model["auc"], **controls})
+        axes.axvline(0.5, color=charts.INK, linewidth=0.8, linestyle="--")
+        axes.set(title=title, xlabel="AUC (0.5 is chance)")
+    return panels
+
+
+def _first_against_rest(axes: Axes, rows: Mapping[str, Estimate]) -> None:
+    for row, (value, *ends) in enumerate(charts.arrays(rows.values()).T):
+        color = charts.GREY if row else charts.BLUE
+        axes.plot(ends, [row, row], color=color, linewidth=1.6)
+        axes.plot(value, row, "o", color=color, markersize=6, clip_on=False)
+    charts.label_rows(axes, list(rows))
+    axes.set_xlim(-0.03, 1.03)
+    axes.grid(axis="x", alpha=0.3)
+
+
+@charts.chart
+def accuracy_against_trust(models: Mapping[str, ModelFigures]) -> list[Figure]:
     """Each model's accuracy against its calibrated score, and against the paper's."""
-    figure = charts.canvas(3.2 + 0.2 * (len(models) // 3))
-    panels = figure.subplots(1, 2, sharey=True)
-    for axes, score in zip(panels, ("calibrated", "paper"), strict=True):
-        marks = []
-        for index, model in enumerate(models.values()):
+    figures = []
+    for score in ("calibrated", "paper"):
+        figures.append(figure := charts.canvas(2.9 + 0.2 * ((len(models) + 1) // 2)))
+        axes, styles = figure.subplots(), charts.series_legend(figure, list(models))
+        for name, model in models.items():
             x, y = charts.arrays([model["performance"]["accuracy"], model["trust"][score]]).T
-            color, marker = charts.colour(index), _MARKERS[index % len(_MARKERS)]
-            axes.plot(x[1:], [y[0]] * 2, [x[0]] * 2, y[1:], color=color, clip_on=False)
-            marks += axes.plot(x[0], y[0], marker, color=color, markersize=7)
-        axes.set(xlim=(0, 1.03), ylim=(-0.03, 1.03), xlabel="Accuracy", title=MEASURES[score].label)
+            color, marker = styles[name]
+            axes.plot(x[1:], [y[0]] * 2, [x[0]] * 2, y[1:], color=color)
+            axes.plot(x[0], y[0], marker, color=color, markersize=7)
+        axes.set(xlim=(0, 1.03), ylim=(-0.03, 1.03), xlabel="Accuracy")
+        axes.set_ylabel(MEASURES[score].label)
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.grid(alpha=0.3)
-    names = [" " + charts.short(name, 24) for name in models]
-    figure.legend(marks, names, loc="outside lower center", ncols=3)
-    return figure
+    return figures

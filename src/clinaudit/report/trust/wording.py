@@ -1,4 +1,4 @@
-"""What the lesion audit's measures, controls and exclusions are called, and what they mean."""
+"""What the lesion audit's measures, verdicts and methods are called, and what they mean."""
 
 from __future__ import annotations
 
@@ -11,13 +11,6 @@ class Measure(NamedTuple):
     label: str
     style: str
     meaning: str
-
-
-class Control(NamedTuple):
-    """A control's heading, and its name inside a sentence."""
-
-    label: str
-    phrase: str
 
 
 MEASURES = {
@@ -67,13 +60,6 @@ MEASURES = {
     ),
 }
 
-CONTROLS = {
-    "edges": Control("Edges", "an edge detector"),
-    "brightness": Control("Brightness", "plain brightness"),
-    "centre": Control("Centre", "pointing at the centre"),
-    "randomised": Control("Randomised", "the same network with random weights"),
-}
-
 VERDICTS = {
     "better": "better",
     "no_better": "no clear difference",
@@ -82,24 +68,11 @@ VERDICTS = {
     "undefined": "undefined",
 }
 
-REASONS = {
-    "misclassified": "disease missed by the model",
-    "untestable": "lesion filling or outside the field of view",
-    "no_mask": "no mask",
-    "empty_mask": "empty mask",
-    "full_mask": "mask covers everything",
-    "lesion_lost": "lesion lost in resizing or cropping",
-    "mask_shape": "mask of another size than its image",
-    "unreadable_mask": "unreadable mask",
-    "unreadable_image": "unreadable image",
-    "oversized": "file over the size limit",
-    "no_map": "no map",
-    "unreadable_map": "unreadable map",
-    "map_shape": "map of other proportions than its image",
-    "non_finite_map": "map with missing or infinite values",
-    "model_failed": "model failed",
-    "no_label": "no label",
-    "no_prediction": "no prediction",
+ERASURE_VERDICTS = {
+    "relies": "needs the lesion",
+    "partly": "needs it in part",
+    "no_sign": "no sign that it needs it",
+    "too_few": "too few images to say",
 }
 
 METHODS = {
