@@ -33,9 +33,9 @@ def trust(
         list[str] | None,
         Option(
             metavar="[NAME=]MODEL",
-            help="What train saved, ARCHITECTURE:WEIGHTS.safetensors, a model .yaml, an ONNX file, "
-            "a Hugging Face folder or name, or an import path; repeat to compare. Without it, the "
-            "manifest has prediction and attribution, and no lesion can be erased.",
+            help="What train saved, ARCHITECTURE:WEIGHTS.safetensors, a model .yaml, an ONNX "
+            "file, a Hugging Face folder or name, or an import path; repeat to compare. Without "
+            "it, the manifest has prediction and attribution, and no lesion can be erased.",
         ),
     ] = None,
     method: Annotated[
@@ -156,7 +156,7 @@ def trust(
 ) -> None:
     """Test whether an image model needs the lesion, and what its maps show."""
     from clinaudit import imaging
-    from clinaudit.tables import check_destination, write_table
+    from clinaudit.tables import check_destination
 
     if (gallery or per_image) and not out:
         raise InputError("--gallery and --per-image add to the report; give --out too.")
@@ -202,9 +202,7 @@ def trust(
         jobs=jobs,
         scheduler=scheduler,
     )
-    if cases:
-        write_table(result.cases, cases)
-    emit(result, out, as_json)
+    emit(result, out, as_json, cases)
 
 
 def column_roles(texts: list[str] | None) -> dict[str, str]:
