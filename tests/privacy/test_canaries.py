@@ -27,8 +27,8 @@ format: 1
 name: Screening
 rules:
   - {name: High, if: glucose >= %d, then: 1}
-  - {name: Low, if: glucose < 110 and ward != "Nowhere", then: 0}
-  - {name: Never, if: glucose >= 5000, then: 1}
+  - {name: Low, if: 20 <= glucose < 110 and ward != "Nowhere", then: 0}
+  - {name: Never, if: glucose < 2, then: 0}
 """
 DOSSIER = "format: 1\ntitle: Screening\nintended_use: A test.\nevidence: {audit: out/audit}\n"
 
@@ -108,7 +108,7 @@ def test_no_command_lets_an_identity_out(folder, cli, headers, name, patient):
     commands = {
         "audit": f"audit {common} --prediction model --group sex*ward --cases rows.csv",
         "study": f"study {common} --exclude model --estimator logistic --alphas 0,1 --folds 2 "
-        "--repeats 1",
+        "--repeats 1 --save-alpha 1 --save-model out/model.skops",
     }
     if patient:
         # The other commands read no column but the protocol's, or read only results.
@@ -152,5 +152,5 @@ def test_no_command_lets_an_identity_out(folder, cli, headers, name, patient):
 def test_a_column_of_names_in_the_wrong_role_stays_hidden(folder, cli, slip):
     planted(HEADERS["opaque"]).to_csv("table.csv", index=False)
     arguments = ["audit", "table.csv", "--protocol", "rule.yaml", *slip.split(), "--json"]
-    runs = "--patient" in slip or "--features" in slip
+    runs = slip.startswith("--truth outcome --prediction model")
     assert leaks({slip: cli(*arguments, code=0 if runs else 2).output}, IDENTITIES) == {}

@@ -77,6 +77,7 @@ def cohort_cautions(spec: AuditSpec, totals: Totals, summary: TableSummary) -> I
         yield "The protocol decides nobody in this table, so there is nothing to compare with."
     for position, model in enumerate(spec.models):
         name, predicted = quoted(model.name), table[model_key(position)].unique()
+        yield from model.predictor.cautions if model.predictor else ()
         if missing := totals["missing", model.name]:
             everywhere = " for every model" if len(spec.models) > 1 else ""
             yield f"{missing:,} {of} have no prediction from {name}, and are left out{everywhere}."

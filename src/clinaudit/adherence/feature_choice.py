@@ -11,9 +11,8 @@ from clinaudit.adherence.inputs.models import Model
 from clinaudit.adherence.inputs.specification import AuditSpec
 from clinaudit.adherence.streaming.rows import Rows
 from clinaudit.cohort.features import Features, choose_features, leakage_cautions
-from clinaudit.errors import InputError, listing, option, quoted
+from clinaudit.errors import listing, option, quoted
 from clinaudit.rules.evaluation.columns import Columns
-from clinaudit.rules.evaluation.disclosure import MIN_PATIENTS
 from clinaudit.rules.ruleset import RuleSet
 
 _MIN_ROWS_FOR_COPY = 30
@@ -31,7 +30,6 @@ def audit_features(spec: AuditSpec, columns: Columns, rows: Rows) -> Features:
         patients=rows.patients,
         inputs={name for model in spec.models for name in model.inputs},
     )
-    _refuse_groups_of_one(spec, columns, chosen)
     copies = {} if asked or columns.n < _MIN_ROWS_FOR_COPY else _copies(spec, columns, rows, chosen)
     used = [name for name in chosen.used if name not in copies]
     cautions = chosen.cautions + [
@@ -47,21 +45,6 @@ def audit_features(spec: AuditSpec, columns: Columns, rows: Rows) -> Features:
                 "identifier. The rules extracted from it leave that out."
             )
     return replace(chosen, used=used, left_out=chosen.left_out | copies, cautions=cautions)
-
-
-def _refuse_groups_of_one(spec: AuditSpec, columns: Columns, chosen: Features) -> None:
-    """Groups were pooled by rows, which hides nothing if those turn out to be one patient's."""
-    if (repeats := chosen.repeats) is None:
-        return
-    for part in (x for grouping in spec.groupings for x in grouping.parts if not x.cuts):
-        if part.feature in (repeats.column, *repeats.constant):
-            patients = pd.Series(repeats.patients).groupby(part.split(columns)[0]).nunique()
-            if len(patients) > MIN_PATIENTS > patients.median():
-                raise InputError(
-                    f"The groups of {quoted(part.feature)} would name single patients, who have "
-                    f"several rows each. Add {option('patient', repeats.column)}, or group by "
-                    "another column."
-                )
 
 
 def model_features(model: Model, protocol: RuleSet, features: list[str]) -> list[str]:

@@ -22,7 +22,14 @@ def describe_inputs(
     spec: AuditSpec, columns: Columns, summary: TableSummary, chosen: Features
 ) -> AuditInputs:
     """The columns' profiles, how the protocol's cuts lie among them, and any repeated patients."""
+    assert summary.sample.frame is not None
+    # The patients are in the sample's order, which ``columns`` may have left.
+    kinds, columns = columns.categorical, spec.protocol.view(summary.sample.frame, spec.source)
+    columns.categorical |= kinds
     numbers = _protocol_inputs(spec.protocol, columns)
+    unseen: dict[str, dict[str, int]] = {}
+    for (model, column), rows in sorted(summary.unseen.items()):
+        unseen.setdefault(model, {})[column] = rows
     read = {name for model in spec.models for name in model.inputs} - set(chosen.identifiers)
     read = {x for x in (*read, *spec.protocol.columns) if columns.frame[x].dtype.kind not in "mM"}
     blank = [name for name, why in chosen.left_out.items() if why == ALWAYS_MISSING]
@@ -32,6 +39,7 @@ def describe_inputs(
         ),
         "protocol_inputs": numbers,
         "repeats": _repeats(chosen.repeats, summary) if chosen.repeats else None,
+        "unseen_categories": unseen,
     }
 
 

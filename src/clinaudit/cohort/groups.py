@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from clinaudit._typing import Codes
-from clinaudit.cohort.patients import patient_hashes
+from clinaudit.cohort.patients import identifier_hashes
 from clinaudit.errors import InputError, option, quoted
 from clinaudit.rules.evaluation.columns import Columns
 from clinaudit.rules.evaluation.disclosure import MIN_PATIENTS, RARE, is_short_code
@@ -139,7 +139,7 @@ def pool_rare_values(
                     at = np.flatnonzero(codes == code)
                     who: Codes = rows + at
                     if patient is not None:
-                        who = patient_hashes(columns.frame[patient].iloc[at], who)[0]
+                        who = identifier_hashes(columns.frame[patient].iloc[at], who)[0]
                     patients.update(pd.unique(who)[:MIN_PATIENTS].tolist())
             check_size(part.feature, len(known))
         rows += columns.n

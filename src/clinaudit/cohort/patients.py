@@ -43,8 +43,13 @@ def patient_hashes(column: pd.Series, positions: Codes) -> tuple[Hashes, int]:
 
     ``positions`` are the rows' places in the whole table, which tell those rows apart.
     """
+    refuse_rounded(column.drop_duplicates())
+    return identifier_hashes(column, positions)
+
+
+def identifier_hashes(column: pd.Series, positions: Codes) -> tuple[Hashes, int]:
+    """As `patient_hashes`, for a column that the user did not name, so that nothing is refused."""
     codes, values = pd.factorize(column)
-    refuse_rounded(pd.Series(values, name=column.name))
     keys = np.asarray(values) if column.dtype.kind in "iuf" else identifier_keys(values)
     blank = np.append(pd.isna(keys), True)[codes]
     hashes = np.append(pd.util.hash_array(keys, categorize=False), np.uint64(0))[codes]

@@ -55,8 +55,10 @@ class AuditInputs(TypedDict, total=False):
     """The ``profile`` covers the features and the columns that the protocol or a model reads.
 
     ``repeats`` is null if a column was named as the patient's, or if no patients seem to repeat.
+    ``unseen_categories`` counts, by model and column, the rows whose value it was not trained on.
     """
 
     profile: dict[str, ColumnProfile]
     protocol_inputs: dict[str, ProtocolInput]
     repeats: RepeatedPatients | None
+    unseen_categories: dict[str, dict[str, int]]

@@ -13,6 +13,7 @@ from clinaudit.cohort.features import choose_features, screen_columns
 from clinaudit.cohort.groups import Grouping, parse_groups, pool_rare_values, rare_cautions
 from clinaudit.cohort.labels import MAX_CLASSES, Classes, match_labels, restated
 from clinaudit.cohort.patients import ROLE
+from clinaudit.cohort.repeats import find_repeats
 from clinaudit.errors import InputError, listing, option, quoted, suggestion
 from clinaudit.files import StrPath
 from clinaudit.rules.language.mapping import check_outcomes
@@ -105,9 +106,22 @@ def _settle_groups(
     names = [x for x in (*table.columns, *protocol.formulas) if reserved.get(x) != _IDENTIFIER]
     groupings = parse_groups(specs, list(dict.fromkeys(names)), table.name)
     valued = [part.feature for x in groupings for part in x.parts if not part.cuts]
-    read = [*protocol.columns_behind(valued), *filter(None, [roles.patient])]
+    if not valued:
+        return groupings
+    patient = roles.patient or _likely_patient(table, roles, protocol)
+    read = [*protocol.columns_behind(valued), *filter(None, [patient])]
     views = (protocol.view(part.read(), table.name) for part in table.partitions(read))
-    return pool_rare_values(groupings, views, roles.patient) if valued else groupings
+    return pool_rare_values(groupings, views, patient)
+
+
+def _likely_patient(table: Table, roles: ColumnRoles, protocol: RuleSet) -> str | None:
+    """The column that the first rows show to identify repeated patients, if there is one."""
+    first_rows = next(table.partitions(table.readable)).read()[: 2 * _PEEK]
+    outputs = {roles.truth, roles.protocol, *roles.predictions.values(), *roles.risks.values()}
+    others = [name for name in first_rows if name not in outputs]
+    candidates = [name for name in others if name not in protocol.columns]
+    repeats = find_repeats(first_rows, candidates, [*others, roles.truth], roles.truth)
+    return repeats.column if repeats else None
 
 
 def _settle_classes(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
@@ -62,7 +63,8 @@ class TableSummary:
     """All that an audit keeps of some partitions.
 
     The frame of ``sample`` holds the features. Where there are risks and groupings, that of
-    ``large_sample`` holds each row's group, by the grouping's name.
+    ``large_sample`` holds each row's group, by the grouping's name. ``unseen`` counts, by model
+    and column, the rows with a category that is new to the model.
     """
 
     counts: Counts
@@ -70,6 +72,7 @@ class TableSummary:
     risks: dict[str, RiskCounts]
     sample: Sample
     large_sample: Sample
+    unseen: Counter[tuple[str, str]]
 
     def __add__(self, other: TableSummary) -> TableSummary:
         return TableSummary(
@@ -78,6 +81,7 @@ class TableSummary:
             {name: risks + other.risks[name] for name, risks in self.risks.items()},
             self.sample + other.sample,
             self.large_sample + other.large_sample,
+            self.unseen + other.unseen,
         )
 
 
@@ -124,7 +128,17 @@ def _summarise(spec: AuditSpec, partition: Partition) -> tuple[Totals, TableSumm
         {name: RiskCounts.of(rows, name, exact=exact) for name in rows.risks},
         Sample(SAMPLE_ROWS, priority, rows, columns.frame).trimmed(),
         Sample(EXACT_ROWS, priority, rows, _group_names(groups) if rows.risks else None).trimmed(),
+        _unseen(spec, columns.frame),
     )
+
+
+def _unseen(spec: AuditSpec, frame: pd.DataFrame) -> Counter[tuple[str, str]]:
+    unseen = Counter[tuple[str, str]]()
+    for model in spec.models:
+        if model.predictor is not None:
+            for column, rows in model.predictor.unseen(model.feed(frame)).items():
+                unseen[model.name, column] = rows
+    return +unseen
 
 
 def _group_names(groups: _Groups) -> pd.DataFrame | None:

@@ -1,4 +1,4 @@
-"""Doubts about an audit's table, which come before any figure: units, and repeated patients."""
+"""Doubts about an audit's table, which come before any figure: units, categories, repeats."""
 
 import math
 from collections.abc import Iterator
@@ -18,9 +18,12 @@ _SPREADS = (("0.25", "0.75", 1.349), ("0.05", "0.95", 3.29))
 
 
 def findings(data: AuditData) -> Iterator[Finding]:
-    """Each of the protocol's numbers that does not fit its cuts, then repeated patients."""
+    """Numbers that do not fit the protocol, categories new to a model, and repeated patients."""
     for name, tested in data.get("protocol_inputs", {}).items():
         yield from _suspect_input(name, tested, data["profile"][name])
+    for model, columns in data.get("unseen_categories", {}).items():
+        for column, rows in columns.items():
+            yield _unseen_category(model, column, rows, data["cohort"]["audited"])
     if repeats := data.get("repeats"):
         yield _repeated_patients(repeats, data["sample"]["of"])
 
@@ -69,6 +72,18 @@ def _distant_cut(tested: ProtocolInput, profile: ColumnProfile) -> float | None:
     cut = min(cuts, key=lambda x: abs(math.log(x / median)))
     far = FAR_BELOW if cut < median and tested["low_values"] else FAR
     return cut if stray and spread and abs(math.log(cut / median)) >= far * spread else None
+
+
+def _unseen_category(model: str, column: str, rows: int, audited: int) -> Finding:
+    judge = high if rows >= 0.05 * audited else medium if rows >= 0.005 * audited else low
+    return judge(
+        "unseen_category",
+        f"In {rows:,} of {audited:,} rows, {text.named(column)} holds a category that "
+        f"{text.named(model)} was not trained on, so its answers there may be wrong. Check that "
+        "the column is coded as it was in training.",
+        model=model,
+        column=column,
+    )
 
 
 def _repeated_patients(repeats: RepeatedPatients, audited: int) -> Finding:

@@ -34,7 +34,8 @@ from clinaudit.tables import label_key, match_column, name_key
 MIN_ROWS = 10
 _MAX_CATEGORIES = 1000
 _MAX_CODES_BETWEEN = 10
-_MAX_LISTED = 30  # a column with more values may hold names, and none of them is printed
+# Patients are not known here, so a value counts as common only if it fills much of its column.
+_COMMON_SHARE = 0.2
 _ENOUGH_FOR_MEDIAN = 5000
 _LIKE_MISSING = frozenset(
     {"-", ".", "?", "missing", "unknown", "unk", "not known", "not recorded", "not done", "nd"}
@@ -151,7 +152,7 @@ class Ranges:
         shown = [
             x
             for x in values
-            if (counts[x] >= MIN_PATIENTS and len(counts) <= _MAX_LISTED)
+            if counts[x] >= max(MIN_PATIENTS, _COMMON_SHARE * counts.total())
             or is_short_code(x, len(counts))
             or any(_alike(x, str(y)) or nearest(x, [y], cutoff=0.75) for y in meant)
         ]
