@@ -11,7 +11,7 @@ import torch
 from clinaudit.errors import ClinauditWarning, InputError
 from clinaudit.imaging.networks import devices
 from clinaudit.imaging.networks.attribution import explainer as explaining
-from clinaudit.imaging.networks.training import fitting
+from clinaudit.imaging.training import fitting
 
 
 def test_a_callers_autocast_changes_no_map(small, maps):

@@ -12,9 +12,9 @@ from clinaudit.findings import derive
 from clinaudit.imaging import Geometry, train
 from clinaudit.imaging.io.manifest import read_manifest
 from clinaudit.imaging.networks import make_explainer
-from clinaudit.imaging.networks.training import fitting
-from clinaudit.imaging.networks.training.dataset import read_dataset, with_masks
-from clinaudit.imaging.networks.training.guidance import BackgroundSwap, blend
+from clinaudit.imaging.training import fitting
+from clinaudit.imaging.training.dataset import read_dataset, with_masks
+from clinaudit.imaging.training.guidance import BackgroundSwap, blend
 
 POSITIVE = phantoms.POSITIVE
 

@@ -14,8 +14,8 @@ from clinaudit.imaging import Geometry, train, trust
 from clinaudit.imaging.io.manifest import read_manifest
 from clinaudit.imaging.networks.loading import architectures, storage
 from clinaudit.imaging.networks.loading.network import Network
-from clinaudit.imaging.networks.training import fitting
-from clinaudit.imaging.networks.training.dataset import read_dataset
+from clinaudit.imaging.training import fitting
+from clinaudit.imaging.training.dataset import read_dataset
 
 POSITIVE = phantoms.POSITIVE
 

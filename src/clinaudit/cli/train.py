@@ -79,9 +79,9 @@ def train(
     """Train an image classifier for `trust`. The same command resumes a stopped run."""
     import shlex
 
-    from clinaudit.imaging import networks
+    from clinaudit import imaging
 
-    result = networks.train(
+    result = imaging.train(
         manifest,
         architecture=architecture,
         out=out,

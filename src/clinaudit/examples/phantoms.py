@@ -129,7 +129,7 @@ def _trained(images: Pixels, diseased: Mask, seed: int) -> bytes:
 
     from clinaudit.imaging.networks import devices
     from clinaudit.imaging.networks.loading import architectures
-    from clinaudit.imaging.networks.training import fitting
+    from clinaudit.imaging.training import fitting
 
     inputs, truth = torch.from_numpy(images).permute(0, 3, 1, 2), torch.tensor(diseased).float()
     with devices.compute_settings(), fitting.seeded(seed):

@@ -11,21 +11,22 @@ if TYPE_CHECKING:
     from clinaudit.imaging.geometry import Geometry
     from clinaudit.imaging.io.images import load_image
     from clinaudit.imaging.metrics.map_scores import score_map
-    from clinaudit.imaging.networks import ImageModel, TrainResult, train
+    from clinaudit.imaging.networks import ImageModel
     from clinaudit.imaging.pipeline.audit import trust
     from clinaudit.imaging.pipeline.pairing import build_manifest
     from clinaudit.imaging.result import TrustResult
+    from clinaudit.imaging.training.api import TrainResult, train
 
 _HOMES = {
     "Geometry": "geometry",
     "ImageModel": "networks",
-    "TrainResult": "networks",
+    "TrainResult": "training.api",
     "TrustResult": "result",
     "build_manifest": "pipeline.pairing",
     "load_image": "io.images",
     "read_annotations": "annotations",
     "score_map": "metrics.map_scores",
-    "train": "networks",
+    "train": "training.api",
     "trust": "pipeline.audit",
 }
 

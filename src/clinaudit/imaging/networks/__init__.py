@@ -1,4 +1,4 @@
-"""PyTorch image models: loading, attribution and training. PyTorch is imported on first use."""
+"""PyTorch image models: loading and attribution. PyTorch is imported on first use."""
 
 from __future__ import annotations
 
@@ -13,12 +13,11 @@ from clinaudit.imaging.networks.attribution.options import (
 )
 from clinaudit.imaging.networks.loading.model import ImageModel
 from clinaudit.imaging.networks.loading.sources import model_name
-from clinaudit.imaging.networks.training.api import TrainResult, train
 
 if TYPE_CHECKING:
     from clinaudit.imaging.networks.attribution.explainer import NetworkExplainer
 
-__all__ = ["METHODS", "ImageModel", "TrainResult", "make_explainer", "model_name", "train"]
+__all__ = ["METHODS", "ImageModel", "make_explainer", "model_name"]
 
 
 def make_explainer(

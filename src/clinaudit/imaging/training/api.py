@@ -15,8 +15,8 @@ from clinaudit._typing import Mask
 from clinaudit.errors import InputError, option, quoted, require_extra
 from clinaudit.files import StrPath, naming, write_together
 from clinaudit.imaging.io.manifest import read_manifest
-from clinaudit.imaging.networks.training.dataset import ImageDataset, read_dataset, with_masks
-from clinaudit.imaging.networks.training.splits import SPLITS, TEST
+from clinaudit.imaging.training.dataset import ImageDataset, read_dataset, with_masks
+from clinaudit.imaging.training.splits import SPLITS, TEST
 from clinaudit.metrics.estimates import performance_estimates
 from clinaudit.results import Result, estimates_table
 from clinaudit.results.train import Epoch, Hyperparameters, Remedies, TrainData, TrainSettings
@@ -24,7 +24,7 @@ from clinaudit.stats.seeds import check_seed
 from clinaudit.tables import to_csv_text
 
 if TYPE_CHECKING:
-    from clinaudit.imaging.networks.training.fitting import Trainer
+    from clinaudit.imaging.training.fitting import Trainer
 
 _MANIFESTS = ("test.csv", "splits.csv")
 _GUIDANCE = 0.5
@@ -152,7 +152,7 @@ def train(
     require_extra("torch", "Training")
     from clinaudit.imaging.networks import devices
     from clinaudit.imaging.networks.loading import architectures, network, storage
-    from clinaudit.imaging.networks.training import fitting
+    from clinaudit.imaging.training import fitting
 
     seed = check_seed(random_state)
     descent = Hyperparameters(

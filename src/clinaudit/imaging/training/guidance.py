@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from clinaudit._typing import Codes
-from clinaudit.imaging.networks.training.dataset import ImageDataset
+from clinaudit.imaging.training.dataset import ImageDataset
 
 # The seam's half-width as a share of the image's side: 4 pixels at 224.
 _SEAM = 1 / 56

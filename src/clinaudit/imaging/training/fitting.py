@@ -18,8 +18,8 @@ from clinaudit.files import write_together
 from clinaudit.imaging.networks.devices import CPU, BatchLimit
 from clinaudit.imaging.networks.loading import storage
 from clinaudit.imaging.networks.loading.network import Network
-from clinaudit.imaging.networks.training.dataset import ImageDataset
-from clinaudit.imaging.networks.training.guidance import BackgroundSwap
+from clinaudit.imaging.training.dataset import ImageDataset
+from clinaudit.imaging.training.guidance import BackgroundSwap
 from clinaudit.parallel import progress
 from clinaudit.results.train import Epoch, Hyperparameters, Remedies
 

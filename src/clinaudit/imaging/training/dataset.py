@@ -20,9 +20,9 @@ from clinaudit.imaging.geometry import Geometry, Shape
 from clinaudit.imaging.io.images import image_hash, load_image
 from clinaudit.imaging.io.manifest import Case, Manifest, linked_groups
 from clinaudit.imaging.io.mask_classes import choose_mask_classes
-from clinaudit.imaging.networks.training import splits
 from clinaudit.imaging.pipeline.alignment import CaseImage, Excluded, MaskOptions
 from clinaudit.imaging.pipeline.lesions import make_tasks, read_outlines
+from clinaudit.imaging.training import splits
 from clinaudit.parallel import progress
 from clinaudit.tables import label_key, match_column
 
