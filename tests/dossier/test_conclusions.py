@@ -128,6 +128,7 @@ def test_a_crowded_dossier_prints_its_first_page_on_one_sheet(
     assert f"“{NAMES[-1]}” keeps fewer" in front and re.search("Where ward is ward [N-T]", front)
     assert "change (re-audit" in front and page.locator(".front svg").count() == 2
     page.evaluate("document.querySelectorAll('.front ~ *, footer').forEach(x => x.remove())")
+    page.emulate_media(media="print")
     for paper in ("A4", "Letter"):
         assert len(re.findall(rb"/Type\s*/Page\b", page.pdf(format=paper))) == 1
 

@@ -27,7 +27,7 @@ from clinaudit.results.dossier import (
     is_trust,
 )
 
-_LINES = 48
+_LINES = 47
 _WIDTH = 100
 _LONGEST = 450
 # Printed at half the page's width, an inch of chart takes this many lines.

@@ -127,7 +127,7 @@ def _chart(bars: list[_Bar], titles: list[str], height: float) -> list[Axes]:
         margin = 0.5 * max(lose.max() + gain.max(), 1)
         axes.axvline(0, color=charts.INK, linewidth=0.8)
         axes.set_xlim(-lose.max() - margin, gain.max() + margin)
-        axes.set_xticks([0], ["← lose     gain →"])
+        axes.set_xticks([0], ["← lose · gain →"])
         charts.label_rows(axes, labels)
         axes.set_title(title, pad=3)
         axes.spines[["left", "bottom"]].set_visible(False)
