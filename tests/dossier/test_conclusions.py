@@ -140,7 +140,9 @@ def test_a_file_cannot_set_the_callers_own_options(analysis):
 
 
 def test_a_file_takes_the_functions_options(tmp_path):
-    rows = "ill,rule,r,s,é\n" + "1,1,0.3,0.3,UNK\n0,0,0.1,0.1,2\n" * 20
+    rows = "ill,rule,r,s,é\n" + "".join(
+        f"1,1,0.3,0.3,{x}\n0,0,0.1,0.1,{x}\n" for x in ["UNK", "2.5"] * 10
+    )
     (tmp_path / "t.csv").write_bytes(rows.encode("cp1252"))
     (tmp_path / "plan.yaml").write_text(
         "title: T\nintended_use: U\nevidence:\n  audit: {data: t.csv, truth: ill, risks: [r, s],\n"
