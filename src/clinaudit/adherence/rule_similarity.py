@@ -176,7 +176,7 @@ def similarity(
         "patient": patient,
         "rows": len(frame),
         "rule_sets": [_describe(*x, estimator) for x in zip(explained, loaded, strict=True)],
-        "grid": grid.cells(),
+        "grid": grid.cells(patients.codes if patients else None),
         "coverage": estimator.share(covered, np.full(len(covered), True)),
         "missing_truth": None if labels is None else int((covered & (labels.codes < 0)).sum()),
         **estimator.agreement(scores, same, covered),

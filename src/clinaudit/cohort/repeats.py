@@ -156,8 +156,8 @@ class _Key:
             # 1.1 and 1.10 are one number, so a repeat alone means nothing.
             return _ENOUGH * any(x.count > 1 and self._is_unforeseeable(x) for x in constant)
         # Most diagnosis codes are rare too, but the typical row has a common one.
-        typical = max(self.rows / self.count, self.sizes @ self.sizes / self.rows / 2)
-        few = bool(typical <= _FEW_ROWS) and (self.count >= 20 or self.shape == 2)
+        typical = max(self.rows / self.count, float(self.sizes @ self.sizes) / self.rows / 2)
+        few = typical <= _FEW_ROWS and (self.count >= 20 or self.shape == 2)
         telling = [x for x in constant if self.shape == 2 or self._is_unforeseeable(x)]
         # A code's description is constant too, but tells nothing.
         telling = [x for x in telling if not (x.is_text and x.count == self.count)]

@@ -7,8 +7,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from clinaudit._typing import Floats, Mask
+from clinaudit._typing import Codes, Floats, Mask
 from clinaudit.rules.evaluation.columns import Columns
+from clinaudit.rules.evaluation.disclosure import RARE, common_values, is_short_code
 from clinaudit.rules.evaluation.explanations import Explanations
 from clinaudit.rules.evaluation.wording import distinct_roundings
 from clinaudit.rules.language.conditions import (
@@ -46,7 +47,7 @@ class Grid:
 
     def __init__(self, rule_sets: Sequence[RuleBase], columns: Columns) -> None:
         self.columns = columns
-        tests = by_feature(
+        self._tests = by_feature(
             atom
             for rules in rule_sets
             for atom in rules.atoms(eligibility=False)
@@ -54,7 +55,7 @@ class Grid:
         )
         self.axes: dict[str, _Axis] = {}
         self.size = 0
-        for name, atoms in tests.items():
+        for name, atoms in self._tests.items():
             values, cuts = self._cells(name, atoms)
             if any(isinstance(atom, Missing) for atom in atoms):
                 values = np.append(values, np.nan)
@@ -77,19 +78,28 @@ class Grid:
         cuts = np.unique(np.clip([low, high, *thresholds, *points], low, high))
         return np.concatenate([cuts[:-1] / 2 + cuts[1:] / 2, points]), cuts
 
-    def cells(self) -> dict[str, list[str]]:
-        """Each feature's cells in words. The data's extremes are patients' values, so not given."""
+    def cells(self, patients: Codes | None = None) -> dict[str, list[str]]:
+        """Each feature's cells in words, without the data's extremes and rare categories."""
         cells = {}
         for name, axis in self.axes.items():
             cuts = list(distinct_roundings(axis.cuts[1:-1].tolist()).values())
             words = [f"{low} to {high}" for low, high in pairwise(cuts)]
             words = [f"below {cuts[0]}", *words, f"above {cuts[-1]}"] if cuts else words
             words += ["any value"] * (len(axis.cuts) == 2)
-            cells[name] = words + [
-                "missing" if np.isnan(value) else self.columns.spell(name, value)
-                for value in axis.values[len(words) :]
-            ]
+            cells[name] = words + self._named(name, axis.values[len(words) :], patients)
         return cells
+
+    def _named(self, name: str, values: Floats, patients: Codes | None) -> list[str]:
+        words = ["missing" if np.isnan(x) else self.columns.spell(name, x) for x in values]
+        if not self.columns.is_categorical(name):
+            return words
+        common = common_values(self.columns.values(name), patients)
+        tested = self.columns.encode(name, constants(self._tests[name]))
+        shown = np.isnan(values) | np.isin(values, [*common, *tested])
+        return [
+            word if ok or is_short_code(word, len(words)) else RARE
+            for word, ok in zip(words, shown, strict=True)
+        ]
 
     def vectors(self, explanations: Explanations) -> Mask:
         """For each region, the cells that satisfy all of its comparisons."""
