@@ -96,9 +96,7 @@ def browser():
     executable = shutil.which("chromium") or shutil.which("chromium-browser")
     if executable is None:
         pytest.skip("Chromium is not on the PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
         flags = ["--disable-background-networking", "--disable-component-update"]
         yield playwright.chromium.launch(executable_path=executable, args=flags)
 
