@@ -3,6 +3,9 @@
 `Experiment` takes any source of healthy eyes and lesions. The trials here draw phantoms, and
 `bench_erasure.py` runs the same rows on real lesions pasted into real healthy eyes.
 
+The lesion finder learns from masks as well as labels. Joined to the tag's reader, it is the model
+that needs the lesion on half of the images.
+
 A network counts as planted only once it passes a check that erases nothing: on new eyes, built
 with and without each sign, at least 90% of its calls follow the planted rule. Otherwise it is
 trained again from another start, and after the last start the run counts as wrong.
@@ -75,7 +78,7 @@ class Detector(nn.Module):
         self.layers = nn.Sequential(*chain(*layers), nn.Conv2d(WIDTH, 1, 1))
 
     def prepared(self, images):
-        """A `local` network sees each pixel against its neighbourhood, whatever the eye's colour."""
+        """A `local` network sees each pixel against its neighbourhood, whatever its colour."""
         blurred = nn.functional.avg_pool2d(images, 3, 1, 1) if self.local else 0
         return images - blurred
 

@@ -50,7 +50,7 @@ class Eraser:
         return bool(self.healthy.sum() >= _ROOM * self.hole.sum())
 
     def without(self, hole: Mask) -> Pixels:
-        """The image with the lesion's `hole`, or a sham, filled from healthy tissue."""
+        """The image with the lesion's `hole`, or any other, filled from healthy tissue."""
         return inpaint(self.image, hole, self.healthy)
 
     def shams(self, rng: np.random.Generator) -> Iterator[Mask]:
@@ -76,26 +76,22 @@ class Eraser:
     def without_region(self, region: str) -> Pixels:
         """The image without one of `REGIONS`.
 
-        The corners and the border spare the lesion, and the field of view keeps its outline in
-        them. The field is what lies inside the border: it becomes its own median colour.
+        The corners and the border spare the lesion. The field is what lies inside the border.
+        The field of view keeps its outline, and its overall colour.
         """
         rows, columns = self._near_edges(_CORNER if region == "corners" else _BORDER)
         if region == "field":
-            return _flattened(self.image, self.field & ~(rows | columns), self.field)
+            return self.without(self.field & ~(rows | columns))
         part = (rows & columns if region == "corners" else rows | columns) & ~self.hole
-        return _flattened(self.without(part & self.field), part & ~self.field, ~self.field)
+        erased, outside = self.without(part & self.field), part & ~self.field
+        if outside.any():
+            erased[outside] = np.median(self.image[~self.field], axis=0)
+        return erased
 
     def _near_edges(self, share: float) -> list[Mask]:
         """The bands along the ends of each of the first two axes; in a volume, in every slice."""
         places = np.indices(self.hole.shape, sparse=True)[:2]
         return [np.minimum(x, x.size - 1 - x) < share * x.size for x in places]
-
-
-def _flattened(image: Pixels, part: Mask, like: Mask) -> Pixels:
-    flat = image.copy()
-    if part.any():
-        flat[part] = np.median(image[like], axis=0)
-    return flat
 
 
 def _places(shape: Mask, free: Mask) -> Codes:
