@@ -118,9 +118,9 @@ def test_a_survey_tells_the_same_people_apart(cli, tmp_path):
     table = pd.DataFrame(answers, columns=[f"scs_{item}" for item in range(1, 11)])
     arguments = ["survey", tmp_path / "scs.csv", "--scale", "scs", "--respondent", "who"]
     table.assign(who=PAIRS).to_csv(arguments[1], index=False)
-    cli(*arguments)
+    assert cli(*arguments).stdout.startswith("20 people gave")
     table.assign(who=[*PAIRS[2:], "7", "7.0"]).to_csv(arguments[1], index=False)
-    assert "answered twice" in cli(*arguments, code=2).stderr
+    assert cli(*arguments).stdout.startswith("19 people, in 20 responses")
 
 
 @pytest.mark.parametrize("command", ["audit", "trust"])

@@ -39,6 +39,8 @@ CORRECTED_SINCE: dict[str, str] = {
 # Wording and versions are free to change, and a hash of weights follows the processor's rounding.
 NOT_COMPARED = ["*/warnings", "*/notes", "*/software/*", "*/model_sha256", "*/weights_sha256"]
 SENTENCES = ["*/reason", "*/text", "*/left_out/*", "*/definition", "*/method", "*/test"]
+# These keys are the features that an extracted tree happens to use.
+KEYED_BY_TREE = ["*/explanation/by_feature"]
 P_VALUES = ["*/p", "*/p_adjusted"]
 
 
@@ -65,7 +67,7 @@ def differences(old, new, path, *, exact=False, siblings=None):
         for key, value in old.items():
             if key in new:
                 yield from differences(value, new[key], f"{path}/{key}", exact=exact, siblings=old)
-            else:
+            elif exact or not matches(path, KEYED_BY_TREE):
                 yield f"{path}/{key} is gone"
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         for index, pair in enumerate(zip(old, new, strict=True)):
@@ -129,6 +131,7 @@ def test_stored_criteria_judge_stored_results(stored):
 
 def test_training_resumes_from_the_stored_checkpoint(stored, cli):
     command = [*shlex.split(stored("commands.json")["train"]), "--out", "results/train"]
+    del command[(at := command.index("--epochs")) : at + 2]
     old = stored("results/train/results.json")
     # A run that ignored the checkpoint would not notice that it is further on than this.
     assert "checkpoint" in cli(*command, "--epochs", 1, code=2).output

@@ -6,15 +6,13 @@ telling first. They read only the JSON, so results that were stored without find
 
 from collections.abc import Iterable
 from importlib import import_module
-from importlib.util import find_spec
 
 from clinaudit.results import SEVERITIES, Finding, Stamp
 
 
 def derive(data: Stamp) -> list[Finding]:
     """A result's findings, most serious first."""
-    name = f"{__name__}.{data['kind']}"
-    return ranked(import_module(name).findings(data)) if find_spec(name) else []
+    return ranked(import_module(f"{__name__}.{data['kind']}").findings(data))
 
 
 def ranked(findings: Iterable[Finding]) -> list[Finding]:

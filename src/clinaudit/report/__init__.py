@@ -31,17 +31,8 @@ def view(data: Stamp) -> ModuleType:
     return import_module(f"{__name__}.{data['kind']}.page")
 
 
-def findings(data: Stamp) -> list[str]:
-    """The sentences of the findings, most serious first."""
-    if hasattr(view(data), "findings"):
-        return view(data).findings(data)
-    return [finding["text"] for finding in data["findings"]]
-
-
 def summary(data: Judged) -> list[str]:
     """The terminal's lines. Verdicts on criteria come after the findings that could undo them."""
-    if hasattr(view(data), "findings"):
-        return findings(data)
     serious = [x for x in data["findings"] if x["severity"] != "low"]
     return [
         *(f"{x['severity'].capitalize()}: {x['text']}" for x in serious),
@@ -54,16 +45,13 @@ def page(data: Judged, attachments: Mapping[str, object]) -> str:
     """A whole report. A kind's module may name its own page template as `PAGE`."""
     module = view(data)
     body, contents = _with_anchors(module.body(data, attachments))
-    old = hasattr(module, "findings")
     return str(
         render(
             getattr(module, "PAGE", "page.html"),
             data=data,
             title=module.title(data),
-            findings=[{"severity": "low", "text": x} for x in findings(data)]
-            if old
-            else data["findings"],
-            verdicts=[] if old else criteria.findings(data),
+            findings=data["findings"],
+            verdicts=criteria.findings(data),
             contents=contents,
             body=body,
         )
