@@ -127,6 +127,7 @@ def train(
         Weight the loss so that both classes count equally, however rare one is.
     keep : {"last", "best"}, default "last"
         Keep the last epoch's weights, or those of the epoch with the lowest validation loss.
+        With `guided`, that loss also covers the validation images on other backgrounds.
     patient : str, optional
         The column of patients, if it is not called `patient`.
     test_column : str, optional
@@ -262,7 +263,7 @@ def _result(trainer: Trainer, predicted: Mask, settings: TrainSettings, seed: in
             "copies": len(data.rows) - len(set(data.copies)),
             "groups": len(set(data.groups)),
             "by_patient": any(case.patient for case in data.cases),
-            "outlined": int(data.outlined.sum()),
+            "outlined": int(data.outlined[data.indices("train")].sum()),
         },
         "splits": {name: _class_counts(data.truth[data.indices(name)]) for name in SPLITS},
         "performance": performance_estimates(truth, predicted, patients=groups, seed=seed),

@@ -37,7 +37,7 @@ class ImageDataset:
 
     Images of one photograph share a number in `copies`. Those that a chain of patients and
     copies connects share one in `groups`, and so their `split`, a position in `SPLITS`.
-    `with_masks` fills in the `masks` of the training images that are `outlined`.
+    `with_masks` fills in the `masks` of the images that are `outlined`.
     """
 
     manifest: Manifest
@@ -146,8 +146,9 @@ def with_masks(
     lesions: Sequence[str],
     encoding: str | None = None,
 ) -> ImageDataset:
-    """Read the positive training images' lesions, as the audit reads them."""
+    """Read the lesions of the positive images outside the test set, as the audit reads them."""
     manifest, train = dataset.manifest, dataset.indices("train")
+    wanted = np.flatnonzero(dataset.truth & (dataset.split != splits.TEST))
     outlines, _ = read_outlines(
         manifest, annotations, lesions, annotator=None, brush_opacity=0.5, encoding=encoding
     )
@@ -156,7 +157,7 @@ def with_masks(
     options = MaskOptions(field_of_view="whole", stored_frame=False, annotator=None)
     masks = _on_disk(np.bool_, (len(dataset.rows), *geometry.size))
     outlined = dataset.outlined.copy()
-    for index in progress(train[dataset.truth[train]].tolist(), "Reading masks"):
+    for index in progress(wanted.tolist(), "Reading masks"):
         task = tasks[dataset.rows[index]]
         try:
             masks[index], outlined[index] = CaseImage(task, options).lesion(geometry), True
@@ -164,7 +165,7 @@ def with_masks(
             if error.problem:
                 message = f"{manifest.name}, row {task.case.row} is not guided. {error.problem}"
                 warnings.warn(message, ClinauditWarning, stacklevel=3)
-    if not outlined.any():
+    if not outlined[train].any():
         raise InputError(
             f"{option('guided', True)} needs lesion masks, but no training image with the label "
             f"{quoted(manifest.positive)} in {manifest.name} has one that can be used."

@@ -25,6 +25,7 @@ from clinaudit.results.train import Epoch, Hyperparameters, Remedies
 
 SMALLEST_CROP = 0.8
 _BEST = "best/"
+_VALIDATION_SWAPS = 4
 
 
 def check_hyperparameters(settings: Hyperparameters) -> None:
@@ -133,12 +134,16 @@ class Trainer:
         if self.keeps_best:
             self.network.body.load_state_dict(self._best)
 
-    def logits(self, indices: Codes) -> Floats:
-        """The network's log-odds for these images, without augmentation."""
+    def logits(self, indices: Codes, swap: BackgroundSwap | None = None) -> Floats:
+        """The network's log-odds for these images, whole or as `swap` shows them."""
+
+        def score(part: Codes) -> Tensor:
+            images = self._images(part)
+            return self.network.score(swap(images, part) if swap else images)
 
         def work(size: int) -> Tensor:
             parts = np.array_split(indices, math.ceil(len(indices) / size))
-            return torch.cat([self.network.score(self._images(part)) for part in parts])
+            return torch.cat([score(part) for part in parts])
 
         self.network.eval()
         with torch.no_grad():
@@ -205,11 +210,19 @@ class Trainer:
         loss = accuracy = None
         if len(indices := self.data.indices("validation")):
             logits, truth = self.logits(indices), self.data.truth[indices]
+            accuracy = float(((logits >= 0) == truth).mean())
+            if self.swap and self.keeps_best:
+                # Whole validation images have the shortcut too, and would favour an epoch that
+                # uses it. Every epoch is shown the same swaps.
+                again = np.tile(indices, _VALIDATION_SWAPS)
+                with seeded(0):
+                    logits = np.append(logits, self.logits(again, BackgroundSwap(self.data, 1)))
+                indices = np.append(indices, again)
+                truth = self.data.truth[indices]
             # Binary cross-entropy, in a form that cannot overflow.
             losses = np.logaddexp(0, np.where(truth, -logits, logits))
             weights = None if self.weights is None else self.weights[indices]
             loss = float(np.average(losses, weights=weights))
-            accuracy = float(((logits >= 0) == truth).mean())
         return Epoch(
             epoch=epoch, training_loss=training, validation_loss=loss, validation_accuracy=accuracy
         )

@@ -18,18 +18,19 @@ _SEAM = 1 / 56
 
 
 class BackgroundSwap:
-    """Gives a `share` of the training images a background drawn at random from the others."""
+    """Gives a `share` of the images a background drawn at random from the training set."""
 
     def __init__(self, data: ImageDataset, share: float) -> None:
         self.data, self.share, self.truth = data, share, data.truth
         train = data.indices("train")
         self.outlined = train[data.outlined[train]]
         # A lesion without an outline can be neither kept nor covered, so its image stays whole.
-        self.usable = train[data.outlined[train] | ~self.truth[train]]
+        self.swappable = data.outlined | ~self.truth
+        self.usable = train[self.swappable[train]]
 
     def __call__(self, images: Tensor, indices: Codes) -> Tensor:
         """The batch of the images at `indices`, some of them on a new background."""
-        chosen = (torch.rand(len(indices)) < self.share).numpy() & np.isin(indices, self.usable)
+        chosen = (torch.rand(len(indices)) < self.share).numpy() & self.swappable[indices]
         if not chosen.any():
             return images
         others = _drawn(self.usable, int(chosen.sum()))
