@@ -90,7 +90,7 @@ class Eraser:
 
     def _near_edges(self, share: float) -> list[Mask]:
         """The bands along the ends of each of the first two axes; in a volume, in every slice."""
-        places = np.indices(self.hole.shape, sparse=True)[:2]
+        places: list[Codes] = list(np.indices(self.hole.shape, sparse=True)[:2])
         return [np.minimum(x, x.size - 1 - x) < share * x.size for x in places]
 
 

@@ -41,7 +41,7 @@ def _coarse_to_fine(values: Pixels, hole: Mask, source: Mask) -> Pixels:
     if max(hole.shape) <= 2:
         return np.where(known, values, values[source].mean(axis=0))
     counts = _halved(known.astype(np.float32))
-    means = _halved(values * known) / np.maximum(counts, 1)
+    means = (_halved(values * known) / np.maximum(counts, 1)).astype(np.float32)
     coarse_source = counts[..., 0] > 0
     coarse_hole = (_halved(hole[..., None].astype(np.float32))[..., 0] > 0) & ~coarse_source
     guess = _coarse_to_fine(means, coarse_hole, coarse_source)
