@@ -30,6 +30,7 @@ TYPES = {
 # path such as "audit/models/a/performance/f1/value". The key itself must still be there.
 CORRECTED_SINCE: dict[str, str] = {
     "*/harms/harmed*": "Relative accuracy made a group with more cases look harmed.",
+    "*/headline/verdict": "A tie with a control, here a gap of 0.0006 in AUC, was called worse.",
     "*/models/*/explanation/*": "The held-out split and the refits followed the order of the rows.",
     "*/comparisons/*/similarity/*": "So did the trees that are compared.",
     "*/models/*/failures/*": "So did the half that is searched.",
