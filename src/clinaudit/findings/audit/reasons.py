@@ -33,8 +33,7 @@ def findings(data: AuditData) -> Iterator[Finding]:
         for finding in check(name, model["conditions"])
     ]
     yield from faults
-    for name, model in judged.items():
-        yield from _beyond(data, name, model["beyond_protocol"])
+    yield from _beyond(data, {k: x["beyond_protocol"] for k, x in judged.items()})
     faulty = {x["subject"]["model"] for x in faults if x["severity"] != "low"}
     yield from _followed({k: x["conditions"] for k, x in judged.items() if k not in faulty})
     yield from _unclear({k: x["conditions"] for k, x in judged.items()})
@@ -140,18 +139,18 @@ def _differs(cut: Cut) -> bool:
     return cut["shift"] >= MIN_SHIFT and not low_end <= cut["protocol"] <= high_end
 
 
-def _beyond(data: AuditData, name: str, dependences: list[Dependence]) -> Iterator[Finding]:
+def _beyond(data: AuditData, models: Mapping[str, list[Dependence]]) -> Iterator[Finding]:
     """To use more measurements than a protocol does is a model's purpose, if outcomes bear it out.
 
     A category such as the ward may be a shortcut even then, so it is always worth a look.
     """
-    minor = []
-    for x in dependences:
+    minor: dict[str, list[str]] = {}
+    for name, x in ((name, x) for name, dependences in models.items() for x in dependences):
         difference = x["difference"]["value"] or 0
         borne_out = text.side(x["true_difference"]) * difference > 0
         expected = borne_out and not x["categorical"]
         if x["share"] < (DOMINANT_SHARE if expected else MEDIUM_SHARE):
-            minor.append(x["feature"])
+            minor.setdefault(name, []).append(x["feature"])
             continue
         yield (high if x["share"] >= HIGH_SHARE and not borne_out else medium)(
             "beyond_protocol",
@@ -167,13 +166,14 @@ def _beyond(data: AuditData, name: str, dependences: list[Dependence]) -> Iterat
             model=name,
             feature=x["feature"],
         )
-    if minor:
+    for features in dict.fromkeys(map(tuple, minor.values())):
+        names = [name for name, own in minor.items() if tuple(own) == features]
         yield low(
             "beyond_protocol",
-            f"{text.named(name)} also leans on {text.joined(minor)}, which the protocol does not "
-            "use, either slightly or in a way that the outcomes bear out.",
-            model=name,
-            feature=minor[0],
+            f"{text.named(*names)} also lean{'s' * (len(names) == 1)} on {text.joined(features)}, "
+            "which the protocol does not use, either slightly or as the outcomes bear out.",
+            **_subject(names),
+            feature=features[0],
         )
 
 
