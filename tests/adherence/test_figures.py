@@ -185,7 +185,16 @@ def test_a_class_that_never_occurs_is_undefined_with_its_reason():
 
 def test_a_models_figures_do_not_depend_on_its_neighbours(run):
     alone, beside = run(), run(predictions=["forest", "logistic"])
-    assert alone["models"]["logistic"] == beside["models"]["logistic"]
+    alone, beside = (x.to_dict()["models"]["logistic"] for x in (alone, beside))
+    # Models share one matrix product, which moves the last digits, and one correction of p.
+    for name, condition in alone.pop("conditions").items():
+        other = beside["conditions"].pop(name)
+        assert condition["verdict"] == other["verdict"]
+        assert condition["response"] == pytest.approx(other["response"], abs=1e-12)
+    assert beside.pop("conditions") == {}
+    for dependence in beside["beyond_protocol"]:
+        dependence["p_adjusted"] /= 2
+    assert alone == beside
 
 
 def test_comparisons_are_paired_differences(run, pima):
@@ -214,7 +223,8 @@ def test_repeated_patients_do_not_narrow_intervals(run, pima):
     assert clustered["cohort"]["patients"] == 768
     assert width(clustered) == pytest.approx(width(run()), rel=0.15)
     assert width(naive) == pytest.approx(width(run()) / 2, rel=0.15)
-    assert any("--patient" in text for text in naive["warnings"])
+    assert naive["findings"][0]["code"] == "repeated_patients"
+    assert "--patient mrn" in naive["findings"][0]["text"]
 
 
 def test_groups_add_up_and_a_missing_value_is_one(run, pima):

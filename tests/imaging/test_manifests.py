@@ -62,7 +62,7 @@ def test_columns_may_have_other_names(eyes, cli):
     eyes.table = eyes.table.rename(columns=names).assign(label="stale")
     assert trust(eyes.path, positive="ill", columns=names)["models"] == expected
     flags = [word for role, name in names.items() for word in ("--column", f"{role}={name}")]
-    assert "On 8 diseased images" in cli("trust", eyes.path, "--positive", "ill", *flags).stdout
+    assert "(8 of 8)" in cli("trust", eyes.path, "--positive", "ill", *flags).stdout
     for options, message in [
         ([], "--column, as in image=COLUMN"),
         (["--column", "Photo"], "takes ROLE=COL"),

@@ -48,6 +48,11 @@ def _standing(model: ModelFigures, data: TrustData) -> str:
         return f"are on too few independent images (under {least}) to compare with the controls"
     if abs(headline["difference"]["value"] or 0) < TIE:
         return f"tie with {best} at marking the lesion"
+    # Another control may lead by chance; that the maps match this one still says the most.
+    leads = {x: model["controls"][x]["difference"]["auc"]["value"] for x in headline["not_beaten"]}
+    tied = [CONTROLS[x].phrase for x, lead in leads.items() if abs(lead or 0) < TIE]
+    if tied and headline["verdict"] == "no_better":
+        return f"tie with {joined(tied)} at marking the lesion, and are not shown to beat {best}"
     unbeaten = joined((CONTROLS[control].phrase for control in headline["not_beaten"]), "or")
     return {
         "better": "mark the lesion better than every control",
