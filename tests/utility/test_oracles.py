@@ -85,7 +85,9 @@ def test_subgroups_equal_fairlearn(pima, model, column):
     assert set(groups) == set(expected.index)
     for name, group in groups.items():
         own = pima[member == name]
-        assert values(group["performance"]) == pytest.approx(expected.loc[name].to_dict())
+
+        area = {"roc_auc": metrics.roc_auc_score(own.Outcome, own.risk)}
+        assert values(group["performance"]) == pytest.approx(expected.loc[name].to_dict() | area)
         assert group["relative"]["accuracy"]["value"] == pytest.approx(kept[name])
         assert (group["n"], group["coverage"]["k"]) == (len(own), own.rule.count())
         newly_wrong = (own.rule == own.Outcome) & (own.said != own.Outcome)

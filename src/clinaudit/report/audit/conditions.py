@@ -75,7 +75,7 @@ def _bounds(curve: Curve) -> Floats:
     """Where bins start and end. The outermost are open, and drawn as wide as their neighbours."""
     edges = np.array(curve["edges"])
     if len(edges) < 2:
-        return np.arange(len(curve["model"]) + 1) - 0.5
+        return np.asarray(np.arange(len(curve["model"]) + 1) - 0.5, dtype=float)
     start = 2 * edges[0] - edges[1]
     return np.r_[max(start, 0) if edges[0] > 0 else start, edges, 2 * edges[-1] - edges[-2]]
 
