@@ -56,6 +56,7 @@ def test_the_recommendation_follows_its_rule(rows, chosen):
                 "balanced_accuracy": make_estimate(balanced),
             },
             "relative": {"accuracy": make_estimate(relative)},
+            "by_class": {x: {"performance": {"sensitivity": make_estimate(0.7)}} for x in "ab"},
         }
         for alpha, (plain, balanced, relative) in enumerate(rows)
     ]
