@@ -114,3 +114,25 @@ def right_units(seed):
 def single_rows(seed):
     result = _clean(seed)
     return not serious(result, "repeated_patients") and "platelets" in result["features"]["used"]
+
+
+def _with_blank_outcomes(seed, *, censored):
+    """A five-year outcome, blank for those who left early or else for as many at random."""
+    c = cohort(seed)
+    rng, is_case = c.rng(33), c.table[TRUTH] == 1
+    event = np.where(is_case, rng.uniform(0, 5, c.n), np.inf)
+    left = rng.uniform(0, rng.uniform(8, 25), c.n)
+    table = c.table.assign(**{TRUTH: c.table[TRUTH].mask(left < np.minimum(event, 5))})
+    table["years"] = (np.minimum(event, left) if censored else rng.permutation(left)).round(2)
+    decisions = c.copy(c.table)
+    return _audit(c, table, decisions, protocol=None, protocol_column=decisions)
+
+
+@trial("Outcomes that are blank because follow-up ended early", "Says so first", seeds=40)
+def censored(seed):
+    return _with_blank_outcomes(seed, censored=True)["findings"][0]["code"] == "looks_censored"
+
+
+@trial("Blank outcomes beside an unrelated time", "No word of censoring", clean=True, seeds=40)
+def not_censored(seed):
+    return not serious(_with_blank_outcomes(seed, censored=False), "looks_censored")

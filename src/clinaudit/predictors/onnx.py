@@ -30,6 +30,18 @@ _NUMBERS = {
 _SCORES = ("tensor(float)", "tensor(double)")
 
 
+def open_session(content: bytes) -> InferenceSession:
+    """A model's bytes, ready to run on the CPU with telemetry off."""
+    # The variable is read once, as the library starts; the call covers Windows.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+
+
 class OnnxPredictor(Predictor):
     """Takes one matrix of features or one input a column. Gives labels, probabilities or both."""
 
@@ -67,14 +79,7 @@ class OnnxPredictor(Predictor):
 
     @cached_property
     def _session(self) -> InferenceSession:
-        # The variable is read once, as the library starts; the call covers Windows.
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-        import onnxruntime
-
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 4
-        return onnxruntime.InferenceSession(self._bytes, options, ["CPUExecutionProvider"])
+        return open_session(self._bytes)
 
     def _answer(self, frame: pd.DataFrame) -> tuple[Array, Array | None]:
         outputs = self._run(self._feed(frame), len(frame))

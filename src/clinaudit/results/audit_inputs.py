@@ -56,9 +56,11 @@ class AuditInputs(TypedDict, total=False):
 
     ``repeats`` is null if a column was named as the patient's, or if no patients seem to repeat.
     ``unseen_categories`` counts, by model and column, the rows whose value it was not trained on.
+    ``follow_up`` names a column that seems to hold how long each patient was followed.
     """
 
     profile: dict[str, ColumnProfile]
     protocol_inputs: dict[str, ProtocolInput]
     repeats: RepeatedPatients | None
     unseen_categories: dict[str, dict[str, int]]
+    follow_up: str | None

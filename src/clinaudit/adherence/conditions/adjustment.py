@@ -5,10 +5,12 @@ a known function, so its expected answer given the other columns follows from th
 band of the feature. That is fitted once, and each model then costs one more column in a regression.
 """
 
+import warnings
 from collections.abc import Collection, Sequence
 
 import numpy as np
 from scipy.special import expit
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from clinaudit._typing import Codes, Floats, Mask
@@ -75,7 +77,9 @@ def _chance(event: Mask, terms: Floats, rows: Mask, weights: Floats) -> Floats:
         return np.full(len(terms), np.average(event[rows], weights=weights[rows]))
     # The default ridge penalty keeps rare bands and many terms from separating the rows.
     model = LogisticRegression(solver="newton-cholesky", tol=1e-3)
-    model.fit(terms[rows][:, varying], event[rows], sample_weight=weights[rows])
+    # On a few rows the solver may fall back on another, which a user need not hear of.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model.fit(terms[rows][:, varying], event[rows], sample_weight=weights[rows])
     return np.asarray(model.predict_proba(terms[:, varying])[:, 1])
 
 

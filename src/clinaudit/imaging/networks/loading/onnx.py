@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import os
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +15,7 @@ from clinaudit._typing import Array
 from clinaudit.errors import InputError, listing, require_extra
 from clinaudit.imaging.networks.loading.model import ImageModel, LoadedModel
 from clinaudit.imaging.networks.loading.probing import first_line
+from clinaudit.predictors.onnx import open_session
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
@@ -44,13 +44,7 @@ class OnnxModel:
 
     @cached_property
     def _session(self) -> InferenceSession:
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-        import onnxruntime
-
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 4
-        return onnxruntime.InferenceSession(self._content, options, ["CPUExecutionProvider"])
+        return open_session(self._content)
 
     def __call__(self, images: ArrayLike) -> dict[str, Array]:
         """The outputs that are floats, by name. A last short batch is filled up with repeats."""
