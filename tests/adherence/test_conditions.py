@@ -207,3 +207,23 @@ def test_the_panels_fit_a_phone_with_eight_models(open_report, tmp_path):
     }
     page = open_report(run(patients(), rules, **models).save(tmp_path))
     assert page.get_by_text("The protocol cuts at 10").count() == 1
+
+
+def opposed_by_sex(patients, rows_each):
+    """Among women the model opposes the protocol on every other patient; among men, never."""
+    who = np.repeat(np.arange(patients), rows_each)
+    x, female = np.where(who % 2, 8, 1), who < patients // 2
+    table = {"pid": 132_500 + 7 * who, "x": x, "sex": np.where(female, "f", "m"), "y": who % 2}
+    table |= {"hour": np.arange(len(who)) % rows_each * 4, "m": who % 2 ^ (female & (who % 4 < 2))}
+    protocol = parse_protocol("{format: 1, name: X, rules: [{if: x > 5, then: 1}], otherwise: 0}")
+    result = audit(pd.DataFrame(table), protocol=protocol, truth="y", predictions="m", leaves=2)
+    return {x["code"]: x["text"] for x in result["findings"]}
+
+
+def test_a_trait_of_a_few_repeated_patients_is_no_reason():
+    findings = opposed_by_sex(12, 6)
+    assert "repeated_patients" in findings and "beyond_protocol" not in findings
+
+
+def test_a_column_that_pushes_both_ways_is_given_no_direction():
+    assert "in no one direction" in opposed_by_sex(400, 1)["beyond_protocol"]

@@ -19,7 +19,7 @@ from clinaudit.adherence.decisions.figures import count_figures
 from clinaudit.adherence.explanations.decision_regions import choose_axes
 from clinaudit.adherence.explanations.ordering import in_canonical_order
 from clinaudit.adherence.explanations.similarity import explain_models
-from clinaudit.adherence.feature_choice import audit_features, model_features
+from clinaudit.adherence.feature_choice import audit_features, by_likely_patient, model_features
 from clinaudit.adherence.input_checks import describe_inputs
 from clinaudit.adherence.inputs.arguments import (
     AuditOptions,
@@ -207,7 +207,7 @@ def audit(
     columns, rows = spec.protocol.view(summary.sample.frame, spec.source), summary.sample.rows
     chosen = audit_features(spec, columns, rows)
     columns, rows = in_canonical_order(columns, rows, chosen.used)
-    reasons = reason_figures(spec, columns, rows, chosen.used)
+    reasons = reason_figures(spec, columns, by_likely_patient(columns, rows, chosen), chosen.used)
     surrogates = explain_models(
         columns,
         rows,

@@ -11,6 +11,7 @@ from clinaudit.adherence.inputs.models import Model
 from clinaudit.adherence.inputs.specification import AuditSpec
 from clinaudit.adherence.streaming.rows import Rows
 from clinaudit.cohort.features import Features, choose_features, leakage_cautions
+from clinaudit.cohort.patients import identify_patients
 from clinaudit.errors import listing, option, quoted
 from clinaudit.rules.evaluation.columns import Columns
 from clinaudit.rules.ruleset import RuleSet
@@ -45,6 +46,16 @@ def audit_features(spec: AuditSpec, columns: Columns, rows: Rows) -> Features:
                 "identifier. The rules extracted from it leave that out."
             )
     return replace(chosen, used=used, left_out=chosen.left_out | copies, cautions=cautions)
+
+
+def by_likely_patient(columns: Columns, rows: Rows, chosen: Features) -> Rows:
+    """The rows with the patients that they seem to come from, if the user named none.
+
+    A trait of a few patients with many rows would otherwise pass for a reason of the model's.
+    """
+    if chosen.repeats is None:
+        return rows
+    return replace(rows, patients=identify_patients(columns.frame[chosen.repeats.column]).codes)
 
 
 def model_features(model: Model, protocol: RuleSet, features: list[str]) -> list[str]:

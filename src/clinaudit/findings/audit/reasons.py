@@ -155,14 +155,7 @@ def _beyond(data: AuditData, models: Mapping[str, list[Dependence]]) -> Iterator
         yield (high if x["share"] >= HIGH_SHARE and not borne_out else medium)(
             "beyond_protocol",
             f"The decisions of {text.named(name)} also turn on {x['feature']}, which the protocol "
-            f"does not use. Among patients alike in the protocol's features, it says "
-            f"{outcome(data, x['outcome'])} for {_per_100(abs(difference))} "
-            f"{'more' if difference > 0 else 'fewer'} in 100 where {x['where']}. "
-            + (
-                "The outcomes differ that way too."
-                if borne_out
-                else "The outcomes do not clearly differ that way."
-            ),
+            f"does not use. {_direction(data, x, borne_out)}",
             model=name,
             feature=x["feature"],
         )
@@ -175,6 +168,20 @@ def _beyond(data: AuditData, models: Mapping[str, list[Dependence]]) -> Iterator
             **_subject(names),
             feature=features[0],
         )
+
+
+def _direction(data: AuditData, x: Dependence, borne_out: bool) -> str:
+    if not text.side(x["difference"]):
+        # A column can push flagged and cleared patients opposite ways, with no net difference.
+        share = text.percent(round(x["share"], 2))
+        return f"It explains {share} of the variation in them, in no one direction."
+    difference = x["difference"]["value"] or 0
+    return (
+        "Among patients alike in the protocol's features, it says "
+        f"{outcome(data, x['outcome'])} for {_per_100(abs(difference))} "
+        f"{'more' if difference > 0 else 'fewer'} in 100 where {x['where']}. The outcomes "
+        + ("differ that way too." if borne_out else "do not clearly differ that way.")
+    )
 
 
 def _subject(names: list[str]) -> dict[str, str]:
