@@ -5,6 +5,7 @@ Nothing here depends on the order of the rows.
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -107,7 +108,7 @@ def have_tails(numbers: Floats) -> bool:
     It is the likelihood ratio of a normal to a uniform distribution, without the outer 0.5%.
     """
     trimmed = np.sort(numbers)[len(numbers) // 200 : len(numbers) - len(numbers) // 200]
-    return bool(np.ptp(trimmed) > np.sqrt(2 * np.pi * np.e) * trimmed.std())
+    return bool(np.ptp(trimmed) > math.sqrt(math.tau * math.e) * trimmed.std())
 
 
 def chance_ties(distinct: Floats, draws: int) -> float:
