@@ -41,6 +41,11 @@ nav:
       - models.md
       - reasons.md
       - decisions.md
+      - time-to-event.md
+      - scores.md
+      - alerts.md
+      - mend.md
+      - amend.md
       - training.md
   - Images:
       - images.md
@@ -52,6 +57,7 @@ nav:
       - review.md
   - Governance:
       - dossier.md
+      - monitor.md
       - privacy.md
   - Reference:
       - api.md

@@ -24,6 +24,14 @@ if TYPE_CHECKING:
         relative_sensitivity,
         relative_specificity,
     )
+    from clinaudit.alerting.analysis import alerts
+    from clinaudit.alerting.result import AlertsResult
+    from clinaudit.amending.analysis import amend
+    from clinaudit.amending.result import AmendResult
+    from clinaudit.mending.analysis import mend
+    from clinaudit.mending.result import MendResult
+    from clinaudit.monitoring.analysis import monitor
+    from clinaudit.monitoring.result import MonitorResult
     from clinaudit.rules.checking.analysis import CheckResult, check_protocol
     from clinaudit.rules.extraction.surrogate import extract_rules
     from clinaudit.rules.extraction.trees import rules_from_tree
@@ -37,6 +45,14 @@ _HOMES = {
     "relative_scorer": "adherence.scorers",
     "relative_sensitivity": "adherence.scorers",
     "relative_specificity": "adherence.scorers",
+    "alerts": "alerting.analysis",
+    "AlertsResult": "alerting.result",
+    "monitor": "monitoring.analysis",
+    "MonitorResult": "monitoring.result",
+    "mend": "mending.analysis",
+    "MendResult": "mending.result",
+    "amend": "amending.analysis",
+    "AmendResult": "amending.result",
     "CheckResult": "rules.checking.analysis",
     "check_protocol": "rules.checking.analysis",
     "SimilarityResult": "adherence.rule_similarity",
@@ -49,17 +65,25 @@ _HOMES = {
 }
 
 __all__ = [
+    "AlertsResult",
+    "AmendResult",
     "AuditResult",
     "CheckResult",
     "ClinauditWarning",
     "InputError",
+    "MendResult",
+    "MonitorResult",
     "RuleSet",
     "SimilarityResult",
     "__version__",
+    "alerts",
+    "amend",
     "audit",
     "check_protocol",
     "extract_rules",
     "load_protocol",
+    "mend",
+    "monitor",
     "parse_protocol",
     "relative_accuracy",
     "relative_scorer",

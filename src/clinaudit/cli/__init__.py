@@ -10,6 +10,8 @@ import typer
 
 from clinaudit._version import __version__
 from clinaudit.cli import (
+    alerts,
+    amend,
     apply,
     audit,
     check,
@@ -19,6 +21,8 @@ from clinaudit.cli import (
     example,
     form,
     manifest,
+    mend,
+    monitor,
     pool,
     review,
     similarity,
@@ -59,6 +63,10 @@ def _main(
 for _command in (
     demo.demo,
     audit.audit,
+    alerts.alerts,
+    monitor.monitor,
+    mend.mend,
+    amend.amend,
     apply.apply,
     check.check,
     example.example,

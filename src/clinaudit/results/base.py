@@ -23,10 +23,14 @@ from clinaudit.stats import Estimate
 
 FORMAT = 1
 KINDS = (
+    "alerts",
+    "amend",
     "audit",
     "check",
     "compare",
     "dossier",
+    "mend",
+    "monitor",
     "pool",
     "review",
     "similarity",

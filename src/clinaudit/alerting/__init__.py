@@ -1,0 +1,1 @@
+"""Audits early-warning models by event."""

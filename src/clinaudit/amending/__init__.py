@@ -1,0 +1,1 @@
+"""Proposes small edits to a protocol."""

@@ -1,0 +1,6 @@
+"""`clinaudit alerts`."""
+
+
+def alerts() -> None:
+    """Audits early-warning models by event."""
+    raise NotImplementedError

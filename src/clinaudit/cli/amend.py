@@ -1,0 +1,6 @@
+"""`clinaudit amend`."""
+
+
+def amend() -> None:
+    """Proposes small edits to a protocol."""
+    raise NotImplementedError

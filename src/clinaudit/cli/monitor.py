@@ -1,0 +1,6 @@
+"""`clinaudit monitor`."""
+
+
+def monitor() -> None:
+    """Watches a model's inputs and figures, period by period."""
+    raise NotImplementedError

@@ -1,0 +1,1 @@
+"""Finds remedies for a model that need no retraining."""

@@ -1,0 +1,1 @@
+"""Watches a model's inputs and figures, period by period."""

@@ -1,0 +1,1 @@
+"""A saved remedy, and how it changes a model's decisions."""
