@@ -2,6 +2,7 @@
 
 import json
 from importlib.resources import files
+from pkgutil import resolve_name
 from typing import Annotated
 
 import typer
@@ -16,17 +17,22 @@ _FILES = {
     "news2": "news2.yaml",
     "schema": "protocol.schema.json",
 }
-_NAMES = [*_FILES, "results-schema"]
+# Synthetic tables, each made by a function in `clinaudit.examples` that takes no arguments.
+_TABLES: dict[str, str] = {}
+_NAMES = [*_FILES, *_TABLES, "results-schema"]
 
 
 def example(name: Annotated[str, typer.Argument(help=f"One of: {', '.join(_NAMES)}.")]) -> None:
-    """Print an example protocol to start from, or the JSON Schema of protocols or of results."""
-    if name.casefold() == "results-schema":
+    """Print an example protocol, a synthetic table, or the JSON Schema of protocols or results."""
+    key = name.casefold().removesuffix(".yaml").removesuffix(".csv")
+    if key == "results-schema":
         from clinaudit.results.schema import json_schema
 
         typer.echo(json.dumps(json_schema(), indent=2))
-        return
-    file = _FILES.get(name.casefold().removesuffix(".yaml"))
-    if file is None:
+    elif key in _TABLES:
+        table = resolve_name(f"clinaudit.examples.{_TABLES[key]}")()
+        typer.echo(table.to_csv(index=False, lineterminator="\n"), nl=False)
+    elif key in _FILES:
+        typer.echo((files("clinaudit") / "examples" / _FILES[key]).read_bytes(), nl=False)
+    else:
         raise InputError(f"There is no example {quoted(name)}. {suggestion(name, _NAMES)}")
-    typer.echo((files("clinaudit") / "examples" / file).read_bytes(), nl=False)
