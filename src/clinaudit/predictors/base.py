@@ -48,6 +48,7 @@ class Predictor(ABC):
     position. ``classes`` name the columns of its probabilities. `categories` are those that it
     was trained on, as far as it shows them, and `cautions` say what could not be checked.
     `cleaned` is set when its rows come from a file, through a reader that tidies cells.
+    A model that only gives risks never `decides`; a threshold does.
     """
 
     name: str
@@ -56,6 +57,7 @@ class Predictor(ABC):
     categories: Mapping[Input, Categories] = {}
     cautions: tuple[str, ...] = ()
     cleaned = False
+    decides = True
 
     @abstractmethod
     def _answer(self, frame: pd.DataFrame) -> tuple[ArrayLike, ArrayLike | None]:

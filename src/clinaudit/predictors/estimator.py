@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
+from clinaudit._typing import Array
 from clinaudit.errors import InputError, quoted
 from clinaudit.predictors.base import Predictor, as_input_error
 from clinaudit.predictors.boosters import as_category, lightgbm_categories, xgboost_categories
@@ -31,32 +32,40 @@ class EstimatorPredictor(Predictor):
                 if is_regressor(model):
                     raise ValueError("it is a regressor, and only classifiers can be audited")
                 check_is_fitted(model)
-            names = getattr(model, "feature_names_in_", None)
-            self.columns = None if names is None else [str(column) for column in names]
-            self.classes = np.asarray(getattr(model, "classes_", [])).tolist()
-            inputs = self.columns or range(getattr(model, "n_features_in_", 0))
-            traced = PipelineInputs(model, inputs or None)
-            self.categories = _booster_categories(model, self.columns or [])
-        self.name, self._model, self._numeric = name, model, traced.numeric
+            self.name, self.classes = name, np.asarray(getattr(model, "classes_", [])).tolist()
+            self._trace_inputs(model)
+
+    def _trace_inputs(self, model: Any) -> None:
+        """Learn the model's columns, and which of them are numbers and which categories."""
+        names = getattr(model, "feature_names_in_", None)
+        self.columns = None if names is None else [str(column) for column in names]
+        traced = PipelineInputs(
+            model, self.columns or range(getattr(model, "n_features_in_", 0)) or None
+        )
+        self.categories = _booster_categories(model, self.columns or [])
+        self._model, self._numeric = model, traced.numeric
         self._takes_category_type = bool(self.categories)
         self.categories = self.categories or traced.categories
         if traced.untraced:
             self.cautions = (
-                f"Model {quoted(name)} changes its inputs before it encodes them, so their "
+                f"Model {quoted(self.name)} changes its inputs before it encodes them, so their "
                 "categories could not be matched to the table's. Check some of its predictions.",
             )
 
     def _answer(self, frame: pd.DataFrame) -> tuple[ArrayLike, ArrayLike | None]:
-        model, frame = self._model, self._typed(frame)
-        if self.columns is not None:
-            rows = frame[self.columns]
-        elif hasattr(model, "n_features_in_"):
-            self._check_width(frame, model.n_features_in_)
-            rows = frame.to_numpy() if self.categories else frame.to_numpy(na_value=np.nan)
-        else:
-            rows = frame
+        model, rows = self._model, self._rows(frame)
         with_risks = self.classes and hasattr(model, "predict_proba") and not _counts_votes(model)
         return model.predict(rows), model.predict_proba(rows) if with_risks else None
+
+    def _rows(self, frame: pd.DataFrame) -> pd.DataFrame | Array:
+        """The rows in the form that the model was trained on."""
+        frame = self._typed(frame)
+        if self.columns is not None:
+            return frame[self.columns]
+        if not hasattr(self._model, "n_features_in_"):
+            return frame
+        self._check_width(frame, self._model.n_features_in_)
+        return frame.to_numpy() if self.categories else frame.to_numpy(na_value=np.nan)
 
     def _typed(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Numbers that were read as text, such as `TRUE` or `007`, become numbers again."""

@@ -15,6 +15,7 @@ from clinaudit.predictors.base import Predictor, as_input_error
 from clinaudit.predictors.boosters import LightGBMPredictor, XGBoostPredictor
 from clinaudit.predictors.estimator import EstimatorPredictor
 from clinaudit.predictors.onnx import OnnxPredictor
+from clinaudit.predictors.survival import SurvivalPredictor, is_survival_model
 
 _PICKLES = (".pkl", ".pickle", ".joblib", ".sav")
 _FORMATS: dict[str, tuple[str, Callable[[Path, str], Predictor]]] = {
@@ -42,19 +43,31 @@ _HARMLESS = frozenset(
 
 
 def load_predictor(
-    source: object, *, name: str | None = None, allow_pickle: bool = False
+    source: object,
+    *,
+    name: str | None = None,
+    allow_pickle: bool = False,
+    horizon: float | None = None,
+    competing: bool = False,
 ) -> Predictor:
-    """A fitted classifier or pipeline, or the path of one, as a `Predictor`."""
+    """A fitted model or pipeline, or the path of one, as a `Predictor`.
+
+    A survival model gives its risk at `horizon`, and a caution if there are `competing` events.
+    """
     if isinstance(source, Predictor):
         return source
-    if not isinstance(source, str | os.PathLike):
-        return EstimatorPredictor(source, name or type(source).__name__)
-    path = Path(source)
-    if path.suffix.lower() not in _FORMATS:
-        return EstimatorPredictor(load_model(path, allow_pickle=allow_pickle), name or path.stem)
-    kind, opener = _FORMATS[path.suffix.lower()]
-    with as_input_error(f"Cannot open {path} as {kind} classifier"), naming(path):
-        return opener(path, name or path.stem)
+    if isinstance(source, str | os.PathLike):
+        path = Path(source)
+        name = name or path.stem
+        if path.suffix.lower() in _FORMATS:
+            kind, opener = _FORMATS[path.suffix.lower()]
+            with as_input_error(f"Cannot open {path} as {kind} classifier"), naming(path):
+                return opener(path, name)
+        source = load_model(path, allow_pickle=allow_pickle)
+    name = name or type(source).__name__
+    if is_survival_model(source):
+        return SurvivalPredictor(source, name, horizon, competing)
+    return EstimatorPredictor(source, name)
 
 
 def load_model(path: StrPath, *, allow_pickle: bool = False) -> Any:

@@ -93,6 +93,9 @@ class PipelineInputs:
     def _other(self, step: Any, flow: Flow) -> None:
         if getattr(step, "_preprocessor", None) is not None:  # Boosting encodes for itself.
             self._follow(step._preprocessor, flow)
+        elif type(step).__module__ == "sksurv.preprocessing":  # Its encoder finds columns by name.
+            for name in step.categories_.keys() & set(flow or ()):
+                self.categories[name] = Categories(list(step.categories_[name]), strict=True)
         elif hasattr(step, "named_estimators_"):
             for member in step.estimators_:
                 self._follow(member, flow)
