@@ -6,10 +6,7 @@ it to counts and samples, and `decisions`, `risks` and `explanations` work from 
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping, Sequence
-from functools import partial
-from pathlib import Path
 
 from clinaudit.adherence.case_list import case_list, check_case_count
 from clinaudit.adherence.cohort_flow import cohort_cautions, describe_cohort, describe_protocol
@@ -22,35 +19,26 @@ from clinaudit.adherence.explanations.similarity import explain_models
 from clinaudit.adherence.feature_choice import audit_features, by_likely_patient, model_features
 from clinaudit.adherence.input_checks import describe_inputs
 from clinaudit.adherence.inputs.arguments import (
-    AuditOptions,
     Column,
-    ColumnResolver,
-    ColumnRoles,
     Groups,
 )
 from clinaudit.adherence.inputs.models import (
     DEFAULT_THRESHOLD,
     Model,
-    collect_models,
-    model_files,
-    with_thresholds,
 )
-from clinaudit.adherence.inputs.validation import specify_audit
+from clinaudit.adherence.inputs.preparation import prepare_audit
 from clinaudit.adherence.result import AuditResult
 from clinaudit.adherence.risks.discrimination import auc_difference, class_aucs
 from clinaudit.adherence.risks.figures import risk_figures
 from clinaudit.adherence.risks.subgroups import add_group_risks
 from clinaudit.adherence.streaming.scan import TableSummary, fingerprint, summarise_table
-from clinaudit.cohort.outcome_words import Label, outcome_words
-from clinaudit.errors import ClinauditWarning, InputError, option
-from clinaudit.files import StrPath, sha256
+from clinaudit.cohort.outcome_words import Label
+from clinaudit.files import StrPath
 from clinaudit.results.audit import AuditAttachments, AuditData, AuditModel, ModelComparison
 from clinaudit.rules.extraction.trees import DEFAULT_LEAVES
 from clinaudit.rules.language.mapping import OutcomeMap
-from clinaudit.rules.loading import distinct_names
 from clinaudit.rules.ruleset import RuleSet
-from clinaudit.stats.seeds import check_seed
-from clinaudit.tables import MissingValues, join_tables, open_table
+from clinaudit.tables import MissingValues
 
 
 def audit(
@@ -172,33 +160,34 @@ def audit(
     >>> result["models"]["model"]["changes"]["newly_wrong"]
     1
     """
-    seed = check_seed(random_state)
-    opened = partial(open_table, encoding=encoding, missing=missing)
-    table, join = opened(data, sheet=sheet).with_identifiers(patient), None
-    if predictions_table is not None:
-        if (on := on or patient) is None:
-            raise InputError(
-                f"Say with {option('on')} which identifier joins the predictions to the table."
-            )
-        table, join = join_tables(table, opened(predictions_table).with_identifiers(patient), on)
-        if join.warning:
-            warnings.warn(join.warning, ClinauditWarning, stacklevel=2)
-    resolver = ColumnResolver(table, data)
-    specs = resolver.groups(groups)
-    options = AuditOptions(positive, features, exclude, specs, leaves, seed, outcome_map)
-    roles = ColumnRoles(
-        resolver.column(truth, "truth"),
-        None if protocol_column is None else resolver.column(protocol_column, "protocol_column"),
-        patient and resolver.column(patient, "patient"),
-        [resolver.column(key, "on") for key in ([on] if isinstance(on, str) else on or ())],
-        resolver.by_model(predictions, "predictions"),
-        resolver.by_model(risks, "risks"),
-        resolver.added_groups,
+    prepared = prepare_audit(
+        data,
+        protocol=protocol,
+        protocol_column=protocol_column,
+        truth=truth,
+        positive=positive,
+        labels=labels,
+        predictions=predictions,
+        risks=risks,
+        models=models,
+        threshold=threshold,
+        explanations=explanations,
+        features=features,
+        exclude=exclude,
+        leaves=leaves,
+        groups=groups,
+        patient=patient,
+        predictions_table=predictions_table,
+        on=on,
+        sheet=sheet,
+        encoding=encoding,
+        missing=missing,
+        outcome_map=outcome_map,
+        allow_pickle=allow_pickle,
+        random_state=random_state,
     )
-    table, explanations = resolver.completed(), explanations or {}
-    audited_models = with_thresholds(collect_models(table, roles, models, allow_pickle), threshold)
-    spec, cautions = specify_audit(table, roles, protocol, explanations, audited_models, options)
-    words = outcome_words(spec.classes, spec.protocol.labels, labels or {})
+    table, spec = prepared.table, prepared.spec
+    roles, seed = spec.roles, spec.options.seed
     if cases:
         check_case_count(spec)
 
@@ -250,18 +239,18 @@ def audit(
 
     figures: AuditData = {
         "seed": seed,
-        "inputs": table.sha256 | _hashes([protocol, *explanations.values(), *model_files(models)]),
+        "inputs": prepared.hashes(),
         "truth": roles.truth,
         "classes": list(classes),
         "merged": list(spec.classes.merged),
         "positive": None if spec.classes.positive is None else classes[1],
-        "labels": words,
+        "labels": prepared.labels,
         "threshold": _shared_threshold(spec.models),
         "patient": roles.patient,
         "cohort": {
             **describe_cohort(spec, totals, summary),
             "fingerprint": fingerprint(totals),
-            "join": join.counts() if join else None,
+            "join": prepared.join,
         },
         "features": {"used": chosen.used, "left_out": chosen.left_out},
         **describe_inputs(spec, columns, summary, chosen),
@@ -277,15 +266,9 @@ def audit(
         attachments["points"] = {name: axes.points(rows, name, seed) for name in names}
     if cases:
         attachments["cases"] = case_list(spec, table, surrogates)
-    cautions += [*spec.classes.cautions, *summary.ranges.cautions(spec.protocol, table.columns)]
+    cautions = [*prepared.cautions, *summary.ranges.cautions(spec.protocol, table.columns)]
     cautions += [*cohort_cautions(spec, totals, summary), *chosen.cautions]
     return AuditResult._build(figures, cautions=cautions, attachments=attachments)
-
-
-def _hashes(sources: Sequence[StrPath | RuleSet | None]) -> dict[str, str]:
-    """The hashes of those that are files, by their names."""
-    paths = [Path(x) for x in sources if x is not None and not isinstance(x, RuleSet)]
-    return dict(zip(distinct_names([x.name for x in paths]), map(sha256, paths), strict=True))
 
 
 def _shared_threshold(models: Sequence[Model]) -> float:

@@ -68,21 +68,31 @@ def describe_cohort(spec: AuditSpec, totals: Totals, summary: TableSummary) -> C
 
 
 def cohort_cautions(spec: AuditSpec, totals: Totals, summary: TableSummary) -> Iterator[str]:
-    """Warnings about rows that were left out, and about models whose figures mislead."""
+    """`row_cautions`, and warnings about a protocol or model that leaves little to compare."""
+    yield from row_cautions(spec, totals)
     table, of = summary.counts.table, f"of {spec.n_rows:,} rows"
-    if totals["missing_truth"]:
-        yield f"{totals['missing_truth']:,} {of} have no true outcome, and are left out."
-    yield from blank_cautions(spec.roles.patient, totals["missing_patient"], spec.n_rows)
     if (table["protocol"] < 0).all():
         yield "The protocol decides nobody in this table, so there is nothing to compare with."
     for position, model in enumerate(spec.models):
         name, predicted = quoted(model.name), table[model_key(position)].unique()
+        if model.name in summary.risks and (missing := summary.risks[model.name].missing):
+            yield f"{missing:,} {of} have no risk from {name}, so figures on risks omit them."
+        if len(predicted) == 1:
+            yield f"{name} gives {quoted(spec.classes.names[predicted[0]])} for every patient."
+
+
+def row_cautions(spec: AuditSpec, totals: Totals) -> Iterator[str]:
+    """Warnings about rows that were left out, and about models whose figures mislead."""
+    of = f"of {spec.n_rows:,} rows"
+    if totals["missing_truth"]:
+        yield f"{totals['missing_truth']:,} {of} have no true outcome, and are left out."
+    yield from blank_cautions(spec.roles.patient, totals["missing_patient"], spec.n_rows)
+    for model in spec.models:
+        name = quoted(model.name)
         yield from model.predictor.cautions if model.predictor else ()
         if missing := totals["missing", model.name]:
             everywhere = " for every model" if len(spec.models) > 1 else ""
             yield f"{missing:,} {of} have no prediction from {name}, and are left out{everywhere}."
-        if model.name in summary.risks and (missing := summary.risks[model.name].missing):
-            yield f"{missing:,} {of} have no risk from {name}, so figures on risks omit them."
         if seen := totals["trained_on", model.name]:
             yield (
                 f"{name} was trained on {seen:,} of these {spec.n_rows:,} rows, so its figures "
@@ -93,5 +103,3 @@ def cohort_cautions(spec: AuditSpec, totals: Totals, summary: TableSummary) -> I
                 f"For {unlike:,} {of}, the prediction of {name} is not what its risk gives at the "
                 f"threshold of {model.cut:g}. The recorded predictions are used."
             )
-        if len(predicted) == 1:
-            yield f"{name} gives {quoted(spec.classes.names[predicted[0]])} for every patient."

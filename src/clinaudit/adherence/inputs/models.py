@@ -142,9 +142,6 @@ def collect_models(
         predictor.cleaned = bool(table.paths)
         inputs = tuple(_input_column(table, x, predictor.name) for x in predictor.columns or ())
         models[predictor.name] = Model(predictor.name, predictor=predictor, inputs=inputs)
-    if not models:
-        ways = f"{option('predictions')}, {option('risks')} or {option('models')}"
-        raise InputError(f"Give a model to audit, with {ways}.")
     if len(models) > MAX_MODELS:
         raise InputError(f"An audit takes up to {MAX_MODELS} models; got {len(models)}.")
     return list(models.values())

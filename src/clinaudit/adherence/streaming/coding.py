@@ -9,7 +9,7 @@ import numpy as np
 
 from clinaudit._typing import Codes, Mask
 from clinaudit.adherence.inputs.specification import AuditSpec
-from clinaudit.adherence.streaming.rows import Rows
+from clinaudit.adherence.streaming.rows import UNKNOWN, Rows
 from clinaudit.cohort.labels import restated
 from clinaudit.cohort.patients import patient_hashes
 from clinaudit.rules.evaluation.columns import Columns
@@ -33,18 +33,26 @@ class CodedPartition:
     totals: Totals
 
 
-def code_partition(spec: AuditSpec, partition: Partition) -> CodedPartition:
-    """Read a partition, and turn its truths, decisions and predictions into class codes."""
+def code_partition(
+    spec: AuditSpec, partition: Partition, *, keep_incomplete: bool = False
+) -> CodedPartition:
+    """Read a partition, and turn its truths, decisions and predictions into class codes.
+
+    With ``keep_incomplete``, rows without a truth or a prediction stay, and are not counted.
+    """
     frame, roles = partition.read(), spec.roles
     positions = np.arange(partition.start, partition.start + len(frame))
     truth = spec.classes.encode(to_labels(frame[roles.truth]))
-    totals = Totals({"missing_truth": int((truth < 0).sum())})
-    if totals["missing_truth"]:
+    totals = Totals()
+    if keep_incomplete:
+        truth[truth < 0] = UNKNOWN
+    elif (truth < 0).any():
+        totals["missing_truth"] = int((truth < 0).sum())
         frame, positions, truth = frame[truth >= 0], positions[truth >= 0], truth[truth >= 0]
     outputs = {model.name: model.predict(frame, spec.classes, spec.source) for model in spec.models}
     predicted = np.all([output.codes >= 0 for output in outputs.values()], axis=0)
     kept: Mask | slice = slice(None)
-    if not predicted.all():
+    if not (keep_incomplete or predicted.all()):
         totals["missing_prediction"] = int((~predicted).sum())
         for name, output in outputs.items():
             totals["missing", name] = int((output.codes < 0).sum())

@@ -7,7 +7,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from clinaudit._typing import Array, Codes, Floats
+from clinaudit._typing import Array, Codes, Floats, Mask
+
+# The truth of a row whose outcome is not known. It equals no decision, not even an abstention.
+UNKNOWN = -2
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,11 @@ class Rows:
     risks: dict[str, Floats]
     patients: Codes | None = None
     probabilities: dict[str, Floats] = field(default_factory=dict)
+
+    @property
+    def known(self) -> Mask:
+        """Where the outcome is known."""
+        return self.truth != UNKNOWN
 
     def take(self, positions: Array) -> Rows:
         """The rows at these positions."""

@@ -122,7 +122,7 @@ def _summarise(spec: AuditSpec, partition: Partition) -> tuple[Totals, TableSumm
         return coded.totals, None
     priority = _hashed(coded.positions, spec.options.seed + 1)
     groups = {grouping.name: grouping.split(columns) for grouping in spec.groupings}
-    return coded.totals + _model_totals(spec, coded), TableSummary(
+    return coded.totals + model_totals(spec, coded), TableSummary(
         _count(spec, rows, groups),
         Ranges.of(spec.protocol, columns),
         {name: RiskCounts.of(rows, name, exact=exact) for name in rows.risks},
@@ -150,7 +150,7 @@ def _hashed(positions: Codes, salt: int) -> Hashes:
     return pd.util.hash_array(positions.astype(np.uint64) + np.uint64(salt << 31))
 
 
-def _model_totals(spec: AuditSpec, coded: CodedPartition) -> Totals:
+def model_totals(spec: AuditSpec, coded: CodedPartition) -> Totals:
     """Checksums of the labels, and the rows that are a reason to doubt a model's figures."""
     rows, weights = coded.rows, _hashed(coded.positions, 0)
     totals = Totals({"checksum": int(weights @ (rows.truth + 1).astype(np.uint64))})
