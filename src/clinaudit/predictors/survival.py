@@ -49,7 +49,7 @@ class SurvivalPredictor(EstimatorPredictor):
             if _library(self._final) == LIFELINES and not self._steps:
                 self._model, self._takes_category_type = model, False
                 self.columns, self.categories = _lifelines_inputs(self._final)
-                self._numeric = set(self.columns) - set(self.categories)
+                self._numeric = set(self.columns) - {*self.categories, *_strata(self._final)}
             else:
                 self._trace_inputs(_searched(model))
         self.cautions += self._check_horizon(subject)
@@ -147,6 +147,9 @@ def _lifelines_inputs(model: Any) -> tuple[list[str], dict[str | int, Categories
             name = term.removeprefix("C(").removesuffix(")").partition(",")[0].strip("` ")
             if "categories" in state and name in columns:
                 categories.setdefault(name, Categories()).add(list(state["categories"]))
+    return list(dict.fromkeys([*columns, *_strata(model)])), categories
+
+
+def _strata(model: object) -> list[str]:
     strata = getattr(model, "strata", None) or []
-    columns += [strata] if isinstance(strata, str) else strata
-    return list(dict.fromkeys(columns)), categories
+    return [strata] if isinstance(strata, str) else strata
