@@ -82,8 +82,9 @@ def test_a_surrogate_and_its_rules_agree_on_every_row(seed, both):
     surrogates, sizes = Surrogates(Columns(frame), list(frame)), [2, 3 + seed, 40]
     found = surrogates.extract_sizes(labels, sizes, weights=weights, seed=seed)
     for leaves, rules in zip(sizes, found, strict=True):
-        tree = surrogates.grow(labels.codes, leaves, weights, seed)
-        assert both(rules, frame) == list(labels.categories[tree.predict(surrogates.matrix)])
+        tree = DecisionTreeClassifier(max_leaf_nodes=leaves, random_state=seed)
+        tree.fit(matrix := np.transpose(surrogates.encoded), labels.codes, weights)
+        assert both(rules, frame) == list(labels.categories[tree.predict(matrix)])
         assert len(rules.rules) == tree.get_n_leaves()
 
 

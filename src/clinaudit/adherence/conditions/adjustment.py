@@ -5,18 +5,21 @@ a known function, so its expected answer given the other columns follows from th
 band of the feature. That is fitted once, and each model then costs one more column in a regression.
 """
 
-import warnings
 from collections.abc import Collection, Sequence
 
 import numpy as np
 from scipy.special import expit
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
 
 from clinaudit._typing import Codes, Floats, Mask
 from clinaudit.adherence.conditions.covariates import MIN_PATIENTS, Covariates, normal_scores
 from clinaudit.adherence.conditions.evidence import Evidence, cell_shares, in_play
-from clinaudit.adherence.conditions.regression import Units, affordable, residuals, slopes
+from clinaudit.adherence.conditions.regression import (
+    Units,
+    affordable,
+    logistic,
+    residuals,
+    slopes,
+)
 from clinaudit.adherence.conditions.switches import Bands, Switch
 from clinaudit.stats import Estimate, undefined
 
@@ -75,12 +78,8 @@ def _chance(event: Mask, terms: Floats, rows: Mask, weights: Floats) -> Floats:
     varying = np.flatnonzero(np.ptp(terms[rows], axis=0) > 0)
     if len(varying) == 0 or np.ptp(1 * event[rows]) == 0:
         return np.full(len(terms), np.average(event[rows], weights=weights[rows]))
-    # The default ridge penalty keeps rare bands and many terms from separating the rows.
-    model = LogisticRegression(solver="newton-cholesky", tol=1e-3)
-    # On a few rows the solver may fall back on another, which a user need not hear of.
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        model.fit(terms[rows][:, varying], event[rows], sample_weight=weights[rows])
-    return np.asarray(model.predict_proba(terms[:, varying])[:, 1])
+    design = np.column_stack([terms[:, varying], np.ones(len(terms))])
+    return np.asarray(expit(design @ logistic(design[rows], event[rows], weights[rows])))
 
 
 def _guesses(terms: Floats, answers: Floats, weights: Floats) -> Floats:

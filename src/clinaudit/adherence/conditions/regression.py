@@ -1,11 +1,11 @@
-"""Weighted least squares for many outcomes at once, with cluster-robust intervals."""
+"""Weighted least squares for many outcomes, with cluster-robust intervals; a logistic fit."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import stdtrit
+from scipy.special import expit, stdtrit
 
 from clinaudit._typing import Codes, Floats, Mask
 from clinaudit.stats import Estimate, make_estimate, undefined
@@ -13,6 +13,7 @@ from clinaudit.stats import Estimate, make_estimate, undefined
 ROWS_PER_TERM = 10  # a regression takes its terms in order, as far as its rows allow
 _MIN_UNITS, _MIN_INFORMATION = 4, 0.01
 _NOTHING = 1e-7  # a sum of products below this is rounding error
+_TOLERANCE = 1e-3  # of a logistic fit, on its mean loss
 
 
 @dataclass(frozen=True)
@@ -85,3 +86,33 @@ def slopes(
         make_estimate(round(value, 12) + 0.0, value - margin, value + margin, n=count)
         for value, margin in zip(values.tolist(), margins.tolist(), strict=True)
     ]
+
+
+def logistic(design: Floats, event: Mask, weights: Floats) -> Floats:
+    """The coefficients of a logistic regression, by Newton's method. The intercept's is last.
+
+    A unit ridge penalty keeps rare events and many terms from separating the rows. This is
+    scikit-learn's `newton-cholesky`, whose import would take a quarter of a small audit's time.
+    """
+    ridge = np.append(np.ones(design.shape[1] - 1), 0) / weights.sum()
+    shares, coefficients = weights / weights.sum(), np.zeros(design.shape[1])
+
+    def loss(at: Floats) -> float:
+        log_odds = design @ at
+        return float(shares @ (np.logaddexp(0, log_odds) - event * log_odds) + ridge @ at**2 / 2)
+
+    decrement = np.inf
+    for _ in range(100):
+        chance = expit(design @ coefficients)
+        gradient = (shares * (chance - event)) @ design + ridge * coefficients
+        if max(np.abs(gradient).max(), decrement / 2) <= _TOLERANCE:
+            break
+        hessian = (design.T * (shares * chance * (1 - chance))) @ design + np.diag(ridge)
+        step = np.linalg.lstsq(hessian, -gradient)[0]
+        decrement, before = -gradient @ step, loss(coefficients)
+        # Armijo's rule: the step is halved until the loss falls by enough.
+        for length in 0.5 ** np.arange(21):
+            if loss(coefficients + length * step) <= before - length * decrement / 2**11:
+                break
+        coefficients = coefficients + length * step
+    return coefficients

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 from contourpy import contour_generator
-from scipy.ndimage import gaussian_filter
 
 from clinaudit._typing import Codes, Floats, Mask
 from clinaudit.adherence.streaming.rows import Rows
@@ -55,7 +54,8 @@ class FeatureSpace:
             return {"n": n, "lines": []}
         spread = values.clip(self.limits[:, :1], self.limits[:, 1:]).std(axis=1) / spans * _STEPS
         # Scott's bandwidth in two dimensions, but wider than a bin, so that no patient stands out.
-        density = gaussian_filter(counts, np.maximum(spread * n ** (-1 / 6), 1.2), mode="constant")
+        across, up = map(_smoother, np.maximum(spread * n ** (-1 / 6), 1.2))
+        density = across @ counts @ up
         at_patients = np.repeat(density.ravel(), counts.ravel().astype(int))
         x, y = (np.r_[e[0], (e[1:] + e[:-1]) / 2, e[-1]] for e in edges)
         tracer = contour_generator(x, y, np.pad(density, 1).T)
@@ -145,6 +145,12 @@ def choose_axes(
     logarithmic = [_skewed(x) for x in values]
     values[logarithmic] = np.log10(values[logarithmic])
     return FeatureSpace(names, values, np.array([_limits(x) for x in values]), logarithmic)
+
+
+def _smoother(width: float) -> Floats:
+    """Bins × bins: a Gaussian kernel that ends at four standard deviations."""
+    reach, distance = int(4 * width + 0.5), np.subtract.outer(*[np.arange(_STEPS)] * 2)
+    return np.exp(-((distance / width) ** 2) / 2) * (np.abs(distance) <= reach)
 
 
 def _skewed(values: Floats) -> bool:

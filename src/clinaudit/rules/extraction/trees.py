@@ -1,20 +1,21 @@
 """Rules from a decision tree, and from a CART surrogate of any model's predictions."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn import config_context
-from sklearn.tree import DecisionTreeClassifier
 
 from clinaudit._typing import Floats, Mask
 from clinaudit.errors import InputError, option
 from clinaudit.rules.evaluation.columns import Columns
+from clinaudit.rules.extraction.cart import Cart, Node
 from clinaudit.rules.language.conditions import (
     And,
     Compare,
@@ -30,6 +31,9 @@ from clinaudit.rules.language.rulebase import Rule
 from clinaudit.rules.ruleset import RuleSet
 from clinaudit.tables import label_text, name_key
 from clinaudit.tables.censoring import at_limit
+
+if TYPE_CHECKING:
+    from sklearn.tree import DecisionTreeClassifier
 
 DEFAULT_LEAVES = 8
 MAX_LEAVES = 500
@@ -89,12 +93,9 @@ class _NumericInput:
         self, interval: _Interval, threshold: float, missing_left: bool
     ) -> tuple[_Interval, _Interval]:
         cut = self.cut(threshold) if math.isfinite(threshold) else math.inf
-        left = replace(
-            interval, high=min(interval.high, cut), missing=interval.missing and missing_left
-        )
-        right = replace(
-            interval, low=max(interval.low, cut), missing=interval.missing and not missing_left
-        )
+        missing, low, high = interval.missing, interval.low, interval.high
+        left = _Interval(missing and missing_left, low, min(high, cut))
+        right = _Interval(missing and not missing_left, max(low, cut), high)
         return left, right
 
 
@@ -118,31 +119,29 @@ _Input = _NumericInput | _CategoryInput
 
 
 def _leaves(
-    model: DecisionTreeClassifier, columns: Sequence[_Input], size: int
+    nodes: Sequence[Node], columns: Sequence[_Input], size: int
 ) -> Iterator[tuple[Condition, int]]:
     """For each leaf, left to right: the condition that reaches it, and its class.
 
     A tree grown best first numbers its nodes in that order, so the first 2 × size − 1 of them
     are the tree of ``size`` leaves.
     """
-    tree = model.tree_
-    left, right, missing_left = tree.children_left, tree.children_right, tree.missing_go_to_left
-    feature, threshold, classes = tree.feature, tree.threshold, tree.value[:, 0].argmax(axis=1)
     stack: list[tuple[int, dict[str, Any]]] = [(0, {})]
     while stack:
-        node, reach = stack.pop()
-        if not 0 <= left[node] < 2 * size - 1:
-            yield join(And, (x.condition(name) for name, x in reach.items())), int(classes[node])
+        position, reach = stack.pop()
+        node = nodes[position]
+        if not 0 <= node.left < 2 * size - 1:
+            yield join(And, (x.condition(name) for name, x in reach.items())), node.label
             continue
-        column = columns[feature[node]]
+        column = columns[node.column]
         here = reach.get(column.name, column.whole)
-        sides = column.split(here, float(threshold[node]), bool(missing_left[node]))
-        stack.append((right[node], reach | {column.name: sides[1]}))
-        stack.append((left[node], reach | {column.name: sides[0]}))
+        left, right = column.split(here, node.threshold, node.missing_left)
+        stack.append((node.right, reach | {column.name: right}))
+        stack.append((node.left, reach | {column.name: left}))
 
 
 def _rule_set(
-    tree: DecisionTreeClassifier,
+    tree: Sequence[Node],
     columns: Sequence[_Input],
     labels: Sequence[str],
     name: str,
@@ -183,10 +182,14 @@ def rules_from_tree(
 
     Examples
     --------
+    >>> from sklearn.tree import DecisionTreeClassifier
     >>> tree = DecisionTreeClassifier().fit([[29.8], [30.0]], ["lean", "obese"])
     >>> rules_from_tree(tree, feature_names=["BMI"]).outcomes
     ['lean', 'obese']
     """
+    # An audit of recorded predictions is a second quicker without scikit-learn.
+    from sklearn.tree import DecisionTreeClassifier
+
     if not isinstance(tree, DecisionTreeClassifier) or getattr(tree, "n_outputs_", 0) != 1:
         raise InputError("tree must be a fitted DecisionTreeClassifier with one output.")
     names = getattr(tree, "feature_names_in_", ()) if feature_names is None else feature_names
@@ -194,20 +197,24 @@ def rules_from_tree(
         raise InputError(f"feature_names must name the tree's {tree.n_features_in_} features.")
     columns = [_NumericInput(str(name), _Interval(missing=True), _float32_edge) for name in names]
     labels = [label_text(label) or str(label) for label in tree.classes_]
-    return _rule_set(tree, columns, labels, "Decision tree", tree.get_n_leaves())
+    grown = tree.tree_
+    arrays = [grown.value[:, 0].argmax(axis=1), grown.children_left, grown.children_right]
+    arrays += [grown.feature, grown.threshold, grown.missing_go_to_left.astype(bool)]
+    nodes = list(map(Node, *(x.tolist() for x in arrays)))
+    return _rule_set(nodes, columns, labels, "Decision tree", tree.get_n_leaves())
 
 
 class Surrogates:
     """Fits CART to predictions on one table, as often as needed.
 
-    The trees see each number as its rank, which float32 holds exactly whatever the feature's
-    scale, and each category as an indicator. A threshold lies between two values in the table.
+    The trees see each number as its rank, and each category as an indicator. A threshold lies
+    between two values in the table.
     """
 
     def __init__(self, columns: Columns, features: Sequence[str]) -> None:
         self.columns = columns
         self._inputs: list[_Input] = []
-        encoded: list[Floats | Mask] = []
+        self.encoded: list[Floats | Mask] = []
         for name in in_name_order(features):
             values = columns.values(name)
             if (inexact := columns.inexact(name)).any():
@@ -222,21 +229,12 @@ class Surrogates:
                 unnamed = [_UNNAMED] if len(labels) < len(codes) else []
                 whole = _CategorySet(bool(missing.any()), (*labels, *unnamed))
                 self._inputs += [_CategoryInput(name, whole, x) for x in (*labels, None)]
-                encoded += [*(values == codes[x] for x in labels), missing]
+                self.encoded += [*(values == codes[x] for x in labels), missing]
             else:
                 cut = partial(_midpoint, distinct)
                 self._inputs.append(_NumericInput(name, _Interval(bool(missing.any())), cut))
-                encoded.append(np.where(missing, np.nan, np.searchsorted(distinct, values)))
-        self.matrix = np.array(encoded, dtype=np.float32).T
-
-    def grow(
-        self, codes: ArrayLike, leaves: int, weights: ArrayLike | None, seed: int
-    ) -> DecisionTreeClassifier:
-        """A tree grown best first, to at most this many leaves."""
-        _check_leaves(leaves)
-        with config_context(skip_parameter_validation=True):
-            tree = DecisionTreeClassifier(max_leaf_nodes=leaves, random_state=seed)
-            return tree.fit(self.matrix, codes, sample_weight=weights)
+                self.encoded.append(np.where(missing, np.nan, np.searchsorted(distinct, values)))
+        self._cart = Cart(self.encoded)
 
     def extract(
         self,
@@ -261,8 +259,9 @@ class Surrogates:
     ) -> list[RuleSet]:
         """What `extract` gives for each number of leaves, from one tree."""
         _check_leaves(min(sizes))
-        tree = self.grow(predictions.codes, max(sizes), weights, seed)
-        labels = [str(predictions.categories[code]) for code in tree.classes_]
+        _check_leaves(max(sizes))
+        tree = self._cart.grow(predictions.codes, max(sizes), weights, seed)
+        labels = [str(label) for label in predictions.categories.tolist()]
         return [self._declared(_rule_set(tree, self._inputs, labels, name, k)) for k in sizes]
 
     def _declared(self, rules: RuleSet) -> RuleSet:
