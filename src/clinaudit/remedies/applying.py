@@ -30,6 +30,11 @@ class BoundRemedies:
     same_protocol: bool
     tables: list[str]
 
+    @property
+    def beyond_threshold(self) -> list[str]:
+        """The models whose remedy does more than set their threshold."""
+        return [name for name, x in self.models.items() if x.remedy != "threshold"]
+
     def apply(
         self,
         truth: Codes,
