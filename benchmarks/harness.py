@@ -6,6 +6,7 @@ comparison, after checking that both sides gave the same results.
 
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from dataclasses import dataclass
@@ -82,18 +83,24 @@ def measure_in_turns(functions, repeats):
     ]
 
 
-def measure_command(command, repeats=1):
-    """The same for a whole command in a new process; the value is its standard output."""
+def measure_command(command, repeats=1, *, quiet=False):
+    """The same for a whole command in a new process; the value is its standard output.
+
+    A quiet command's warnings are shown only if it fails.
+    """
     times, peak = [], 0.0
     for _ in range(repeats):
-        with tempfile.TemporaryFile("w+") as output:
+        with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
             start = time.perf_counter()
-            process = psutil.Popen([str(part) for part in command], stdout=output)
+            words = [str(part) for part in command]
+            process = psutil.Popen(words, stdout=output, stderr=errors if quiet else None)
             while process.poll() is None:
                 peak = max(peak, _peak_megabytes(process))
                 time.sleep(0.01)
             times.append(time.perf_counter() - start)
             if process.returncode:
+                errors.seek(0)
+                sys.stderr.write(errors.read())
                 raise subprocess.CalledProcessError(process.returncode, command)
             output.seek(0)
             value = output.read()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import warnings
 from collections.abc import Callable, Container, Iterable, Sequence
-from functools import wraps
+from functools import cache, wraps
 from os.path import commonprefix
 from textwrap import fill
 from typing import Any, ParamSpec, cast
@@ -15,6 +15,7 @@ import numpy as np
 from cycler import cycler
 from markupsafe import Markup
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG, RendererSVG
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -66,10 +67,21 @@ def chart(
     return as_svg
 
 
+class _Canvas(FigureCanvasSVG):
+    """Lays out every figure with one renderer, which remembers the size of each text."""
+
+    @staticmethod
+    @cache
+    def get_renderer() -> RendererSVG:
+        """What Matplotlib measures with. Nothing is drawn on it."""
+        return RendererSVG(1, 1, io.StringIO())
+
+
 def _svg(figure: Figure) -> str:
     buffer = io.StringIO()
     metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
-    figure.savefig(buffer, format="svg", metadata=metadata)
+    # `savefig` would draw the figure twice.
+    _Canvas(figure).print_svg(buffer, metadata=metadata)
     svg = buffer.getvalue()
     return svg[svg.index("<svg") :]
 

@@ -1,12 +1,14 @@
 """How faithful a model's surrogate is to it, and how like the protocol's its reasons are."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from clinaudit._typing import Codes, Floats, Mask
+from clinaudit.adherence.explanations.differences import similarity_differences
 from clinaudit.adherence.explanations.surrogates import (
     Resampling,
     Surrogate,
@@ -26,6 +28,8 @@ from clinaudit.rules.similarity.alignment import shared_view
 from clinaudit.rules.similarity.grid import MEASURES, Comparison, Grid
 from clinaudit.stats import Estimate, from_replicates, proportion_of, undefined
 from clinaudit.stats.contingency import Cells
+
+Measures = dict[str, Estimate]
 
 _WEIGHTINGS = ("length", "patients")
 _RECORDED = "recorded decisions have no rules to compare with"
@@ -80,11 +84,36 @@ class ModelExplanations:
             return dict.fromkeys(MEASURES, undefined("one of the models has no rules"))
         if protocol is None:
             return dict.fromkeys(MEASURES, undefined(_RECORDED))
-        scores = []
-        for pair in zip([a.fitted, *a.refits], [b.fitted, *b.refits], strict=True):
-            grid = Grid([protocol.rules, *(x.rules for x in pair)], self.columns)
-            scores.append(np.subtract(*(Comparison(grid, protocol, x).by_row() for x in pair)))
-        return self._means(scores, protocol.covered, lowest=-1)
+        # Supplied rules may test a number for equality, which would change the others' cells.
+        names = [first, second] if a.supplied or b.supplied else list(self._extracted)
+        gaps = self._differences([a, b]) if a.supplied or b.supplied else self._extracted_gaps
+        scored = protocol.covered & a.fitted.covered & b.fitted.covered
+        return self._estimates(gaps[:, names.index(first), names.index(second)], scored, lowest=-1)
+
+    @property
+    def _extracted(self) -> dict[str, Surrogate]:
+        surrogates = self.surrogates.items()
+        return {k: x for k, x in surrogates if isinstance(x, Surrogate) and not x.supplied}
+
+    @cached_property
+    def _extracted_gaps(self) -> Floats:
+        return self._differences(list(self._extracted.values()))
+
+    def _differences(self, surrogates: Sequence[Surrogate]) -> Floats:
+        """The fit and each refit × models × models × ``MEASURES``."""
+        assert self.protocol is not None
+        fits = zip(*([x.fitted, *x.refits] for x in surrogates), strict=True)
+        return np.array(
+            [
+                similarity_differences(self.protocol, models, self.columns, weights)
+                for models, weights in zip(fits, self._row_weights, strict=True)
+            ]
+        )
+
+    @cached_property
+    def _row_weights(self) -> list[Floats]:
+        """The rows' weights in the fit, then in each refit's own resample."""
+        return [np.ones(self.columns.n), *np.ascontiguousarray(self.resampling.weights)]
 
     def compare(self, protocol: Explanations[RuleSet], model: Explanations[RuleSet]) -> Comparison:
         """The reasons that two rule sets give for the same rows, on the sample's grid."""
@@ -108,50 +137,54 @@ class ModelExplanations:
         if protocol is None:
             return _unexplained(_RECORDED)
         comparisons = [self.compare(protocol, x) for x in (surrogate.fitted, *surrogate.refits)]
-        scores, covered = [x.by_row() for x in comparisons], comparisons[0].covered
+        scores, covered = [_scores(x) for x in comparisons], comparisons[0].covered
         all_right = (rows.protocol == rows.truth) & (predicted == rows.truth)
         agree = (predicted == rows.protocol)[covered]
-        # A refit may not test a feature that the fitted tree does, and then has no score for it.
-        untested = np.full(len(predicted), np.nan)
-        by_feature = {
-            name: [x.by_feature.get(name, untested)[:, None] for x in comparisons]
-            for name in comparisons[0].by_feature
-        }
+
+        def among(chosen: Mask, reason: str = _NOBODY) -> Callable[[list[Floats]], Measures]:
+            """What averages the scores of each comparison's pairs of regions over some rows."""
+            drawn = zip(comparisons, self._row_weights, strict=True)
+            weights = [x.pair_weights(w * chosen) for x, w in drawn]
+            return lambda tables: self._estimates(
+                np.array(list(map(_mean, tables, weights))), chosen & covered, reason
+            )
+
+        overall = among(covered)
         return _unexplained(_NOBODY) | {
-            "similarity": self._means(scores, covered),
-            "similarity_all_right": self._means(scores, all_right, "nobody is got right by both"),
+            "similarity": overall(scores),
+            "similarity_all_right": among(all_right, "nobody is got right by both")(scores),
             "weighted": {
-                name: self._means([x.by_row(name) for x in comparisons], covered)
-                for name in _WEIGHTINGS
+                name: overall([_scores(x, name) for x in comparisons]) for name in _WEIGHTINGS
             },
             "outcome_agreement": proportion_of(
                 agree, _NOBODY, clusters=self._clusters(covered), seed=seed
             ),
             "chance": _chance([self.compare(protocol, x) for x in surrogate.shuffled], covered),
-            "by_feature": {name: self._means(x, covered)["xnor"] for name, x in by_feature.items()},
+            # A refit may not test a feature that the fitted tree does, and then has no score.
+            "by_feature": {
+                name: overall([x.feature_by_pair(name)[:, None] for x in comparisons])["xnor"]
+                for name in comparisons[0].grid.axes
+            },
             "by_rule": {
-                name: self._means(scores, rows.rule == i, "the rule decides nobody")
+                name: among(rows.rule == i, "the rule decides nobody")(scores)
                 for i, name in enumerate(protocol.rules.rule_names)
             },
         }
 
-    def _means(
-        self, scores: list[Floats], rows: Mask, reason: str = _NOBODY, lowest: int = 0
-    ) -> dict[str, Estimate]:
-        """Each measure's mean over some rows, from tables of rows × measures (or XNOR alone).
+    def _estimates(
+        self, means: Floats, scored: Mask, reason: str = _NOBODY, lowest: int = 0
+    ) -> Measures:
+        """Each measure (or XNOR alone) from its mean over the ``scored`` rows in each fit.
 
-        The first table is the fitted surrogate's. The others are its refits', each averaged over
-        its own resample, which makes the percentile interval.
+        The first is the fitted surrogate's. The others are its refits', each averaged over its own
+        resample, which makes the percentile interval.
         """
-        fitted, *refits = (x[rows] for x in scores)
-        weights = self.resampling.weights[:, rows]
-        replicates = np.array([_mean(x, w) for x, w in zip(refits, weights, strict=True)])
-        scored = self.resampling.patients[rows][~np.isnan(fitted[:, 0])]
-        n_patients, means = len(np.unique(scored)), _mean(fitted, np.ones(len(fitted)))
+        patients = self.resampling.patients[scored & ~np.isnan(means[0, 0])]
+        n_patients = np.count_nonzero(np.bincount(patients))
         return {
-            name: from_replicates(mean, x, reason, n=n_patients, bounds=(lowest, 1))
-            | {"n": len(scored)}
-            for name, mean, x in zip(MEASURES, means, replicates.T, strict=False)
+            name: from_replicates(x[0], x[1:], reason, n=int(n_patients), bounds=(lowest, 1))
+            | {"n": len(patients)}
+            for name, x in zip(MEASURES, means.T, strict=False)
         }
 
     def _clusters(self, rows: Mask) -> Codes | None:
@@ -213,7 +246,7 @@ def _unexplained(reason: str) -> Explanation:
 
 def _chance(shuffles: list[Comparison], rows: Mask) -> dict[str, Estimate]:
     """The permutation null: the mean over the shuffles, with the range that holds 95% of them."""
-    means = np.array([_mean(x.by_row()[rows], np.ones(rows.sum())) for x in shuffles])
+    means = np.array([_mean(_scores(x), x.pair_weights(rows)) for x in shuffles])
     means = means[~np.isnan(means).any(axis=1)]
     if len(means) == 0:
         return dict.fromkeys(MEASURES, undefined(_NOBODY))
@@ -223,7 +256,10 @@ def _chance(shuffles: list[Comparison], rows: Mask) -> dict[str, Estimate]:
     }
 
 
+def _scores(comparison: Comparison, weighting: str = "cells") -> Floats:
+    return comparison.by_pair(comparison.grid.weights(weighting))
+
+
 def _mean(scores: Floats, weights: Floats) -> Floats:
-    """The weighted mean of each column over the rows that have a score; NaN without any."""
-    scored = ~np.isnan(scores[:, 0])
-    return ratio(weights[scored] @ scores[scored], weights[scored].sum())
+    """The weighted mean of each column; NaN without any weight."""
+    return ratio(weights @ scores, weights.sum())

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -29,6 +30,9 @@ WEIGHTINGS = ("cells", "length", "patients")
 # A number that some rule tests for equality is a code, if it takes no more values than this.
 MAX_CODES = 30
 
+# An audit lays hundreds of grids over one table.
+_SORTED: WeakKeyDictionary[Columns, dict[str, Floats]] = WeakKeyDictionary()
+
 
 @dataclass(frozen=True)
 class _Axis:
@@ -47,12 +51,7 @@ class Grid:
 
     def __init__(self, rule_sets: Sequence[RuleBase], columns: Columns) -> None:
         self.columns = columns
-        self._tests = by_feature(
-            atom
-            for rules in rule_sets
-            for atom in rules.atoms(eligibility=False)
-            if atom.feature not in rules.total_names
-        )
+        self._tests = by_feature(atom for rules in rule_sets for atom in _tests(rules))
         self.axes: dict[str, _Axis] = {}
         self.size = 0
         for name, atoms in self._tests.items():
@@ -63,20 +62,43 @@ class Grid:
                 self.axes[name] = _Axis(values, cuts, slice(self.size, self.size + len(values)))
                 self.size += len(values)
 
+    def _sorted(self, name: str) -> Floats:
+        """A feature's known values, upwards."""
+        known = _SORTED.setdefault(self.columns, {})
+        if name not in known:
+            data = self.columns.values(name)
+            known[name] = np.sort(data[~np.isnan(data)])
+        return known[name]
+
     def _cells(self, name: str, atoms: list[Atom]) -> tuple[Floats, Floats]:
-        data = self.columns.values(name)
-        data = data[~np.isnan(data)]
+        data = self._sorted(name)
         equalities = [atom for atom in atoms if isinstance(atom, Member)]
         if self.columns.is_categorical(name) or equalities or len(data) == 0:
             distinct = np.unique(data)
             if self.columns.is_categorical(name) or len(distinct) <= MAX_CODES:
                 return distinct, np.empty(0)
-        low, high = data.min(), data.max()
+        low, high = float(data[0]), float(data[-1])
         thresholds = [atom.threshold for atom in atoms if isinstance(atom, Compare)]
-        points = np.array(constants(equalities), dtype=float)
-        points = points[(points >= low) & (points <= high)]
-        cuts = np.unique(np.clip([low, high, *thresholds, *points], low, high))
+        points = [x for x in map(float, constants(equalities)) if low <= x <= high]
+        cuts = np.array(sorted({low, high, *points, *(x for x in thresholds if low < x < high)}))
         return np.concatenate([cuts[:-1] / 2 + cuts[1:] / 2, points]), cuts
+
+    def opened_by(self, rules: RuleBase) -> Mask:
+        """The cells that start where those of a grid without the other rule sets' cuts would.
+
+        Counting only the cells that some of the rule sets open gives their scores on a grid of
+        their own, provided that none of the others tests a number for equality.
+        """
+        opened = np.zeros(self.size, dtype=bool)
+        for name, atoms in by_feature(_tests(rules)).items():
+            if (axis := self.axes.get(name)) is None:
+                continue
+            cells, starts = opened[axis.span], axis.cuts[:-1].tolist()
+            cells[:] = any(isinstance(x, Missing) for x in atoms) | ~np.isnan(axis.values)
+            cuts = {x.threshold for x in atoms if isinstance(x, Compare)}
+            cuts |= {*starts[:1], *axis.values[len(starts) :].tolist()}
+            cells[: len(starts)] = [start in cuts for start in starts]
+        return opened
 
     def cells(self, patients: Codes | None = None) -> dict[str, list[str]]:
         """Each feature's cells in words, without the data's extremes and rare categories."""
@@ -122,19 +144,21 @@ class Grid:
 
     def _patients(self, name: str, axis: _Axis) -> Floats:
         """Patients in each cell. One exactly on a cut counts half on either side."""
-        data = self.columns.values(name)
-        counts = np.zeros(len(axis.values))
-        intervals = max(len(axis.cuts) - 1, 0)
-        rest = ~np.isnan(data)
-        for cell in range(intervals, len(counts)):
-            value = axis.values[cell]
-            inside = np.isnan(data) if np.isnan(value) else data == value
-            counts[cell], rest = inside.sum(), rest & ~inside
+        data, intervals = self._sorted(name), max(len(axis.cuts) - 1, 0)
+        named = axis.values[intervals:]
+        counts = 1.0 * data.searchsorted(named, "right") - data.searchsorted(named)
+        counts[np.isnan(named)] = self.columns.n - len(data)
         if intervals:
-            for side in ("left", "right"):
-                cells = np.searchsorted(axis.cuts[1:-1], data[rest], side)
-                counts[:intervals] += np.bincount(cells, minlength=intervals) / 2
+            points, inner = named[~np.isnan(named)], axis.cuts[1:-1]
+            rest = data[~np.isin(data, points)] if len(points) else data
+            below = (rest.searchsorted(inner) + rest.searchsorted(inner, "right")) / 2
+            counts = np.concatenate([np.diff([0, *below, len(rest)]), counts])
         return counts if counts.any() else np.ones(len(counts))
+
+
+def _tests(rules: RuleBase) -> list[Atom]:
+    totals = rules.total_names
+    return [atom for atom in rules.atoms(eligibility=False) if atom.feature not in totals]
 
 
 def _lengths(axis: _Axis) -> Floats:
@@ -145,11 +169,14 @@ def _lengths(axis: _Axis) -> Floats:
 
 
 def measures(a: Mask, b: Mask, weights: Floats) -> Floats:
-    """The four ``MEASURES`` between matching rows of two sets of vectors; NaN without cells."""
+    """The four ``MEASURES`` between matching rows of two sets of vectors; NaN without cells.
+
+    ``weights`` may have a column for each of several weightings.
+    """
     # Sirocchi et al. (2024), with each cell's count replaced by its weight.
     both, size_a, size_b = (a & b) @ weights, a @ weights, b @ weights
     with np.errstate(invalid="ignore", divide="ignore"):
-        xnor = ((a == b) @ weights) / weights.sum()
+        xnor = ((a == b) @ weights) / weights.sum(axis=0)
         overlaps = np.stack(
             [
                 both / (size_a + size_b - both),
@@ -165,25 +192,42 @@ def measures(a: Mask, b: Mask, weights: Floats) -> Floats:
 
 
 class Comparison:
-    """Two rule sets' explanations on one grid, reduced to the pairs of regions that occur."""
+    """Two rule sets' explanations on one grid, reduced to the pairs of regions that occur.
+
+    ``pair`` is each row's.
+    """
 
     def __init__(self, grid: Grid, first: Explanations, second: Explanations) -> None:
         self.grid = grid
         self.covered = first.covered & second.covered
-        examples, self._pair = distinct_rows((first.region, second.region), len(self.covered))
+        examples, self.pair = distinct_rows((first.region, second.region), len(self.covered))
         self._first = grid.vectors(first)[first.region[examples]]
         self._second = grid.vectors(second)[second.region[examples]]
 
+    def by_pair(self, weights: Floats) -> Floats:
+        """Pairs of regions × ``MEASURES``, under these weights of the grid's cells."""
+        return measures(self._first, self._second, weights)
+
     def by_row(self, weighting: str = "cells") -> Floats:
         """Rows × ``MEASURES``; NaN where either rule set abstains."""
-        scores = measures(self._first, self._second, self.grid.weights(weighting))
-        return np.where(self.covered[:, None], scores[self._pair], np.nan)
+        scores = self.by_pair(self.grid.weights(weighting))
+        return np.where(self.covered[:, None], scores[self.pair], np.nan)
+
+    def feature_by_pair(self, name: str) -> Floats:
+        """Each pair's XNOR on one feature's cells alone; NaN if the grid lacks the feature."""
+        if name not in self.grid.axes:
+            return np.full(len(self._first), np.nan)
+        span = self.grid.axes[name].span
+        return (self._first[:, span] == self._second[:, span]).mean(axis=1)
 
     @cached_property
     def by_feature(self) -> dict[str, Floats]:
         """For each feature, every row's XNOR on that feature's cells alone."""
-        same = self._first == self._second
         return {
-            name: np.where(self.covered, same[:, axis.span].mean(axis=1)[self._pair], np.nan)
-            for name, axis in self.grid.axes.items()
+            name: np.where(self.covered, self.feature_by_pair(name)[self.pair], np.nan)
+            for name in self.grid.axes
         }
+
+    def pair_weights(self, weights: Floats | Mask) -> Floats:
+        """The weight of each pair's rows that both rule sets decide."""
+        return np.bincount(self.pair, weights * self.covered)
