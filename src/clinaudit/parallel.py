@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import operator
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextvars import copy_context
 from functools import partial
+from itertools import islice
 from typing import TypeVar
-
-from rich.console import Console
-from rich.progress import track
 
 from clinaudit.errors import ON_COMMAND_LINE, InputError, WorkerDiedError, option, require_extra
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
+
+# Each holds a partition in memory, and more than a few would only wait for the interpreter.
+THREADS = min(os.cpu_count() or 1, 4)
 
 
 def map_tasks(
@@ -24,11 +28,13 @@ def map_tasks(
     *,
     jobs: int = 1,
     scheduler: str | None = None,
+    threads: bool = False,
 ) -> Iterator[Output]:
     """Yield ``function(item)`` in the items' order, with only a few tasks in flight.
 
     A task must depend on its item alone (seed included), so that every way of running
-    gives the same results and a cluster can repeat the task of a worker that died.
+    gives the same results and a cluster can repeat the task of a worker that died. ``threads``
+    lets one process use `map_threads`.
     """
     if jobs == 0 or jobs < -1:
         raise InputError(f"{option('jobs')} must be at least 1, or -1 for every core; got {jobs}.")
@@ -37,8 +43,22 @@ def map_tasks(
         require_extra("cluster", option("scheduler"))
         return _on_cluster(function, items, scheduler)
     if jobs == 1:
-        return map(function, items)
+        return (map_threads if threads else map)(function, items)
     return _on_cores(function, items, jobs)
+
+
+def map_threads(function: Callable[[Item], Output], items: Iterable[Item]) -> Iterator[Output]:
+    """The same on a few threads, for work that Arrow or NumPy does outside the interpreter.
+
+    The function must not run a user's code, nor change the warning filters, which threads share.
+    """
+    with ThreadPoolExecutor(THREADS) as threads:
+        submitted = (threads.submit(copy_context().run, function, item) for item in items)
+        pending = deque(islice(submitted, THREADS))
+        while pending:
+            output = pending.popleft().result()
+            pending.extend(islice(submitted, 1))
+            yield output
 
 
 def _on_cores(
@@ -91,6 +111,9 @@ def _on_cluster(
 
 def progress(items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:
     """The items, with a progress bar on standard error when a person is watching."""
+    from rich.console import Console
+    from rich.progress import track
+
     console = Console(stderr=True)
     watched = console.is_terminal or console.is_jupyter
     return track(items, description, total, console=console, transient=True, disable=not watched)

@@ -149,3 +149,19 @@ def test_bad_parquet_is_named(tmp_path):
     path.write_bytes(path.read_bytes()[:-20])
     with pytest.raises(InputError, match="cannot be read as Parquet"):
         read_table(path)
+
+
+@pytest.mark.parametrize("copies", [1, N])
+def test_the_cells_as_written_need_no_second_parse(tmp_path, small_partitions, copies, monkeypatch):
+    (path := tmp_path / "a.csv").write_text("a,a,,,b\n" + "1.50, x ,UNK,,NA\n,,,,\n" * copies)
+    table, expected = open_table(path, missing="UNK"), read_table(path, as_text=True)
+    monkeypatch.delattr("pyarrow.csv.read_csv")
+    pd.testing.assert_frame_equal(table.as_written().read(), expected)
+    assert expected.iloc[0].tolist() == ["1.50", " x ", "UNK", "NA"]
+
+
+def test_the_first_of_two_late_faults_is_named(tmp_path, small_partitions):
+    rows = b"1,2\n" * N
+    (tmp_path / "a.csv").write_bytes(b"a,b\n" + rows + b"\xff,2\n" + rows + b'"1,2\n')
+    with pytest.raises(InputError, match=f"line {N + 2}: not UTF-8"):
+        open_table(tmp_path / "a.csv")

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from functools import partial
 
 import pandas as pd
 
@@ -24,7 +25,8 @@ def applied_rows(
     """The rows as they were written, then the columns of ``RuleSet.apply`` or ``explain``."""
     table = open_table(data, sheet=sheet, encoding=encoding, missing=missing)
     with warnings.catch_warnings(action="ignore", category=ClinauditWarning):
-        text = open_table(data, sheet=sheet, as_text=True, encoding=encoding)
+        reopen = partial(open_table, data, sheet=sheet, as_text=True, encoding=encoding)
+        text = (table.as_written or reopen)()
     rules = rules.bind(table.columns, table.name)
     all_ranges: Ranges | None = None
     moved: dict[str, str] = {}

@@ -185,7 +185,9 @@ class Schema:
             )
             arrays[name] = convert(self.markers.blanked(cells.dictionary), kind).take(cells.indices)
         index = pd.Index(block.rows)
-        return pa.table(arrays).to_pandas().set_axis(index) if arrays else pd.DataFrame(index=index)
+        if not arrays:
+            return pd.DataFrame(index=index)
+        return pa.table(arrays).to_pandas(use_threads=False).set_axis(index)
 
 
 class TypeInference:
@@ -212,6 +214,7 @@ class TypeInference:
         self.repeat_column, self.repeat_rows = odd_rows.repeat_column(self.header), 0
         self.evidence = [_Evidence() for _ in header]
         self.last: Block | None = None
+        self.blank = {position for position, cell in enumerate(self.header) if not cell}
 
     def see(self, block: Block) -> None:
         """Check the next block, and note what its cells show."""
@@ -221,6 +224,7 @@ class TypeInference:
         if self.last is None and not self.as_text:
             odd_rows.refuse_units_row(self.name, block.rows[0], block.columns)
         self.last = written
+        self.blank = {at for at in self.blank if not is_filled(written.columns[at]).any()}
         if self.repeat_column is not None:
             self.repeat_rows += int(is_filled(block.columns[self.repeat_column]).sum())
         for name, evidence, cells in zip(self.names, self.evidence, block.columns, strict=True):
@@ -262,6 +266,16 @@ class TypeInference:
             return replace(in_memory(self.name, frame, paths, schema.faults), codebook=codebook)
 
         return self.schema(streamed=False).table(build)
+
+    def written(self) -> Schema:
+        """Every column that has a name or a filled cell, as it was written."""
+        kept = (x for x in enumerate(self.names) if x[0] not in self.blank)
+        return Schema({name: (position, "written") for position, name in kept}, {}, {}, Markers())
+
+    def written_in_memory(self, block: Block, paths: tuple[Path, ...]) -> Table:
+        """The same for a file whose only block is this one."""
+        schema = self.written()
+        return in_memory(self.name, schema.frame(block, list(schema.columns)), paths)
 
     def _is_decimal(self, mark: Kind, shown: set[Kind]) -> bool:
         """Whether the rest of the file shows that the mark in 1.234 or 1,234 is a decimal one."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import gzip
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -15,8 +15,9 @@ import pyarrow as pa
 
 from clinaudit.errors import InputError, option, quoted
 from clinaudit.files import naming
+from clinaudit.parallel import map_threads
 from clinaudit.tables import limits
-from clinaudit.tables.cells import Schema, TypeInference
+from clinaudit.tables.cells import Block, Schema, TypeInference
 from clinaudit.tables.codebook import Codebook
 from clinaudit.tables.dialect import Dialect, check_cells, layout, unfinished
 from clinaudit.tables.markers import Markers
@@ -94,10 +95,10 @@ def check_encoding(encoding: str | None) -> None:
 
 
 def open_delimited(source: TextFile, *, as_text: bool, markers: Markers) -> Table:
-    """Parse and check every row, and settle the column types, holding one block at a time."""
+    """Parse and check every row, and settle the column types, holding a few blocks at a time."""
     path, name = source.path, source.name
     with source.reading() as read:
-        head = read(BLOCK_BYTES)
+        stamp, head = _stamp(path), read(BLOCK_BYTES)
     dialect, header, header_row, offset = layout(head, name, cut=len(head) == BLOCK_BYTES)
     del head
     padded = (header + [""] * dialect.width)[: dialect.width]
@@ -108,30 +109,69 @@ def open_delimited(source: TextFile, *, as_text: bool, markers: Markers) -> Tabl
     spool = Spool()
     with source.reading() as read:
         read(offset)
-        row, pending = header_row + 1, b""
-        while pending := pending + (more := read(BLOCK_BYTES - len(pending))):
-            at_end = len(pending) < BLOCK_BYTES or not more
-            size = dialect.whole_rows(pending + b"\n" if at_end else pending)
-            if not size:
-                raise unfinished(name, row, pending)
-            raw, pending = pending[:size], pending[size:]
-            block, count = dialect.parse(raw, row)
-            check_cells(block, dialect, len(header), quotes=b'"' in raw)
+        row = header_row + 1
+        for piece in map_threads(partial(_parsed, dialect), _pieces(read, dialect)):
+            if not piece.whole:
+                raise unfinished(name, row, piece.raw)
+            # Only now is the row known that a fault's message must name.
+            block, count = piece.parsed or dialect.parse(piece.raw, row)
+            block = Block(block.rows + row, block.columns)
+            check_cells(block, dialect, len(header), quotes=b'"' in piece.raw)
             inference.see(block)
-            if spans or pending or not at_end:
+            if spans or not piece.last:
                 spool.put(offset, block)
-            spans.append(_Span(offset, len(raw), zlib.crc32(raw), row, len(block.rows)))
-            offset, row = offset + len(raw), row + count
+            spans.append(_Span(offset, len(piece.raw), piece.checksum, row, len(block.rows)))
+            offset, row = offset + len(piece.raw), row + count
     if len(spans) == 1:
-        return inference.in_memory(block, (path,), Codebook())
+        written = partial(inference.written_in_memory, block, (path,))
+        return replace(inference.in_memory(block, (path,), Codebook()), as_written=written)
     n_rows = sum(span.n_rows for span in spans)
-    file = partial(_File, replace(source, path=path.resolve()), dialect, spool)
+    file = partial(_File, replace(source, path=path.resolve()), stamp, dialect, spool)
 
     def streamed(schema: Schema) -> Table:
         split = partial(file(schema).split, spans)
         return Table(name, list(schema.columns), n_rows, split, (path,), schema.faults)
 
-    return inference.schema(streamed=True).table(streamed)
+    table = inference.schema(streamed=True).table(streamed)
+    return replace(table, as_written=partial(streamed, inference.written()))
+
+
+@dataclass(frozen=True)
+class _Piece:
+    """A block's bytes: ``whole`` rows, or else the start of one that never ends.
+
+    ``parsed`` numbers its rows from 0, and is None if they hold a fault.
+    """
+
+    raw: bytes
+    whole: bool
+    last: bool
+    checksum: int = 0
+    parsed: tuple[Block, int] | None = None
+
+
+def _pieces(read: Callable[[int], bytes], dialect: Dialect) -> Iterator[_Piece]:
+    pending = b""
+    while pending := pending + (more := read(BLOCK_BYTES - len(pending))):
+        at_end = len(pending) < BLOCK_BYTES or not more
+        size = dialect.whole_rows(pending + b"\n" if at_end else pending)
+        raw, pending = (pending[:size], pending[size:]) if size else (pending, b"")
+        yield _Piece(raw, whole=size > 0, last=at_end and not pending)
+        if not size:
+            return
+
+
+def _parsed(dialect: Dialect, piece: _Piece) -> _Piece:
+    if piece.whole:
+        with suppress(InputError):
+            piece = replace(piece, parsed=dialect.parse(piece.raw, 0))
+    return replace(piece, checksum=zlib.crc32(piece.raw))
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    with naming(path):
+        status = path.stat()
+    return status.st_size, status.st_mtime_ns
 
 
 @dataclass(frozen=True)
@@ -139,6 +179,7 @@ class _File:
     """What a worker needs to read any block of a file with the same types."""
 
     source: TextFile
+    stamp: tuple[int, int]
     dialect: Dialect
     spool: Spool
     schema: Schema
@@ -155,13 +196,14 @@ class _File:
                 start += span.n_rows
 
     def load(self, raw: bytes | None, span: _Span, columns: list[str]) -> pd.DataFrame:
-        path = self.source.path
-        if raw is None:
-            with naming(path), path.open("rb") as file:
-                file.seek(span.offset)
-                raw = file.read(span.size)
-        if zlib.crc32(raw) != span.checksum:
-            raise changed(path)
         # A worker has no spool, and parses its own block.
-        block = self.spool.get(span.offset) or self.dialect.parse(raw, span.first_row)[0]
+        path, block = self.source.path, self.spool.get(span.offset)
+        if block is None or _stamp(path) != self.stamp:
+            if raw is None:
+                with naming(path), path.open("rb") as file:
+                    file.seek(span.offset)
+                    raw = file.read(span.size)
+            if zlib.crc32(raw) != span.checksum:
+                raise changed(path)
+            block = block or self.dialect.parse(raw, span.first_row)[0]
         return self.schema.frame(block, columns)

@@ -58,13 +58,15 @@ class Dialect:
 
     def parse(self, raw: bytes, first_row: int) -> tuple[Block, int]:
         """The rows that are not empty, and the count of all rows."""
-        _decode(raw, self.name, first_row)
+        if not raw.isascii():
+            _decode(raw, self.name, first_row)
         mark = self.separator.encode()
         if b'"' in raw and b' "' in raw:
             raw = re.sub(rb"(?<![^%b\r\n]) *+(%b) *" % (re.escape(mark), _QUOTED), rb"\1", raw)
         if raw.startswith(BOM_UTF8):
             raw = BOM_UTF8 + raw  # Arrow drops one, which here belongs to a cell.
-        lines = max((raw.count(end) for end in b"\r\n" if end in raw), default=0)
+        octets = np.frombuffer(raw, np.uint8)
+        lines = max((np.count_nonzero(octets == end) for end in b"\r\n" if end in raw), default=0)
         remedy = "Delete the empty rows."
         limits.check(self.name, lines * self.width, 64_000_000, "empty cells in a run", remedy)
         blank: list[int] = []

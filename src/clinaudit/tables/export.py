@@ -9,6 +9,7 @@ import zipfile
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from clinaudit.errors import InputError
@@ -41,8 +42,13 @@ def to_csv_text(frame: pd.DataFrame, *, header: bool = True) -> str:
     """CSV in which text that a spreadsheet would run as a formula starts with an apostrophe."""
     safe = frame.set_axis(range(frame.shape[1]), axis=1)
     for position in safe:
-        if safe[position].dtype.kind not in "biufmM":
-            cells = [_inert(value) for value in safe[position].to_numpy(object)]
+        column = safe[position]
+        if isinstance(column.dtype, pd.StringDtype | pd.CategoricalDtype):
+            codes, values = pd.factorize(column)
+            distinct = np.array([*map(_inert, values.to_numpy(object)), None], dtype=object)
+            safe[position] = pd.Series(distinct[codes], index=safe.index, dtype=object)
+        elif column.dtype.kind not in "biufmM":
+            cells = [_inert(value) for value in column.to_numpy(object)]
             safe[position] = pd.Series(cells, index=safe.index, dtype=object)
     safe.columns = pd.Index([_inert(name) for name in frame.columns])
     write = partial(safe.to_csv, index=False, header=header, lineterminator="\n")

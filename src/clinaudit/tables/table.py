@@ -39,7 +39,8 @@ class Table:
     """A table that can be read in partitions. ``name`` is what messages call it.
 
     ``faults`` holds, for each column that cannot be read, the message to give if it is asked for.
-    ``joined`` names the columns that came from a second table.
+    ``joined`` names the columns that came from a second table. ``as_written`` gives a text file's
+    table as `open_table` would with ``as_text``, without parsing it again.
     """
 
     name: str
@@ -51,6 +52,7 @@ class Table:
     joined: Sequence[str] = ()
     _reread_as_text: Callable[[str], Table] | None = field(default=None, repr=False)
     codebook: Codebook = field(default_factory=Codebook, repr=False)
+    as_written: Callable[[], Table] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if not self.n_rows or not self.columns:

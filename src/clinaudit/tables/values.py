@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from clinaudit._typing import Codes
 from clinaudit.errors import InputError, quoted
 from clinaudit.tables.columns import name_key
 
@@ -54,9 +55,8 @@ def label_key(value: object) -> str | None:
 
 def to_labels(column: pd.Series) -> pd.Categorical:
     """A column as labels, each shown in its commonest spelling; missing has code -1."""
-    codes, values = pd.factorize(column)
-    counts = np.bincount(codes[codes >= 0], minlength=len(values))
-    keys = [label_key(value) for value in values]
+    codes, values, counts = _counted(column)
+    keys = [label_key(value) if n else None for value, n in zip(values, counts, strict=True)]
     spellings: dict[str, str] = {}
     for _, text, key in sorted(
         (-count, label_text(value) or "", key)
@@ -65,8 +65,18 @@ def to_labels(column: pd.Series) -> pd.Categorical:
     ):
         spellings.setdefault(key, text)
     position = {key: index for index, key in enumerate(sorted(spellings, key=label_order))}
-    recode = np.array([-1 if key is None else position[key] for key in keys] + [-1])
-    return pd.Categorical.from_codes(recode[codes], [spellings[key] for key in position])
+    recode = [-1 if key is None else position[key] for key in keys] + [-1]
+    codes = np.array(recode, np.min_scalar_type(-1 - len(position))).take(codes)
+    return pd.Categorical.from_codes(codes, [spellings[key] for key in position], validate=False)
+
+
+def _counted(column: pd.Series) -> tuple[Codes, Collection[object], Codes]:
+    """Each cell's code or -1, the value of each code, and its number of cells."""
+    # Outcomes are mostly small whole numbers, which are their own codes.
+    if column.dtype == np.int64 and len(cells := column.to_numpy()) and cells.view("u8").max() < 20:
+        return cells, range(len(counts := np.bincount(cells))), counts
+    codes, values = pd.factorize(column)
+    return codes, values, np.bincount(codes + 1, minlength=len(values) + 1)[1:]
 
 
 def identifier_keys(values: Iterable[object]) -> NDArray[np.object_]:
