@@ -1,6 +1,7 @@
 """Remedies in words, and what an audit or a monitor must say when it has applied one."""
 
 from collections.abc import Iterator
+from decimal import ROUND_DOWN, Context
 
 from clinaudit import text
 from clinaudit.findings.finding import low, medium
@@ -16,6 +17,15 @@ TITLES: dict[RemedyKind, str] = {
 }
 
 
+def rounded_down(threshold: float) -> str:
+    """A guaranteed threshold as text. Whoever types it in keeps no fewer cases.
+
+    >>> rounded_down(0.12345678), rounded_down(0.3)
+    ('0.123456', '0.3')
+    """
+    return f"{float(Context(6, ROUND_DOWN).create_decimal(repr(threshold))):g}"
+
+
 def in_words(steps: RemedySteps) -> str:
     """What a remedy does, as a phrase.
 
@@ -23,7 +33,7 @@ def in_words(steps: RemedySteps) -> str:
     'letting the rule “High” overrule the model'
     """
     if steps["remedy"] == "threshold":
-        return f"flagging at a risk of {steps['threshold']:g} or more"
+        return f"flagging at a risk of {rounded_down(steps['threshold'])} or more"
     if steps["remedy"] == "recalibration":
         return f"recalibrating the risks, then flagging at {steps['threshold']:g} or more"
     if steps["remedy"] == "overrule_undone":

@@ -16,6 +16,9 @@ from clinaudit.results.remedy import RemedyKind, RemedySteps
 REFERRED = -1  # in place of a class's code, as for a protocol that abstains
 # Risks of 0 and 1 have no log odds, and a forest gives many.
 _EDGE = 1e-5
+# A guaranteed threshold is itself a risk, which many patients may share. They must stay flagged
+# when another export stores that risk in single precision.
+_SLACK = 2.0**-23
 # The keys that each kind of remedy needs. Any kind may also hold the model's own threshold.
 _NEEDS = {
     "threshold": {"threshold"},
@@ -69,7 +72,8 @@ class Remedy(Entry):
             return decisions, risk
         if self.slope is not None and self.intercept is not None:
             risk = expit(self.intercept + self.slope * log_odds(risk))
-        return np.where(np.isnan(risk), -1, risk >= self.threshold).astype(np.int8), risk
+        cut = self.threshold * (1 - _SLACK * (self.remedy == "threshold"))
+        return np.where(np.isnan(risk), -1, risk >= cut).astype(np.int8), risk
 
     def beside_protocol(
         self, decisions: Codes, protocol: Codes, rule: Codes, rule_names: Sequence[str]

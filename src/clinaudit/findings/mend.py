@@ -1,0 +1,234 @@
+"""The conclusions of `mend`: for each model what to do, then what is guaranteed."""
+
+from collections.abc import Iterator
+
+from scipy.special import bdtr
+
+from clinaudit import text
+from clinaudit.findings.audit.wording import cases, group_condition, unit
+from clinaudit.findings.finding import high, low, medium
+from clinaudit.findings.remedy import in_words, rounded_down
+from clinaudit.results import Finding
+from clinaudit.results.mend import MendData, MendedModel, Outcome, remedies_of
+from clinaudit.stats import Estimate
+from clinaudit.stats.effective_size import effective_counts
+
+WITHOUT_MODEL = {
+    "protocol": "acting on the protocol's flags alone",
+    "protocol_or_undecided": "acting on everybody whom the protocol does not clear",
+    "everybody": "acting on everybody",
+}
+# A threshold that flags this share of the non-cases keeps its promise by flagging nearly all.
+NEARLY_ALL = 0.8
+# The chance of naming a group wrongly, shared between the groups.
+GROUP_ERROR = 0.01
+
+
+def findings(data: MendData) -> Iterator[Finding]:
+    """Each model's findings stay together within a severity."""
+    if data["protocol"]["alone"]["kept"]["value"] is None:
+        words = f"The protocol catches no {cases(data)} here, so there is nothing to keep"
+        needed = next(iter(data["models"].values()))["remedies"]["threshold"]["needed"]
+        more = f": a guaranteed threshold needs {needed:,}" if needed else ""
+        yield medium("too_few_cases", f"{words}{more}. No remedy is recommended.")
+        return
+    for name, model in data["models"].items():
+        yield _recommendation(data, name, model)
+        yield from _unclear_gain(name, model)
+        yield from _chosen(name, model)
+        yield from _guarantee(data, name, model)
+        yield from _short_groups(data, name, model)
+        yield from _recalibration(name, model)
+    if data["patient_inferred"]:
+        yield low(
+            "repeated_patients",
+            f"Rows seem to repeat patients, going by {text.named(str(data['patient']))}, so each "
+            "of its values was taken as one patient. If that is wrong, name the right column with "
+            "--patient.",
+            column=str(data["patient"]),
+        )
+
+
+def exchange_rate(worth: float) -> str:
+    """How net benefit weighs the two errors.
+
+    >>> exchange_rate(7 / 3)
+    'counting a case found as worth 2.33 false alarms'
+    """
+    amount = f"{worth:.3g}" if worth < 1000 else f"{worth:,.0f}"
+    return f"counting a case found as worth {amount} false alarm{'s' * (amount != '1')}"
+
+
+def _k(estimate: Estimate) -> str:
+    """Under censoring it is a sum of weights."""
+    return f"{round(estimate['k']):,}"
+
+
+def _effects(data: MendData, outcome: Outcome, as_is: Outcome) -> str:
+    kept, found, alarms = outcome["kept"], outcome["found"], outcome["false_alarms"]
+    return (
+        f"keeps {_k(kept)} of {round(kept['n']):,}, finds {_k(found)} of all "
+        f"{text.count(round(found['n']), 'case')} ({_k(as_is['found'])} now) and raises "
+        f"{text.count(round(alarms['k']), 'false alarm')} ({_k(as_is['false_alarms'])} now)"
+        + (", after weighting for censoring" if data["horizon"] else "")
+    )
+
+
+def _recommendation(data: MendData, name: str, model: MendedModel) -> Finding:
+    advice, as_is, keep = model["recommendation"], model["as_is"], text.percent(data["keep"])
+    kept, best = as_is["kept"], remedies_of(model)[advice["best"]]
+    if advice["verdict"] == "trained_on":
+        return high(
+            "trained_on",
+            f"{text.named(name)} was trained on these patients, so its figures are too good, no "
+            "guarantee applies and no remedy is recommended. Run mend on other patients.",
+            model=name,
+        )
+    short = text.side(kept, data["keep"]) < 0
+    where = " in every group" * data["every_group"]
+    standing = f"which does not show that it would keep {keep}{where}"
+    if short or as_is["keeps"]:
+        standing = f"clearly less than {keep}" if short else f"enough to show {keep}{where}"
+    words = (
+        f"{text.named(name)} keeps {_k(kept)} of the {cases(data, round(kept['n']))} that the "
+        f"protocol catches ({text.percent(kept['value'])}), {standing}."
+    )
+    if advice["verdict"] == "not_needed":
+        return low(
+            "no_remedy_needed",
+            f"{words} It finds {_k(as_is['found'])} of all {round(as_is['found']['n']):,} and "
+            f"raises {text.count(round(as_is['false_alarms']['k']), 'false alarm')}. No remedy "
+            "clearly does better, so none is recommended.",
+            model=name,
+        )
+    assert best["steps"] is not None
+    judge = medium if short or as_is["keeps"] else low
+    if advice["verdict"] == "no_gain":
+        return judge(
+            "no_remedy_helps",
+            f"{words} No remedy is recommended: even the best, {in_words(best['steps'])}, does no "
+            f"better than {WITHOUT_MODEL[advice['without_model']]}, with no model "
+            f"({exchange_rate(model['worth'])}). To save it all the same, add --choose "
+            f"{advice['best']}.",
+            model=name,
+        )
+    return judge(
+        "remedy_recommended",
+        f"{words} The recommended remedy is {in_words(best['steps'])}. It then "
+        f"{_effects(data, best, as_is)}.",
+        model=name,
+        remedy=advice["best"],
+    )
+
+
+def _unclear_gain(name: str, model: MendedModel) -> Iterator[Finding]:
+    advice = model["recommendation"]
+    if advice["verdict"] in ("recommended", "not_needed") and text.side(advice["added"]) <= 0:
+        worse = text.side(advice["added"]) < 0
+        yield (
+            medium if (advice["added"]["value"] or 0) < 0 and (worse or advice["remedy"]) else low
+        )(
+            "model_adds_little",
+            f"{'Under that remedy, ' * (advice['remedy'] is not None)}{text.named(name)} does "
+            f"{'clearly worse' if worse else 'not clearly do better'} than "
+            f"{WITHOUT_MODEL[advice['without_model']]}, with no model "
+            f"({exchange_rate(model['worth'])}).",
+            model=name,
+        )
+
+
+def _chosen(name: str, model: MendedModel) -> Iterator[Finding]:
+    if (saved := model["saved"]) and saved != model["recommendation"]["remedy"]:
+        outcome = remedies_of(model)[saved]
+        assert outcome["steps"] is not None
+        doubt = "" if outcome["keeps"] else " It is not shown to keep the share asked for."
+        yield low(
+            "remedy_chosen",
+            f"As asked, the remedy that is saved for {text.named(name)} is "
+            f"{in_words(outcome['steps'])}.{doubt}",
+            model=name,
+            remedy=saved,
+        )
+
+
+def _guarantee(data: MendData, name: str, model: MendedModel) -> Iterator[Finding]:
+    threshold = model["remedies"]["threshold"]
+    words = f"{text.named(name)} has no guaranteed threshold: {threshold.get('reason')}."
+    if threshold["obstacle"] == "too_few_cases":
+        yield medium("too_few_cases", f"{words} Add patients, or ask to keep less.", model=name)
+    elif threshold["obstacle"] == "no_risks":
+        more = "Only overruling and referral apply; give its risks to try the others."
+        yield low("no_guarantee", f"{words} {more}", model=name)
+    elif threshold["obstacle"] == "keeps_all":
+        yield low("no_guarantee", f"{words} Ask to keep less than 100%.", model=name)
+    elif threshold["value"] is not None:
+        words = (
+            f"With {text.percent(data['confidence'])} confidence, {text.named(name)} keeps "
+            f"{_promise(data, model)} if it flags at a risk of "
+            f"{rounded_down(threshold['value'])} or more."
+        )
+        if model["recommendation"]["remedy"] != "threshold":
+            words += f" Here that {_effects(data, threshold, model['as_is'])}."
+        if (share := threshold["false_alarms"]["value"] or 0) >= NEARLY_ALL:
+            words += f" It does so by flagging {text.percent(share)} of the non-cases."
+        if censored := threshold["censored"]:
+            words += (
+                f" The worst is supposed of {text.count(censored, 'flagged patient')} whose "
+                "follow-up was cut short, which may set the threshold lower than it need be."
+            )
+        yield low("guaranteed_threshold", words, model=name)
+
+
+def _promise(data: MendData, model: MendedModel) -> str:
+    keep = text.percent(data["keep"])
+    words = f"at least {keep} of the protocol's cases in future patients like these"
+    if unit(data["cohort"]) == "row":
+        words = f"all the protocol's cases in at least {keep} of future patients who have any"
+    exempt = [x for x in model["remedies"]["threshold"]["by_group"] if x["exempt"]]
+    but = text.joined((group_condition(x["group"], x["value"]) for x in exempt), "or")
+    where = f", in every group{f' but where {but}' if exempt else ''},"
+    return words + where * data["every_group"]
+
+
+def _short_groups(data: MendData, name: str, model: MendedModel) -> Iterator[Finding]:
+    """A share that is kept overall can be lost in a group. The saved remedy is looked at first."""
+    ways = {"As it is": model["as_is"]} if model["saved"] is None else {}
+    for kind in filter(None, (model["saved"], "threshold")):
+        outcome = remedies_of(model)[kind]  # type: ignore[index]
+        ways |= {f"After {in_words(outcome['steps'])}": outcome} if outcome["steps"] else {}
+    for way, own in ways.items():
+        groups = {
+            (column, value): x["kept"]
+            for column, values in own["groups"].items()
+            for value, x in values.items()
+            if own["keeps"] and x["kept"]["value"] is not None
+        }
+        chances = {key: bdtr(*effective_counts(x), data["keep"]) for key, x in groups.items()}
+        if chances and min(chances.values()) * len(chances) < GROUP_ERROR:
+            column, value = min(chances, key=chances.__getitem__)
+            kept = groups[column, value]
+            yield medium(
+                "group_not_kept",
+                f"{way}, {text.named(name)} keeps only {_k(kept)} of the {round(kept['n']):,} "
+                f"cases that the protocol catches where {group_condition(column, value)} "
+                f"({text.percent(kept['value'])})."
+                + " Ask for the guarantee in each group with --every-group."
+                * (not data["every_group"]),
+                model=name,
+                group=column,
+                value=value,
+            )
+            return
+
+
+def _recalibration(name: str, model: MendedModel) -> Iterator[Finding]:
+    remedy = model["remedies"]["recalibration"]
+    before, change = remedy["brier_before"], remedy["brier_change"]
+    if before is not None and text.side(change) < 0:
+        after = before + (change["value"] or 0)
+        yield low(
+            "recalibration_helps",
+            f"Recalibration makes the risks of {text.named(name)} clearly truer (Brier score "
+            f"{after:.3g}, from {before:.3g}), which matters wherever they are shown to people.",
+            model=name,
+        )

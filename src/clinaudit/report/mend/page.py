@@ -1,0 +1,111 @@
+"""The remedies of each model as one picture and one table."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+from markupsafe import Markup
+from matplotlib.axes import Axes
+
+from clinaudit import text
+from clinaudit.findings.audit.wording import cases, group_name, unit
+from clinaudit.findings.mend import WITHOUT_MODEL, exchange_rate
+from clinaudit.findings.remedy import TITLES, in_words, rounded_down
+from clinaudit.report import charts, criteria
+from clinaudit.report.glossary import with_glossary
+from clinaudit.report.html import render
+from clinaudit.results.mend import MendData, MendedModel, Outcome, remedies_of
+
+_COLOURS = {
+    "Kept": charts.BLUE,
+    "Also found": charts.SKY,
+    "Referred": charts.ORANGE,
+    "Missed": charts.PALE_GREY,
+    "False alarm": charts.RED,
+    "Cleared": charts.PALE_GREY,
+}
+
+
+def title(data: MendData) -> str:
+    """The page's heading, which names up to three models."""
+    names = list(data["models"])
+    subject = text.named(*names) if len(names) <= 3 else f"{len(names)} models"
+    return f"Remedies for {subject} beside “{data['protocol']['name']}”"
+
+
+def body(data: MendData, attachments: Mapping[str, object]) -> Markup:
+    """The sections after the findings, and the glossary."""
+    return with_glossary(sections(data))
+
+
+def sections(data: MendData) -> Markup:
+    """The sections alone, as a dossier takes them."""
+    return criteria.section(data) + render(
+        "mend.html",
+        data=data,
+        pictures={name: _picture(data, model) for name, model in data["models"].items()},
+        titles=TITLES,
+        without_model=WITHOUT_MODEL,
+        in_words=in_words,
+        rounded_down=rounded_down,
+        exchange_rate=exchange_rate,
+        group_name=group_name,
+        unit=unit(data["cohort"]),
+    )
+
+
+@charts.chart
+def _picture(data: MendData, model: MendedModel) -> list[Axes]:
+    """A bar for each way to decide: what becomes of the cases, and of the non-cases."""
+    ways: dict[str, Outcome] = {
+        "Protocol alone": data["protocol"]["alone"],
+        "Model as it is": model["as_is"],
+    }
+    for kind, outcome in remedies_of(model).items():
+        if outcome["steps"]:
+            ways["★ " * (kind == model["recommendation"]["remedy"]) + TITLES[kind]] = outcome
+    kept, found, referred, alarms, others = np.array(
+        [
+            [x[key]["k"] for x in ways.values()]
+            for key in ("kept", "found", "referred_cases", "false_alarms", "referred_non_cases")
+        ]
+    )
+    n_cases, n_others = (model["as_is"][key]["n"] for key in ("found", "false_alarms"))
+    parts: list[dict[str, np.ndarray]] = [
+        {
+            "Kept": kept,
+            "Also found": found - kept,
+            "Referred": referred,
+            "Missed": n_cases - found - referred,
+        },
+        {"False alarm": alarms, "Referred": others, "Cleared": n_others - alarms - others},
+    ]
+    headings = [cases(data, round(n_cases)), text.count(round(n_others), "non-case")]
+    panels = charts.panels(2, 0.3 * len(ways) + 0.95)
+    for axes, bars, heading, total in zip(
+        panels, parts, headings, (n_cases, n_others), strict=True
+    ):
+        _stack(axes, bars, total)
+        charts.label_rows(axes, list(ways))
+        axes.figure.suptitle(charts.short(heading, 48), x=0.02, ha="left")
+    return panels
+
+
+def _stack(axes: Axes, bars: Mapping[str, np.ndarray], total: float) -> None:
+    left = np.zeros(len(next(iter(bars.values()))))
+    for label, widths in bars.items():
+        drawn = axes.barh(range(len(left)), widths, 0.72, left, color=_COLOURS[label], label=label)
+        counts = [f"{round(x):,}" for x in widths]
+        # A count is written only in a bar that has room for it.
+        fits = [
+            x if w > 0.036 * total * len(x) else "" for x, w in zip(counts, widths, strict=True)
+        ]
+        ink = "white" if label in ("Kept", "False alarm") else charts.INK
+        axes.bar_label(drawn, fits, label_type="center", color=ink)
+        left += widths
+    axes.set_xlim(0, total or 1)
+    axes.set_xticks([])
+    axes.spines[["left", "bottom"]].set_visible(False)
+    axes.tick_params(length=0)
+    axes.figure.legend(loc="outside lower right", ncols=4, handlelength=1, columnspacing=1)
