@@ -34,6 +34,7 @@ markdown_extensions: [tables, pymdownx.superfences]
 
 nav:
   - Home: index.md
+  - tutorial.md
   - Protocols:
       - audit.md
       - protocols.md
