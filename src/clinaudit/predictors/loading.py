@@ -13,9 +13,7 @@ from clinaudit.errors import InputError, listing, option
 from clinaudit.files import StrPath, naming
 from clinaudit.predictors.base import Predictor, as_input_error
 from clinaudit.predictors.boosters import LightGBMPredictor, XGBoostPredictor
-from clinaudit.predictors.estimator import EstimatorPredictor
 from clinaudit.predictors.onnx import OnnxPredictor
-from clinaudit.predictors.survival import SurvivalPredictor, is_survival_model
 
 _PICKLES = (".pkl", ".pickle", ".joblib", ".sav")
 _FORMATS: dict[str, tuple[str, Callable[[Path, str], Predictor]]] = {
@@ -54,6 +52,10 @@ def load_predictor(
 
     A survival model gives its risk at `horizon`, and a caution if there are `competing` events.
     """
+    # Both import scikit-learn, without which an audit of recorded predictions is a second quicker.
+    from clinaudit.predictors.estimator import EstimatorPredictor
+    from clinaudit.predictors.survival import SurvivalPredictor, is_survival_model
+
     if isinstance(source, Predictor):
         return source
     if isinstance(source, str | os.PathLike):
