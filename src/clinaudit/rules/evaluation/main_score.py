@@ -10,10 +10,18 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from clinaudit._typing import Floats, Mask
-from clinaudit.rules.evaluation.columns import FALSE, TRUE, Columns
-from clinaudit.rules.language.conditions import Atom, Compare, atoms, by_feature, constants
+from clinaudit.rules.evaluation.columns import FALSE, TRUE, UNKNOWN, Columns
+from clinaudit.rules.language.conditions import (
+    Atom,
+    Compare,
+    Condition,
+    atoms,
+    by_feature,
+    constants,
+)
 from clinaudit.rules.language.rulebase import RuleBase
 
 _RISK = re.compile(r"risk|probab", re.IGNORECASE)
@@ -67,18 +75,23 @@ def certainty(rules: RuleBase, score: str) -> int | None:
     return 1 if _RISK.search(unit or score) and shares else None
 
 
+class _ScoreAlone(Columns):
+    """Patients of whom nothing is known but the score."""
+
+    def evaluate(self, condition: Condition) -> NDArray[np.int8]:
+        if isinstance(condition, Atom) and condition.feature not in self.frame:
+            return np.full(self.n, UNKNOWN, dtype=np.int8)
+        return super().evaluate(condition)
+
+
 def possible_outcomes(rules: RuleBase, score: str) -> Mask:
     """Which outcomes a patient could get in each region of the score, from the lowest region up.
 
     It is regions × `rules.outcomes`, with a last column for no outcome.
     """
-    tests = tested(rules)
-    named = np.sort(np.array(constants(tests[score]), dtype=float))
+    named = np.sort(np.array(constants(tested(rules)[score]) or [0], dtype=float))
     values = np.sort([named[0] - 1, *named, *(named[:-1] + named[1:]) / 2, named[-1] + 1])
-    # Every other feature is recorded, but its value is unknown.
-    blank = pd.DataFrame(0.0, range(len(values)), list(tests))
-    unknown = dict.fromkeys(tests, np.full(len(values), np.nan)) | {score: values}
-    columns = Columns(blank, categorical=rules.categorical).supposing(unknown, np.arange(len(values)))
+    columns = _ScoreAlone(pd.DataFrame({score: values}))
     possible = np.zeros((len(values), len(rules.outcomes) + 1), dtype=bool)
     settled = np.zeros(len(values), dtype=bool)
     for rule, outcome in zip(rules.rules, rules.outcome_codes, strict=False):

@@ -1,0 +1,1 @@
+"""The protocol's own score and tiers, set beside the models' risks."""
