@@ -7,6 +7,7 @@ it to counts and samples, and `decisions`, `risks` and `explanations` work from 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from clinaudit.adherence.case_list import case_list, check_case_count
 from clinaudit.adherence.cohort_flow import cohort_cautions, describe_cohort, describe_protocol
@@ -27,10 +28,12 @@ from clinaudit.adherence.inputs.models import (
     Model,
 )
 from clinaudit.adherence.inputs.preparation import prepare_audit
+from clinaudit.adherence.inputs.tier_choice import settle_tiers
 from clinaudit.adherence.result import AuditResult
 from clinaudit.adherence.risks.discrimination import auc_difference, class_aucs
 from clinaudit.adherence.risks.figures import risk_figures
 from clinaudit.adherence.risks.subgroups import add_group_risks
+from clinaudit.adherence.scores.figures import add_protocol_ranking
 from clinaudit.adherence.streaming.scan import TableSummary, fingerprint, summarise_table
 from clinaudit.cohort.outcome_words import Label
 from clinaudit.files import StrPath
@@ -53,6 +56,8 @@ def audit(
     risks: Column | Mapping[str, Column] | None = None,
     models: object = None,
     threshold: float | Mapping[str, float] | None = None,
+    score: str | None = None,
+    bands: Sequence[float] | None = None,
     explanations: Mapping[str, StrPath | RuleSet] | None = None,
     features: Sequence[str] | None = None,
     exclude: Sequence[str] | None = None,
@@ -106,6 +111,11 @@ def audit(
     threshold : float or mapping, optional
         A risk at or above it is positive; 0.5 by default. A mapping gives each model that it
         names its own. `models` decide for themselves unless they are given one.
+    score : str, optional
+        The protocol's score, formula or column that the models' risks are compared with. By
+        default it is the one that the rules divide into tiers, if there is one.
+    bands : list of float, optional
+        The risks at which the bands of the reclassification table start, such as `[0.1, 0.2]`.
     explanations : mapping, optional
         For a model's name, rules from another extractor to use in place of CART's.
     features : list of str, optional
@@ -187,6 +197,7 @@ def audit(
         random_state=random_state,
     )
     table, spec = prepared.table, prepared.spec
+    spec = replace(spec, tiers=settle_tiers(spec, table, protocol, score, bands))
     roles, seed = spec.roles, spec.options.seed
     if cases:
         check_case_count(spec)
@@ -261,6 +272,7 @@ def audit(
         "counts": decisions["counts"],
         "plot": axes.regions(spec.protocol, spec.classes, columns) if axes else None,
     }
+    add_protocol_ranking(figures, spec, summary.large_sample.rows)
     attachments: AuditAttachments = {}
     if points and axes:
         attachments["points"] = {name: axes.points(rows, name, seed) for name in names}

@@ -13,6 +13,7 @@ from clinaudit.cli import common
 from clinaudit.cli.audit_options import parse_columns, parse_labels, parse_named, parse_thresholds
 from clinaudit.cli.common import comma_list, emit, say
 from clinaudit.cli.reading import Encoding, Map, Missing, parse_map
+from clinaudit.cli.score_options import Bands, Score
 from clinaudit.errors import InputError
 
 
@@ -26,6 +27,8 @@ def audit(
     prediction: options.Prediction = None,
     risk: options.Risk = None,
     threshold: options.Threshold = None,
+    score: Score = None,
+    bands: Bands = None,
     model: options.Model = None,
     allow_pickle: options.AllowPickle = False,
     predictions_file: options.PredictionsFile = None,
@@ -85,6 +88,8 @@ def audit(
         risks=risks,
         models=model,
         threshold=parse_thresholds(threshold, [*risks, *(path.stem for path in model or ())]),
+        score=score,
+        bands=comma_list(bands, "--bands", float),
         explanations=parse_named(rules, "--rules", []),
         features=parse_columns(features, "--features", table.columns),
         exclude=parse_columns(exclude, "--exclude", table.columns),

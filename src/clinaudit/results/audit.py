@@ -22,6 +22,7 @@ from clinaudit.results.audit_explanations import (
 )
 from clinaudit.results.audit_inputs import AuditInputs
 from clinaudit.results.audit_risks import RiskFigures
+from clinaudit.results.audit_scores import ProtocolRanking, ScoreFigures
 from clinaudit.results.criteria import Judged
 from clinaudit.stats import Estimate
 
@@ -51,7 +52,7 @@ class SampleSize(TypedDict):
     leaves: int
 
 
-class AuditModel(ModelDecisions, RiskFigures, Reasons):
+class AuditModel(ModelDecisions, RiskFigures, ScoreFigures, Reasons):
     """All figures of one model. It is ``decided_by`` a prediction, a threshold or the model."""
 
     fingerprint: str
@@ -88,6 +89,7 @@ class AuditData(Judged, AuditInputs):
     features: FeatureChoice
     sample: SampleSize
     protocol: ProtocolFigures
+    protocol_ranking: NotRequired[ProtocolRanking]
     models: dict[str, AuditModel]
     comparisons: list[ModelComparison]
     counts: CountTable

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from clinaudit.adherence.inputs.arguments import AuditOptions, ColumnRoles
 from clinaudit.adherence.inputs.models import Model
+from clinaudit.adherence.inputs.protocol_tiers import ProtocolTiers
 from clinaudit.cohort.groups import Grouping
 from clinaudit.cohort.labels import Classes
 from clinaudit.rules.ruleset import RuleSet
@@ -35,6 +36,7 @@ class AuditSpec:
     classes: Classes
     groupings: list[Grouping]
     left_out: dict[str, str]
+    tiers: ProtocolTiers | None = None
 
     def columns_to_read(self, table: Table) -> list[str]:
         """Those of the table's columns that the audit names, may use as features, or examines."""
@@ -42,6 +44,7 @@ class AuditSpec:
         named = {self.roles.truth, self.roles.protocol, self.roles.patient}
         named.update(self.protocol.columns_behind(grouped), *(x.columns for x in self.models))
         named.update(*(rules.columns for rules in (self.protocol, *self.supplied.values())))
+        named.update(self.tiers.columns if self.tiers else ())
         if self.roles.patient is None and self.n_rows * len(table.columns) <= _READ_ALL_CELLS:
             named.update(table.readable)
         return [name for name in table.columns if name in named or name not in self.left_out]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -58,6 +58,7 @@ def code_partition(
             totals["missing", name] = int((output.codes < 0).sum())
         frame, positions, kept = frame[predicted], positions[predicted], predicted
     columns = spec.protocol.view(frame, spec.source)
+    decisions = None
     if roles.protocol is None:
         decisions = decide(spec.protocol, columns)
         protocol, rule = (
@@ -81,4 +82,7 @@ def code_partition(
         patients,
         {name: x.probabilities[kept] for name, x in outputs.items() if x.probabilities is not None},
     )
+    if spec.tiers is not None:
+        tier, score = spec.tiers.read(spec.protocol, columns, decisions)
+        rows = replace(rows, tier=tier, score=score)
     return CodedPartition(columns, rows, positions, totals)

@@ -30,6 +30,9 @@ class Rows:
     risks: dict[str, Floats]
     patients: Codes | None = None
     probabilities: dict[str, Floats] = field(default_factory=dict)
+    # The protocol's own tier (-1 for none) and score (NaN for none), where they were asked for.
+    tier: Codes | None = None
+    score: Floats | None = None
 
     @property
     def known(self) -> Mask:

@@ -9,6 +9,7 @@ from clinaudit.findings.audit import (
     ranking,
     reasons,
     risks,
+    scores,
 )
 from clinaudit.findings.audit.wording import Counted
 from clinaudit.results import Finding
@@ -23,6 +24,7 @@ def findings(data: AuditData) -> list[Finding]:
         *groups.findings(data),
         *reasons.findings(data),
         *risks.findings(data),
+        *scores.findings(data),
         *ranking.findings(data),
         *failures.findings(data),
         *deployment.findings(data),

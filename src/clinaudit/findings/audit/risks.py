@@ -20,7 +20,7 @@ def findings(data: AuditData) -> Iterator[Finding]:
     """A finding for each miscalibrated model, and one on all risks that were certain and wrong."""
     calibrations = {k: x["calibration"] for k, x in data["models"].items() if "calibration" in x}
     for name, calibration in calibrations.items():
-        if faults := list(_faults(calibration)):
+        if faults := list(calibration_faults(calibration)):
             yield (high if text.side(calibration["slope"]) < 0 else medium)(
                 "miscalibrated",
                 f"Compared with what happened, the risks of {text.named(name)} are "
@@ -33,7 +33,8 @@ def findings(data: AuditData) -> Iterator[Finding]:
         yield low("certain_and_wrong", f"A risk of exactly 0 or 1 was wrongly given to {counts}.")
 
 
-def _faults(calibration: Calibration) -> Iterator[str]:
+def calibration_faults(calibration: Calibration) -> Iterator[str]:
+    """Each clear and large fault, in the words that follow "the risks are"."""
     intercept, slope = calibration["intercept"], calibration["slope"]
     for sign, fault in ((1, "too low"), (-1, "too high")):
         large = sign * (intercept["value"] or 0) >= INTERCEPT[0]

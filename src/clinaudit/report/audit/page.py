@@ -12,6 +12,8 @@ from clinaudit.report.audit import (
     conditions,
     deployment,
     explanations,
+    reclassification,
+    scores,
     subgroups,
 )
 from clinaudit.report.html import render
@@ -50,6 +52,8 @@ def body(data: AuditData, attachments: AuditAttachments) -> Markup:
         get_metric=get_metric,
         subgroups=subgroups.section(data),
         calibration=calibration.section(models, thresholds),
+        scores=scores.section(data),
+        reclassification=reclassification.section(data),
         deployment=deployment.section(data, thresholds),
     )
 
