@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from sklearn.tree import DecisionTreeClassifier
 
 from clinaudit._typing import Codes, Floats, Mask
 from clinaudit.cohort.identifiers import header_words, named_as_identifier
@@ -26,6 +25,7 @@ from clinaudit.errors import InputError, listing, option, quoted
 from clinaudit.metrics import count_table, ratio
 from clinaudit.rules.evaluation.columns import Columns
 from clinaudit.rules.evaluation.laboratory_limits import count_limits, limit_cautions
+from clinaudit.rules.extraction.cart import Cart, predict
 from clinaudit.rules.language.conditions import by_feature, constants
 from clinaudit.rules.ruleset import RuleSet
 from clinaudit.tables import find_column, label_key, name_key
@@ -266,7 +266,8 @@ def _guess(values: Floats, codes: Codes, train: Mask, categorical: bool) -> Code
         table = np.zeros((cells.max() + 1, codes.max() + 1))
         np.add.at(table, (cells[train], codes[train]), 1 / np.bincount(codes)[codes[train]])
         return table.argmax(axis=1)[cells[~train]]
-    ranks = np.unique(values, return_inverse=True)[1][:, None]
-    leaves = 4 * (codes.max() + 1)
-    tree = DecisionTreeClassifier(max_leaf_nodes=leaves, class_weight="balanced", random_state=0)
-    return tree.fit(ranks[train], codes[train]).predict(ranks[~train])
+    ranks = np.unique(values, return_inverse=True)[1].astype(float)
+    sizes = np.bincount(codes[train])
+    weights = sizes.sum() / (np.count_nonzero(sizes) * sizes[codes[train]])
+    tree = Cart([ranks[train]]).grow(codes[train], 4 * (codes.max() + 1), weights)
+    return predict(tree, [ranks[~train]])

@@ -2,10 +2,9 @@
 
 import math
 
-from scipy.stats import hypergeom
-
 from clinaudit._typing import Mask
 from clinaudit.stats.contingency import Cells
+from clinaudit.stats.hypergeometric import upper_tail
 
 
 def excess_p(cells: Cells, wrong: Mask, inside: Mask, design_effect: float = 1) -> float:
@@ -24,7 +23,7 @@ def excess_p(cells: Cells, wrong: Mask, inside: Mask, design_effect: float = 1) 
     if wrong_in == 0:
         return 1.0
     n = wrong_in + right_in + wrong_out + right_out
-    return float(hypergeom.sf(wrong_in - 1, n, wrong_in + wrong_out, wrong_in + right_in))
+    return upper_tail(wrong_in, n, wrong_in + wrong_out, wrong_in + right_in)
 
 
 def _design_effect(cells: Cells, wrong: Mask, inside: Mask) -> float:
