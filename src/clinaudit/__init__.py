@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from clinaudit.mending.result import MendResult
     from clinaudit.monitoring.analysis import monitor
     from clinaudit.monitoring.result import MonitorResult
+    from clinaudit.remedies.classifier import MendedClassifier
     from clinaudit.rules.checking.analysis import CheckResult, check_protocol
     from clinaudit.rules.extraction.surrogate import extract_rules
     from clinaudit.rules.extraction.trees import rules_from_tree
@@ -51,6 +52,7 @@ _HOMES = {
     "MonitorResult": "monitoring.result",
     "mend": "mending.analysis",
     "MendResult": "mending.result",
+    "MendedClassifier": "remedies.classifier",
     "amend": "amending.analysis",
     "AmendResult": "amending.result",
     "CheckResult": "rules.checking.analysis",
@@ -72,6 +74,7 @@ __all__ = [
     "ClinauditWarning",
     "InputError",
     "MendResult",
+    "MendedClassifier",
     "MonitorResult",
     "RuleSet",
     "SimilarityResult",

@@ -29,6 +29,7 @@ from clinaudit.adherence.inputs.models import (
 )
 from clinaudit.adherence.inputs.preparation import prepare_audit
 from clinaudit.adherence.inputs.tier_choice import settle_tiers
+from clinaudit.adherence.remedy import describe_remedy, under_remedy
 from clinaudit.adherence.result import AuditResult
 from clinaudit.adherence.risks.discrimination import auc_difference, class_aucs
 from clinaudit.adherence.risks.figures import risk_figures
@@ -58,6 +59,7 @@ def audit(
     threshold: float | Mapping[str, float] | None = None,
     score: str | None = None,
     bands: Sequence[float] | None = None,
+    remedy: StrPath | None = None,
     explanations: Mapping[str, StrPath | RuleSet] | None = None,
     features: Sequence[str] | None = None,
     exclude: Sequence[str] | None = None,
@@ -116,6 +118,8 @@ def audit(
         default it is the one that the rules divide into tiers, if there is one.
     bands : list of float, optional
         The risks at which the bands of the reclassification table start, such as `[0.1, 0.2]`.
+    remedy : path, optional
+        The `remedy.yaml` that `mend` wrote, or its folder. The models are audited under it.
     explanations : mapping, optional
         For a model's name, rules from another extractor to use in place of CART's.
     features : list of str, optional
@@ -196,6 +200,7 @@ def audit(
         allow_pickle=allow_pickle,
         random_state=random_state,
     )
+    prepared = under_remedy(prepared, remedy)
     table, spec = prepared.table, prepared.spec
     spec = replace(spec, tiers=settle_tiers(spec, table, protocol, score, bands))
     roles, seed = spec.roles, spec.options.seed
@@ -273,6 +278,8 @@ def audit(
         "plot": axes.regions(spec.protocol, spec.classes, columns) if axes else None,
     }
     add_protocol_ranking(figures, spec, summary.large_sample.rows)
+    if applied := describe_remedy(prepared, totals):
+        figures["remedy"] = applied
     attachments: AuditAttachments = {}
     if points and axes:
         attachments["points"] = {name: axes.points(rows, name, seed) for name in names}

@@ -13,6 +13,7 @@ from clinaudit.cli import common
 from clinaudit.cli.audit_options import parse_columns, parse_labels, parse_named, parse_thresholds
 from clinaudit.cli.common import comma_list, emit, say
 from clinaudit.cli.reading import Encoding, Map, Missing, parse_map
+from clinaudit.cli.remedy import Remedy
 from clinaudit.cli.score_options import Bands, Score
 from clinaudit.errors import InputError
 
@@ -30,6 +31,7 @@ def audit(
     score: Score = None,
     bands: Bands = None,
     model: options.Model = None,
+    remedy: Remedy = None,
     allow_pickle: options.AllowPickle = False,
     predictions_file: options.PredictionsFile = None,
     on: options.On = None,
@@ -70,7 +72,7 @@ def audit(
     limits = criteria and load_criteria(criteria)
     if cases:
         check_destination(cases)
-    inputs = [data, predictions_file, protocol, criteria]
+    inputs = [data, predictions_file, protocol, criteria, remedy]
     if cases and cases.resolve() in [path.resolve() for path in inputs if path]:
         raise InputError(
             f"--cases would overwrite {cases}, which is an input. Choose another name."
@@ -90,6 +92,7 @@ def audit(
         threshold=parse_thresholds(threshold, [*risks, *(path.stem for path in model or ())]),
         score=score,
         bands=comma_list(bands, "--bands", float),
+        remedy=remedy,
         explanations=parse_named(rules, "--rules", []),
         features=parse_columns(features, "--features", table.columns),
         exclude=parse_columns(exclude, "--exclude", table.columns),

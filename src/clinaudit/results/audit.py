@@ -24,6 +24,7 @@ from clinaudit.results.audit_inputs import AuditInputs
 from clinaudit.results.audit_risks import RiskFigures
 from clinaudit.results.audit_scores import ProtocolRanking, ScoreFigures
 from clinaudit.results.criteria import Judged
+from clinaudit.results.remedy import AppliedRemedy
 from clinaudit.stats import Estimate
 
 
@@ -84,6 +85,7 @@ class AuditData(Judged, AuditInputs):
     positive: str | None
     labels: NotRequired[dict[str, str]]
     threshold: float
+    remedy: NotRequired[AppliedRemedy]
     patient: str | None
     cohort: AuditCohort
     features: FeatureChoice

@@ -154,7 +154,9 @@ class _Sample:
         self, switches: list[Switch], together: list[str]
     ) -> Iterator[dict[str, ConditionFigures]]:
         spec, feature = self.spec, switches[0].bands.feature
-        models = [model for model in spec.models if model.predictor is not None]
+        # A probe would run the bare model, whose answers such a remedy has changed.
+        remedied = spec.remedy.beyond_threshold if spec.remedy else []
+        models = [x for x in spec.models if x.predictor is not None and x.name not in remedied]
         if not models:
             return
         swapped = spec.protocol.columns_behind([feature, *together])

@@ -9,6 +9,7 @@ from clinaudit.adherence.inputs.models import Model
 from clinaudit.adherence.inputs.protocol_tiers import ProtocolTiers
 from clinaudit.cohort.groups import Grouping
 from clinaudit.cohort.labels import Classes
+from clinaudit.remedies.applying import BoundRemedies
 from clinaudit.rules.ruleset import RuleSet
 from clinaudit.tables import Table
 
@@ -23,7 +24,7 @@ class AuditSpec:
 
     Where a column holds the protocol's decisions, ``protocol`` is ``RECORDED``, which has no
     rules. ``supplied`` holds, by model, the rules that stand in for extracted ones. ``left_out``
-    says of each column that cannot be a feature why not.
+    says of each column that cannot be a feature why not. A ``remedy`` changes the models' answers.
     """
 
     source: str
@@ -37,6 +38,7 @@ class AuditSpec:
     groupings: list[Grouping]
     left_out: dict[str, str]
     tiers: ProtocolTiers | None = None
+    remedy: BoundRemedies | None = None
 
     def columns_to_read(self, table: Table) -> list[str]:
         """Those of the table's columns that the audit names, may use as features, or examines."""

@@ -85,4 +85,9 @@ def code_partition(
     if spec.tiers is not None:
         tier, score = spec.tiers.read(spec.protocol, columns, decisions)
         rows = replace(rows, tier=tier, score=score)
+    if spec.remedy is not None:
+        decided, risks, changes = spec.remedy.apply(
+            rows.truth, rows.protocol, rows.rule, rows.predictions, rows.risks
+        )
+        rows, totals = replace(rows, predictions=decided, risks=risks), totals + changes
     return CodedPartition(columns, rows, positions, totals)

@@ -8,18 +8,21 @@ from clinaudit.findings.audit import (
     inputs,
     ranking,
     reasons,
+    remedies,
     risks,
     scores,
 )
-from clinaudit.findings.audit.wording import Counted
+from clinaudit.findings.audit.wording import Counted, unit
+from clinaudit.findings.remedy import applied_findings
 from clinaudit.results import Finding
 from clinaudit.results.audit import AuditData
 
 
 def findings(data: AuditData) -> list[Finding]:
     """Doubts about the input come before any figure, and the cases before the other figures."""
-    return [
+    found = [
         *inputs.findings(data),
+        *applied_findings(data.get("remedy"), unit(data["cohort"])),
         *cases.findings(data),
         *groups.findings(data),
         *reasons.findings(data),
@@ -29,6 +32,7 @@ def findings(data: AuditData) -> list[Finding]:
         *failures.findings(data),
         *deployment.findings(data),
     ]
+    return [*found, *remedies.pointers(data, found)]
 
 
 def count_findings(data: Counted) -> list[Finding]:
