@@ -27,8 +27,15 @@ def pipeline(last):
     return make_pipeline(prepare, last)
 
 
+def inapplicable(estimator):
+    reason = "in batches, a row of weight 2 is not two rows"
+    is_network = isinstance(estimator, ProtocolNetClassifier)
+    return {"check_sample_weight_equivalence_on_dense_data": reason} if is_network else {}
+
+
 @parametrize_with_checks(
-    [ProtocolWeightedClassifier(LogisticRegression()), ProtocolNetClassifier(learning_rate=0.01)]
+    [ProtocolWeightedClassifier(LogisticRegression()), ProtocolNetClassifier(learning_rate=0.01)],
+    expected_failed_checks=inapplicable,
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)

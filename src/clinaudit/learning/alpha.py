@@ -23,6 +23,10 @@ def checked_alpha(alpha: object, parameter: str = "alpha") -> float:
     return float(alpha)
 
 
-def sample_weights(alphas: ArrayLike, right: Mask) -> Floats:
-    """1 + α where the protocol is right and 1 elsewhere; a row for each α if there are several."""
-    return 1 + np.multiply.outer(np.asarray(alphas, dtype=float), right)
+def sample_weights(alphas: ArrayLike, right: Mask, own: Floats | None = None) -> Floats:
+    """1 + α where the protocol is right and 1 elsewhere; a row for each α if there are several.
+
+    The rows' `own` weights, such as those for censoring, multiply these.
+    """
+    weights = 1 + np.multiply.outer(np.asarray(alphas, dtype=float), right)
+    return weights if own is None else weights * own

@@ -116,6 +116,14 @@ def _labels(y: ArrayLike) -> Array:
     return labels
 
 
+def _own_weights(sample_weight: ArrayLike | None, y: Array) -> Floats | None:
+    if sample_weight is None:
+        return None
+    weights = column_or_1d(sample_weight, dtype=float)
+    check_consistent_length(y, weights)
+    return weights
+
+
 def _inner_has(method: str) -> Callable[[BaseEstimator], bool]:
     return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
 
@@ -175,7 +183,7 @@ class ProtocolWeightedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstima
         y : array-like of shape (n,)
             The true labels.
         sample_weight : array-like of shape (n,), optional
-            Multiplies the protocol's weights.
+            Multiplies the protocol's weights; for instance, from `censoring_weights`.
         protocol_right : boolean array of shape (n,), optional
             The rows that get extra weight, in place of a `protocol`.
 
@@ -186,10 +194,8 @@ class ProtocolWeightedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstima
         """
         alpha, y = checked_alpha(self.alpha), _labels(y)
         weight_parameter(self.estimator)
-        weights = sample_weights(alpha, _rows_to_weight(self.protocol, X, y, protocol_right))
-        if sample_weight is not None:
-            check_consistent_length(y, sample_weight)
-            weights = weights * column_or_1d(sample_weight, dtype=float)
+        right = _rows_to_weight(self.protocol, X, y, protocol_right)
+        weights = sample_weights(alpha, right, _own_weights(sample_weight, y))
         self.estimator_ = fit_weighted(clone(self.estimator), X, y, weights)
         return self
 
@@ -292,7 +298,13 @@ class ProtocolNetClassifier(ClassifierMixin, BaseEstimator):
         self.batch_size, self.learning_rate = batch_size, learning_rate
         self.device, self.random_state = device, random_state
 
-    def fit(self, X: object, y: ArrayLike, protocol_right: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: object,
+        y: ArrayLike,
+        protocol_right: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
         """Train the network.
 
         Parameters
@@ -303,6 +315,9 @@ class ProtocolNetClassifier(ClassifierMixin, BaseEstimator):
             The true labels.
         protocol_right : boolean array of shape (n,), optional
             The rows that get extra weight, in place of a `protocol`.
+        sample_weight : array-like of shape (n,), optional
+            Multiplies the protocol's weights; for instance, from `censoring_weights`. Rows of
+            weight 0 are left out.
 
         Returns
         -------
@@ -311,11 +326,18 @@ class ProtocolNetClassifier(ClassifierMixin, BaseEstimator):
         """
         frame, y = self._table(X, reset=True), _labels(y)
         check_consistent_length(frame, y)
-        alpha, settings = checked_alpha(self.alpha), self._hyperparameters(len(y))
-        classes, targets = np.unique(y, return_inverse=True)
+        weights, kept = _own_weights(sample_weight, y), np.ones(len(y), dtype=bool)
+        if weights is not None:
+            if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+                raise InputError("sample_weight must be finite, never negative, and not all zero.")
+            # They would thin out the batches, and set the medians and scales.
+            kept = weights > 0
+            frame, weights = frame[kept], weights[kept]
+        alpha, settings = checked_alpha(self.alpha), self._hyperparameters(len(frame))
+        classes, targets = np.unique(y[kept], return_inverse=True)
         if len(classes) < 2:
             raise InputError(f"y holds one class, {quoted(classes[0])}; training needs two.")
-        right = _rows_to_weight(self.protocol, X, y, protocol_right)
+        right = _rows_to_weight(self.protocol, X, y, protocol_right)[kept]
         rules = RuleSet("", ()) if self.protocol is None else load_protocol(self.protocol)
         rules = rules.bind(frame.columns)
         columns = rules.view(frame)
@@ -334,6 +356,7 @@ class ProtocolNetClassifier(ClassifierMixin, BaseEstimator):
             learner=settings,
             device=self.device,
             seed=check_random_state(self.random_state).randint(2**31),
+            weights=weights,
         )
         self.classes_ = classes
         return self

@@ -108,14 +108,17 @@ def train_model(
     seed: int,
     threshold: float | None = None,
     missing: Sequence[str] = (),
+    weights: Floats | None = None,
 ) -> StudyModel:
     """Train at one α, and keep all that predicting from raw values needs.
 
     ``clean`` is the table as ``rules`` read it, and ``targets`` are positions in ``labels``.
-    ``missing`` are the cells that count as blank in every column.
+    ``missing`` are the cells that count as blank in every column. The rows' own ``weights``, such
+    as those for censoring, multiply the protocol's.
     """
     alpha, encoding = checked_alpha(alpha), Encoding.learn(clean)
-    rows = TrainingSet(encoding.inputs(clean), targets, sample_weights([alpha], right), seed)
+    weighting = sample_weights([alpha], right, weights)
+    rows = TrainingSet(encoding.inputs(clean), targets, weighting, seed)
     [[model]] = fit_models(learner, [rows], len(labels), device)
     declared = {x.feature: x.missing for x in rules.features}
     state: State = {

@@ -36,7 +36,11 @@ class ProtocolLoss(torch.nn.Module):
         self.alpha = checked_alpha(alpha)
 
     def forward(
-        self, logits: torch.Tensor, target: torch.Tensor, protocol_right: torch.Tensor
+        self,
+        logits: torch.Tensor,
+        target: torch.Tensor,
+        protocol_right: torch.Tensor,
+        sample_weight: torch.Tensor | None = None,
     ) -> torch.Tensor:
         """The mean weighted loss of a batch.
 
@@ -48,6 +52,8 @@ class ProtocolLoss(torch.nn.Module):
             Class indices, from 0.
         protocol_right : boolean tensor of shape (n,)
             Whether the protocol gives each row's true label, as the function of that name says.
+        sample_weight : tensor of shape (n,), optional
+            Multiplies the protocol's weights; for instance, from `censoring_weights`.
 
         Returns
         -------
@@ -73,6 +79,11 @@ class ProtocolLoss(torch.nn.Module):
             )
         else:
             losses = functional.cross_entropy(logits, target.long(), reduction="none")
+        if sample_weight is not None:
+            if sample_weight.shape not in ((n,), (n, 1)):
+                shape = tuple(sample_weight.shape)
+                raise InputError(f"sample_weight must have the shape ({n},); got {shape}.")
+            losses = losses * sample_weight.reshape(n).to(losses.dtype)
         return (losses * (1 + self.alpha * protocol_right.reshape(n).to(losses.dtype))).mean()
 
     def extra_repr(self) -> str:
