@@ -1,6 +1,8 @@
 import re
 import subprocess
 import sys
+import threading
+from contextlib import ExitStack
 from importlib.resources import files
 from pathlib import Path
 
@@ -12,6 +14,8 @@ from PIL import Image
 
 from clinaudit.review import Review, store
 from clinaudit.review.case_pool import Card, CasePool, Section
+
+PATIENCE_MS = 90_000
 
 
 @pytest.fixture
@@ -85,6 +89,78 @@ def start():
         process.kill()
         process.wait()
         process.stdout.close()
+
+
+@pytest.fixture
+def serve():
+    """Serves a review from a thread, on a free loopback port, which it returns."""
+    import uvicorn
+
+    from clinaudit.review import server
+
+    def run(review):
+        listener = stack.enter_context(server.listen("127.0.0.1", 0))
+        app = server.make_app(stack.enter_context(store.connect(review.path, upgrade=True)))
+        running = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none"))
+        thread = threading.Thread(target=running.run, args=([listener],))
+        review._remember_port(port := listener.getsockname()[1])
+        thread.start()
+        stack.callback(thread.join)
+        stack.callback(setattr, running, "should_exit", True)
+        return port
+
+    with ExitStack() as stack:
+        yield run
+
+
+@pytest.fixture
+def session(browser):
+    """Opens a link on a phone's screen, and checks that the page stays with its own server.
+
+    With ``beside``, it opens as another tab of that page's browser.
+    """
+    from playwright.sync_api import expect
+
+    faults, contexts = [], []
+    expect.set_options(timeout=PATIENCE_MS)
+
+    def open_(link, beside=None, **options):
+        if beside is None:
+            phone = {"viewport": {"width": 360, "height": 740}, "has_touch": True}
+            contexts.append(browser.new_context(**phone | options))
+        page, (origin, token) = (
+            (beside.context if beside else contexts[-1]).new_page(),
+            link.split("#"),
+        )
+        page.set_default_timeout(PATIENCE_MS)
+        page.on("pageerror", lambda error: faults.append(str(error)))
+        page.on("console", lambda m: "Content Security Policy" in m.text and faults.append(m.text))
+        page.on("request", lambda r: r.url.startswith((origin, "data:")) or faults.append(r.url))
+        page.on("request", lambda r: token in r.url.split("#")[0] and faults.append(r.url))
+        page.goto(link)
+        return page
+
+    yield open_
+    for context in contexts:
+        context.close()
+    expect.set_options(timeout=None)
+    assert faults == []
+
+
+@pytest.fixture(scope="session")
+def check_access():
+    """Unfolds a page, and checks it with axe and against the screen's width."""
+    from axe_playwright_python.sync_playwright import Axe
+    from playwright.sync_api import expect
+
+    def check(page):
+        expect(page.locator("#page")).to_have_attribute("aria-busy", "false")
+        page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
+        found = Axe().run(page).response["violations"]
+        assert [v["id"] for v in found if v["impact"] in ("serious", "critical")] == []
+        assert page.evaluate("document.documentElement.scrollWidth <= window.innerWidth")
+
+    return check
 
 
 @pytest.fixture(scope="session")

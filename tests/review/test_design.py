@@ -95,7 +95,7 @@ def test_a_review_is_never_replaced(make_review):
 def test_a_newer_schema_and_other_files_are_refused(make_review, tmp_path):
     path = make_review().path
     with closing(sqlite3.connect(path)) as db:
-        db.execute("PRAGMA user_version = 2")
+        db.execute(f"PRAGMA user_version = {store.SCHEMA_VERSION + 1}")
     (tmp_path / "notes.txt").write_text("not a database, but long enough to have a header" * 5)
     (tmp_path / "empty.db").touch()
     for name, message in [

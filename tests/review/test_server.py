@@ -46,7 +46,7 @@ def test_a_whole_review_hides_names_outcomes_and_scores(review, ann):
     pages += [ann.put(f"/steps/{n}", json=a) for n, a in enumerate([YES, NO, RATINGS] * 2, 1)]
     assert {page.status_code for page in pages} == {200}
     assert {page.headers["Cache-Control"] for page in pages} == {"no-store"}
-    shown = "".join(page.text for page in pages)
+    shown = "".join(page.text for page in [*pages, ann.get("/steps")])
     assert not re.search(r"gradient|forest|secret|similarity|rare|common|row\d|<i>", shown)
     assert "Model A: case 1 of 2" in pages[1].text
     assert "Model B: case 1 of 2" in pages[4].text
@@ -60,17 +60,19 @@ def test_nothing_is_shown_or_stored_without_a_link(review, ann, client, link):
     stranger = client(link)
     replies = [
         stranger.get("/welcome"),
+        stranger.get("/steps"),
         stranger.get("/steps/1"),
         stranger.put("/steps/1", json=YES),
     ]
-    assert [reply.status_code for reply in replies] == [401] * 3
+    assert [reply.status_code for reply in replies] == [401] * 4
     assert "patient" not in stranger.get("/").text
     assert review.answers.empty
 
 
 def test_there_are_no_other_routes(db):
     routes = {route.path for route in server.make_app(db).routes}
-    assert routes == {"/", "/review.js", "/review.css", "/welcome", "/steps/{number}"}
+    files = {"/", "/review.js", "/drafts.js", "/pictures.js", "/review.css"}
+    assert routes == {*files, "/welcome", "/steps", "/steps/{number}"}
 
 
 def test_revoking_and_renewing_take_effect_at_once(review, ann, client):
@@ -99,19 +101,66 @@ def test_an_answer_sent_twice_is_stored_once(review, ann):
     assert review.raters["answered"].tolist() == [3]
 
 
-def test_an_answer_can_change_until_its_questionnaire_is_sent(review, ann):
-    for step, answer in [(1, YES), (2, YES), (1, NO), (3, RATINGS)]:
+def test_answers_can_change_until_the_review_is_closed(review, ann, cli):
+    for step, answer in [(1, YES), (2, YES), (3, RATINGS), (1, NO), (3, {"ratings": [1] * 10})]:
         assert ann.put(f"/steps/{step}", json=answer).status_code == 200
-    assert ann.put("/steps/1", json=YES).status_code == 409
-    assert ann.put("/steps/3", json={"ratings": [1] * 10}).status_code == 409
-    assert ann.get("/steps/1").status_code == 409
+    assert "still open" in review.analyse().to_html()
+    assert "finished: 0 of 1" in cli("review", "close", review.path).output
+    refused = [ann.put("/steps/1", json=YES), ann.put("/steps/4", json=YES)]
+    refused += [ann.get("/steps/1"), ann.get("/steps")]
+    assert [reply.status_code for reply in refused] == [410] * 4
+    # An answer that was stored in time, and whose reply was lost, is not said to be lost.
+    assert "is closed" in ann.put("/steps/1", json=NO).raise_for_status().text
     assert review.answers["rely"].tolist() == [0, 1]
+    assert review.ratings["score"].tolist() == [0.2]
+    assert review.analyse()["closed"]
+    assert "was closed at" in cli("review", "status", review.path).output
+    assert "Reopen it" in cli("review", "invite", review.path, "Bo", code=2).stderr
+    cli("review", "reopen", review.path)
+    assert ann.put("/steps/1", json=YES).status_code == 200
+    assert review.answers["changes"].tolist() == [2, 0]
+
+
+def test_a_models_cases_open_together_and_the_next_model_waits(review, ann):
+    def reachable():
+        return [step for step in range(1, 8) if ann.get(f"/steps/{step}").status_code == 200]
+
+    assert reachable() == [1, 2]
+    assert "Model A: case 1" in ann.put("/steps/2", json=YES).text
+    assert reachable() == [1, 2]
+    assert [model["shown_first"] for model in review.analyse()["models"].values()] == [1, 0]
+    ann.put("/steps/1", json=YES)
+    assert reachable() == [1, 2, 3]
+    ann.put("/steps/3", json=RATINGS)
+    assert reachable() == [1, 2, 3, 4, 5]
+
+
+def test_an_answer_from_an_older_page_replaces_nothing(review, ann):
+    sent = [(YES, 0), (YES, 0), (NO, 0), (NO, 1), (YES, 1), (YES, 3)]
+    replies = [ann.put("/steps/1", json=answer | {"revision": n}) for answer, n in sent]
+    assert [reply.status_code for reply in replies] == [200, 200, 409, 200, 409, 409]
+    assert review.answers["rely"].tolist() == [0]
+    assert 'data-revision="2"' in ann.get("/steps/1").text
+
+
+def test_a_change_after_a_later_model_is_counted_and_warned_of(review, ann):
+    for step, answer in [(1, YES), (2, YES), (3, RATINGS), (1, NO), (4, YES)]:
+        ann.put(f"/steps/{step}", json=answer)
+    ann.put("/steps/1", json=NO | {"comment": "Only the comment is new."})
+    assert review.analyse()["changed_with_hindsight"] == 0
+    ann.put("/steps/2", json=NO)
+    ann.put("/steps/3", json={"ratings": [1] * 10})
+    assert review.answers["hindsight"].tolist() == [0, 1, 0]
+    result = review.analyse()
+    assert result["changed_with_hindsight"] == 2
+    assert any("a later model: 2." in warning for warning in result["warnings"])
 
 
 @pytest.mark.parametrize(
     ("step", "answer", "status"),
     [
-        (2, YES, 404),
+        (3, RATINGS, 404),
+        (4, YES, 404),
         (0, YES, 404),
         (10**30, YES, 404),
         (1, RATINGS, 422),

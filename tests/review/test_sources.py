@@ -126,7 +126,7 @@ def test_an_audits_strata_and_pages_match_the_table(path, audit_run, pages):
         assert f"says: {WORDS[row[case.model]]} " in page
         assert f"Glucose {row['Glucose'] or 'not recorded'}" in page
         assert ("It says diabetes, because BMI ≥ 30" in page) == high[row.name]
-        assert ("How sure" in page) == (case.model == "sugar")
+        assert ("The model's risk" in page) == (case.model == "sugar")
         assert not re.search("sugar|bulk|MRN|Outcome|imilarity|truth|newly|fixed|kept", page)
     assert any("is an exception" in page for page in shown.values())
     assert review.analyse()["protocol"]["name"] == "Diabetes screening"
@@ -228,7 +228,7 @@ def test_a_score_with_merged_classes_and_supplied_rules(path, heart, examples, p
     review = Review.from_results(path, result)
     shown = [page for _, page in sorted(pages(review).items())]
     assert review.cases.sort_values("reference")["correct"].tolist() == [0, 1, 1, 1, 0]
-    assert "It says intermediate risk, because" in shown[0]
+    assert "It says not high risk, because" in shown[0]
     assert "Total (points) 15" in shown[0]
     assert "No rule describes the model" in shown[1]
     assert re.search("Where Age > 70.* mostly says high", shown[2])

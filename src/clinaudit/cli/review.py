@@ -142,6 +142,23 @@ def revoke(file: File, rater: Annotated[str, Argument(help="The rater's name.")]
 
 
 @app.command(cls=Command)
+def close(file: File) -> None:
+    """End the review, so that no answer can be added or changed."""
+    review = _open(file)
+    review.close()
+    raters = review.raters
+    finished = (raters["answered"] == raters["steps"]).sum()
+    say(f"The review is closed. Raters who finished: {finished} of {len(raters)}.")
+
+
+@app.command(cls=Command)
+def reopen(file: File) -> None:
+    """Undo close. Raters carry on with the links that they have."""
+    _open(file).reopen()
+    say("The review is open.")
+
+
+@app.command(cls=Command)
 def status(file: File) -> None:
     """Show the drawn cases and how far each rater has come."""
     review = _open(file)
@@ -150,6 +167,7 @@ def status(file: File) -> None:
         when = f", last at {rater.last_answer}" if rater.answered else ""
         revoked = " (link revoked)" if rater.revoked else ""
         say(f"{rater.rater}: {rater.answered} of {rater.steps} steps{when}{revoked}")
+    _print_closure(review)
 
 
 @app.command(cls=Command)
@@ -211,6 +229,11 @@ def _print_draw(review: Review) -> None:
         say(f"Raters see these values: {', '.join(shown)}.")
 
 
+def _print_closure(review: Review) -> None:
+    if closed_at := review._settings.get("closed_at"):
+        say(f"The review was closed at {closed_at}. To undo that: clinaudit review reopen")
+
+
 def _print_links(links: Mapping[str, str]) -> None:
     say("Send each rater their own link. Links cannot be shown again.")
     say("\n".join(f"{name}: {link}" for name, link in links.items()))
@@ -218,5 +241,6 @@ def _print_links(links: Mapping[str, str]) -> None:
 
 def _run(review: Review, listener: socket) -> None:
     host, port = listener.getsockname()[:2]
+    _print_closure(review)
     say(f"Serving on {host}, port {port}. Press Ctrl+C to stop.")
     review._serve(listener)

@@ -61,7 +61,9 @@ class Provenance(TypedDict, total=False):
 class ReviewData(Judged, Provenance):
     """Clinicians' answers on the cases of a `source`: an audit, a trust run or a protocol.
 
-    `raters` counts those `invited`, `started`, `finished`, `revoked` and `excluded`.
+    `raters` counts those `invited`, `started`, `finished`, `revoked` and `excluded`. Answers can
+    change until the review is `closed`. `changed_with_hindsight` counts those that changed after
+    their rater had answered on a later model.
     """
 
     seed: int
@@ -70,5 +72,7 @@ class ReviewData(Judged, Provenance):
     scores: list[str]
     answers_sha256: str
     raters: dict[str, int]
+    closed: NotRequired[bool]
+    changed_with_hindsight: NotRequired[int]
     models: dict[str, ReviewedModel]
     comparisons: list[GroupComparison]

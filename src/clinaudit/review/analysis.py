@@ -77,7 +77,10 @@ def analyse(db: Connection, without: Collection[str], seed: int) -> ReviewResult
         table[~table["rater"].isin(without)]
         for table in (records.answers(db), records.ratings(db), records.progress(db))
     )
-    return from_answers(settings, cases, answers, ratings, raters, excluded=len(without), seed=seed)
+    hindsight = int(answers["hindsight"].sum() + ratings["hindsight"].sum())
+    answers, ratings = (table.drop(columns=records.HISTORY) for table in (answers, ratings))
+    options = {"excluded": len(without), "hindsight": hindsight, "seed": seed}
+    return from_answers(settings, cases, answers, ratings, raters, **options)
 
 
 def from_answers(
@@ -89,13 +92,14 @@ def from_answers(
     *,
     excluded: int,
     seed: int,
+    hindsight: int = 0,
 ) -> ReviewResult:
     """The result from a review's settings and its tables, as `records` gives them."""
     if answers.empty:
         raise InputError("No rater has answered yet, so there is nothing to analyse.")
     rely = answers.pivot(index="rater", columns="case", values="rely")
     models: dict[str, ReviewedModel] = {}
-    scores = {}
+    scores, openings = {}, answers.sort_values("step").drop_duplicates("rater")
     for name, own in cases.groupby("model", sort=False):
         rated = ratings[ratings["model"] == name]
         scores[str(name)] = rated.set_index("rater")["score"]
@@ -103,7 +107,7 @@ def from_answers(
         strata, cohort = _by_stratum(table, own, settings["scores"])
         models[str(name)] = {
             "scs": describe(rated[records.RATINGS].to_numpy(float), SCS, seed),
-            "shown_first": ((answers["model"] == name) & (answers["step"] == 1)).sum(),
+            "shown_first": (openings["model"] == name).sum(),
             **_figures(table, own, np.ones(len(own), bool), settings["scores"]),
             "tracking_p": {x: table.tracking_p(own[x].to_numpy(float)) for x in settings["scores"]},
             "cohort": cohort,
@@ -126,10 +130,12 @@ def from_answers(
         **provenance,
         "answers_sha256": hashlib.sha256(contents).hexdigest(),
         "raters": counts,
+        "closed": bool(settings.get("closed_at")),
+        "changed_with_hindsight": hindsight,
         "models": models,
         "comparisons": compare(scores, SCS, seed),
     }
-    cautions = [*settings["cautions"], *_cautions(counts, models)]
+    cautions = [*settings["cautions"], *_cautions(counts, models, hindsight)]
     return ReviewResult._build(figures, cautions=cautions)
 
 
@@ -186,7 +192,9 @@ def _correct_is(cases: pd.DataFrame, correct: int) -> Mask:
     return cases["correct"].eq(correct).to_numpy(bool, na_value=False)
 
 
-def _cautions(raters: Mapping[str, int], models: Mapping[str, ReviewedModel]) -> Iterator[str]:
+def _cautions(
+    raters: Mapping[str, int], models: Mapping[str, ReviewedModel], hindsight: int
+) -> Iterator[str]:
     if raters["started"] == 1:
         yield "One person answered. The intervals of reliance say nothing about other people."
     elif raters["finished"] < SMALL_SAMPLE:
@@ -200,6 +208,11 @@ def _cautions(raters: Mapping[str, int], models: Mapping[str, ReviewedModel]) ->
         yield (
             f"Raters whose links were revoked: {raters['revoked']}. Their answers are included; "
             f"{option('without')} leaves them out."
+        )
+    if hindsight:
+        yield (
+            f"Answers that were changed after the rater had gone on to a later model: {hindsight}. "
+            "They count as changed, so what the later model showed may have swayed them."
         )
     first = [model["shown_first"] for model in models.values()]
     if max(first) - min(first) > 1:

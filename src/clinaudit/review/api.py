@@ -190,6 +190,8 @@ class Review:
         """
         wanted = who if isinstance(who, int) else [who] if isinstance(who, str) else list(who)
         with store.connect(self.path) as db, store.transaction(db):
+            if store.closed_at(db):
+                raise InputError(f"{self.path} is closed. Reopen it before you invite raters.")
             if url is not None:
                 store.save_settings(db, {"url": checked_url(url)})
             settings = store.settings(db)
@@ -213,6 +215,19 @@ class Review:
         """
         with store.connect(self.path) as db, store.transaction(db):
             raters.revoke(db, raters.find(db, name))
+
+    def close(self) -> None:
+        """End the review at once, so that its answers are final.
+
+        Raters can no longer see a case, answer or correct an answer. Until then they can.
+        """
+        with store.connect(self.path, upgrade=True) as db, store.transaction(db):
+            store.save_settings(db, {"closed_at": store.closed_at(db) or store.now()})
+
+    def reopen(self) -> None:
+        """Undo `close`. Raters carry on with the links that they have."""
+        with store.connect(self.path) as db, store.transaction(db):
+            store.save_settings(db, {"closed_at": None})
 
     def serve(self, *, host: str = LOOPBACK, port: int | None = None) -> None:
         """Run the web app until interrupted.

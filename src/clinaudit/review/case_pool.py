@@ -6,12 +6,16 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from clinaudit.results.review import Provenance
-from clinaudit.text import percent
 
 
 @dataclass(frozen=True)
 class Section:
-    """A titled piece of an explanation. A ``detail`` stays folded until the rater opens it."""
+    """A titled piece of an explanation. A ``detail`` stays folded until the rater opens it.
+
+    ``scale`` is a row of a look-up table: each band, its value, and whether it is the patient's.
+    ``reasons`` holds a feature, what the protocol does with it, and what the model does.
+    Reviews store these fields by name, so a new one needs a default.
+    """
 
     title: str
     text: str = ""
@@ -19,12 +23,8 @@ class Section:
     rows: Sequence[tuple[str, str]] = ()
     note: str = ""
     detail: bool = False
-
-
-def confidence(outcome: str, probability: float) -> Section:
-    """The folded section that gives the model's probability."""
-    text = f"It puts the probability of {outcome} at {percent(probability)}."
-    return Section("How sure the model is", text, detail=True)
+    scale: Sequence[tuple[str, str, bool]] = ()
+    reasons: Sequence[tuple[str, str, str]] = ()
 
 
 @dataclass(frozen=True)

@@ -8,15 +8,19 @@ import pandas as pd
 from PIL import Image
 
 from clinaudit.errors import InputError, quoted
+from clinaudit.imaging.io.images import load_image
 from clinaudit.imaging.metrics.rank_tests import ALPHA
-from clinaudit.imaging.pipeline.pictures import case_pictures
+from clinaudit.imaging.pipeline.pictures import case_pictures, row_geometry
 from clinaudit.results.trust import TrustData
-from clinaudit.review.case_pool import Card, CasePool, Section, confidence
+from clinaudit.review.case_pool import Card, CasePool, Section
 from clinaudit.review.outcome_words import OutcomeWords
 from clinaudit.review.source_run import SourceRun
+from clinaudit.review.thresholds import risk_section
+from clinaudit.tables import label_key
 
 _STRATA = ("map is on the lesion", "map misses the lesion", "wrong prediction", "map not scored")
 _COLUMNS = ("image", "label", "prediction", "correct", "excluded", "problem", "attribution")
+_SIDES = (512, 1024)
 _HOW = Section(
     "How the heat map is made",
     "Each point of the image is given a share of the model's answer, and brighter colour "
@@ -48,15 +52,19 @@ def from_trust(run: SourceRun[TrustData], words: Mapping[object, str]) -> CasePo
                 "with --all-maps and without --no-cache."
             )
     known = [positive, *cases["label"].unique(), *candidates["prediction"].unique()]
-    labels = OutcomeWords(words, known, "label")
+    several = len(set(map(label_key, known)) - {None}) > 2
+    labels = OutcomeWords(words, known, "label", against_rest=positive if several else None)
     finding = labels(positive)
+    stated = dict.fromkeys(run.models, run.results["threshold"])
+    thresholds = run.thresholds(probability, positive, stated)
 
     def card(index: int) -> Card:
-        image, heat_map = map(_as_jpeg, case_pictures(cases.loc[index].to_dict()))
+        case = cases.loc[index].to_dict()
+        image, heat_map = map(_as_jpeg, case_pictures(case, side=_side(case)))
         sections = [_legend(finding, run.results["settings"]["sign"])]
         if np.isfinite(probability[index]):
-            sections.append(confidence(finding, probability[index]))
-        return Card(labels(cases.at[index, "prediction"]), sections, image, heat_map)
+            sections.append(risk_section(finding, probability[index], thresholds[case["model"]]))
+        return Card(labels(case["prediction"]), sections, image, heat_map)
 
     return CasePool(
         "trust",
@@ -69,6 +77,13 @@ def from_trust(run: SourceRun[TrustData], words: Mapping[object, str]) -> CasePo
         cautions=list(_cautions(candidates, len(cases))),
         advice=labels.cautions(),
     )
+
+
+def _side(case: Mapping[str, object]) -> int:
+    """Keep the detail that the model saw, for a rater who zooms in, within a page's weight."""
+    geometry = row_geometry(case)
+    sides = geometry.size if geometry else load_image(str(case["image"])).shape
+    return int(np.clip(max(sides[:2]), *_SIDES))
 
 
 def _as_jpeg(png: bytes) -> bytes:

@@ -8,14 +8,16 @@ import numpy as np
 import pandas as pd
 
 from clinaudit.cohort.checks import refuse_truth_leak
-from clinaudit.cohort.features import choose_features
 from clinaudit.cohort.labels import match_labels
 from clinaudit.errors import listing, option, quoted
-from clinaudit.results.audit import AuditData
-from clinaudit.review.case_pool import Card, CasePool, Section, confidence
+from clinaudit.results.audit import AuditData, threshold_of
+from clinaudit.review.case_pool import Card, CasePool, Section
 from clinaudit.review.outcome_words import OutcomeWords
 from clinaudit.review.patients import Patient, features_of, whole_protocol
+from clinaudit.review.reasons import reason_sections
+from clinaudit.review.shown_values import shown_values
 from clinaudit.review.source_run import SourceRun
+from clinaudit.review.thresholds import risk_section
 from clinaudit.rules import RuleSet, parse_protocol
 from clinaudit.rules.evaluation.ranges import Ranges
 from clinaudit.tables import Table, find_column, label_key, to_labels
@@ -63,6 +65,7 @@ def from_protocol(
         patient = Patient(frame.loc[[index]], rules)
         sections = patient.values(_VALUES, features_of(rules))
         sections += patient.reasons(rules.name, labels)
+        sections += reason_sections(patient, labels, {})
         return Card(labels(outcome[index]) if pd.notna(outcome[index]) else "no answer", sections)
 
     return CasePool(
@@ -121,30 +124,33 @@ def from_audit(run: SourceRun[AuditData], words: Mapping[object, str]) -> CasePo
     if definition is not None:
         rules = parse_protocol(json.dumps(definition, ensure_ascii=False))
     refuse_truth_leak(f"The protocol {quoted(rules.name)}", rules.columns, results["truth"])
-    # Only what the protocol or the explanations read: any other column may give the truth away.
-    shown = list(dict.fromkeys([*features_of(rules), *results["features"]["used"]]))
-    stored = {_stored_as(name, cases): name for name in shown if name not in rules.formulas}
-    run.require(list(stored))
-    hidden, rare = _identifying(run, {k: x for k, x in stored.items() if x not in rules.columns})
-    shown = [name for name in shown if name not in hidden]
+    values = shown_values(run, rules)
+    shown, stored, positive = values.names, values.stored, results["positive"]
     known = [*results["classes"], *results["merged"], *rules.outcomes]
     defaults = {**rules.labels, **results.get("labels", {})}
-    labels, risks = OutcomeWords(words, known, results["truth"], defaults), run.numbers("risk")
+    against_rest = positive if results["merged"] else None
+    labels = OutcomeWords(words, known, results["truth"], defaults, against_rest)
+    risks = run.numbers("risk")
+    stated = {model: threshold_of(results, model) for model in run.models}
+    thresholds = run.thresholds(risks, positive, stated) if positive is not None else {}
 
     def card(index: int) -> Card:
         case = cases.loc[index]
-        patient = Patient(cases.loc[[index], list(stored)].rename(columns=stored), rules, rare)
+        row = cases.loc[[index], list(stored)].rename(columns=stored)
+        patient = Patient(row, rules, values.rare)
         cited = [x for x in shown if x in features_of(rules) or _cites(case["model_rule"], x)]
-        sections = [*patient.values(_VALUES, cited or shown), _model_rule(case, labels, hidden)]
+        sections = patient.values(_VALUES, cited or shown)
+        if np.isfinite(risks[index]) and positive is not None:
+            sections.append(risk_section(labels(positive), risks[index], thresholds[case["model"]]))
+        sections.append(_model_rule(case, labels, values.hidden))
         if definition is None:
             decision = f"says {labels(case['protocol'])}" if case["protocol"] else "gives no answer"
             sections.append(Section(_PROTOCOL, f"It {decision}."))
         else:
             sections += patient.reasons(_PROTOCOL, labels)
+            sections += reason_sections(patient, labels, results["models"][case["model"]], shown)
         others = [name for name in shown if cited and name not in cited]
         sections += patient.values("Other values", others, detail=True)
-        if np.isfinite(risks[index]) and results["positive"] is not None:
-            sections.append(confidence(labels(results["positive"]), risks[index]))
         return Card(labels(case["prediction"]), sections)
 
     name, digest = results["protocol"]["name"], results["protocol"]["hash"]
@@ -156,38 +162,10 @@ def from_audit(run: SourceRun[AuditData], words: Mapping[object, str]) -> CasePo
         scores=("similarity",),
         background=[_HOW] if definition is None else [whole_protocol(rules, labels), _HOW],
         provenance=run.provenance | {"protocol": {"name": name, "hash": digest}},
-        cautions=list(_cautions(run, shown)),
+        cautions=[*values.cautions(), *_cautions(run)],
         shown=shown,
-        advice=[*labels.cautions(), *_hidden_advice(hidden)],
+        advice=[*labels.cautions(), *values.advice()],
     )
-
-
-def _identifying(
-    run: SourceRun[AuditData], stored: Mapping[str, str]
-) -> tuple[list[str], Mapping[str, frozenset[str]]]:
-    """What may name a patient: text features that are no plain category, and others' rare values.
-
-    A model may use any column, and stored audits chose features less strictly, but raters need
-    no names. `stored` gives the feature behind each column of the case list.
-    """
-    rows = run.cases.loc[run.cases["model"] == run.models[0], list(stored)].rename(columns=stored)
-    rows = rows.astype(object).mask(rows == "")
-    is_text = [
-        pd.to_numeric(column.dropna(), errors="coerce").isna().mean() > 0.5
-        for _, column in rows.items()
-    ]
-    columns = RuleSet("", ()).view(rows.loc[:, is_text])
-    return list(choose_features(columns, None, {}).left_out), columns.withheld
-
-
-def _hidden_advice(hidden: list[str]) -> Iterator[str]:
-    if hidden:
-        yield f"Raters do not see {listing(hidden)}, whose text may identify a patient."
-
-
-def _stored_as(name: str, cases: pd.DataFrame) -> str:
-    """The case list renames a column of the data that is called like one of its own."""
-    return f"{name} (data)" if f"{name} (data)" in cases else name
 
 
 def _cites(rule: str, feature: str) -> bool:
@@ -207,13 +185,7 @@ def _model_rule(case: pd.Series, labels: OutcomeWords, hidden: list[str]) -> Sec
     return Section(title, f"{where} it mostly says {labels(usual)}.", note=note)
 
 
-def _cautions(run: SourceRun[AuditData], shown: list[str]) -> Iterator[str]:
-    for name in shown:
-        if any(x.startswith(f"{quoted(name)} alone nearly gives") for x in run.results["warnings"]):
-            yield (
-                f"Raters see {quoted(name)}, which nearly gives away the true outcome. To hide "
-                "it, audit again with --exclude."
-            )
+def _cautions(run: SourceRun[AuditData]) -> Iterator[str]:
     has = (run.cases[["model_rule", "risk"]] != "").groupby(run.cases["model"]).any()
     if len(bare := has.index[~has["model_rule"]]):
         yield f"The audit has no rules for {listing(bare)}, so raters see no explanation there."

@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 
 from clinaudit.review.case_pool import Section
+from clinaudit.review.look_ups import look_ups
 from clinaudit.review.outcome_words import OutcomeWords
 from clinaudit.rules import RuleSet
-from clinaudit.rules.evaluation.decisions import ABSTENTIONS, NOT_ELIGIBLE
+from clinaudit.rules.evaluation.columns import TRUE
+from clinaudit.rules.evaluation.decisions import decide
 from clinaudit.rules.evaluation.wording import Wording, distinct_roundings
 from clinaudit.rules.language.conditions import by_feature, constants, value_source
 from clinaudit.rules.language.scores import Score
@@ -27,6 +29,11 @@ class Patient:
     ) -> None:
         self._rare = rare or {}
         self.rules, self.columns, self.words = rules, rules.view(row), Wording(rules)
+
+    @property
+    def is_eligible(self) -> bool:
+        """Whether the protocol is known to be meant for this patient."""
+        return self.rules.eligible is None or self.columns.evaluate(self.rules.eligible)[0] == TRUE
 
     def value(self, name: str) -> str:
         """With its unit. A number is never rounded onto one of the protocol's cut-offs."""
@@ -55,16 +62,21 @@ class Patient:
         decision = self.rules.report(self.columns, explained=True).iloc[0]
         explanation = decision["reason"]
         *steps, reason = explanation.split("; ") if self.rules.scores else [explanation]
-        sentence = f"It gives no answer: {reason}."
-        if pd.notna(decision["outcome"]):
-            sentence = f"It says {labels(decision['outcome'])}, because {reason}."
-        if not steps or reason == ABSTENTIONS[NOT_ELIGIBLE]:
-            yield Section(title, sentence)
+        sentence, note = f"It gives no answer: {reason}.", ""
+        if pd.notna(outcome := decision["outcome"]):
+            sentence = f"It says {labels(outcome)}, because {reason}."
+            if labels.own(outcome) != labels(outcome):
+                note = f"Its own answer, {labels.own(outcome)}, counts here as {labels(outcome)}."
+        if not steps:
+            yield Section(title, sentence, note=note)
             return
         rows = [row for score in self.rules.scores for row in _points(score, decision, self.words)]
-        totals = (x.feature for x in self.rules.score_formulas if x.feature in decision)
-        rows += [(name, f"{decision[name]}{self.words.unit(name)}") for name in totals]
-        yield Section(title, sentence, rows=rows)
+        totals = [x for x in self.rules.score_formulas if x.feature in decision]
+        rows += [(x.feature, f"{decision[x.feature]}{self.words.unit(x.feature)}") for x in totals]
+        sums = " ".join(f"{x.feature} is {x.formula}." for x in totals)
+        yield Section(title, sentence, rows=rows, note=f"{sums} {note}".strip())
+        if self.is_eligible:
+            yield from look_ups(self.columns, decide(self.rules, self.columns), self.words)
         yield Section("How each item was scored", points=steps, detail=True)
 
 

@@ -42,6 +42,8 @@ _HEADERS = {
 _FILES = {
     "/": ("review_app.html", "text/html"),
     "/review.js": ("review_app.js", "text/javascript"),
+    "/drafts.js": ("review_drafts.js", "text/javascript"),
+    "/pictures.js": ("review_pictures.js", "text/javascript"),
     "/review.css": ("review_app.css", "text/css"),
 }
 # Recent FastAPI versions report requests to OpenTelemetry when the environment says so.
@@ -86,6 +88,10 @@ def make_app(db: sqlite3.Connection) -> FastAPI:
     @app.get("/welcome")
     async def welcome(request: Request) -> Response:
         return await as_rater(request, RaterSession.welcome)
+
+    @app.get("/steps")
+    async def overview(request: Request) -> Response:
+        return await as_rater(request, RaterSession.overview)
 
     @app.get("/steps/{number}")
     async def show(request: Request, number: int) -> Response:
@@ -155,7 +161,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 def run(path: Path, listener: socket.socket) -> None:
     """Serve until interrupted."""
-    with listener, store.connect(path) as db, suppress(KeyboardInterrupt):
+    with listener, store.connect(path, upgrade=True) as db, suppress(KeyboardInterrupt):
         config = uvicorn.Config(
             make_app(db),
             access_log=False,

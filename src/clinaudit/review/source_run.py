@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -15,7 +15,8 @@ from clinaudit.results import Result
 from clinaudit.results.audit import AuditData
 from clinaudit.results.review import Provenance
 from clinaudit.results.trust import TrustData
-from clinaudit.tables import read_exported, to_numbers
+from clinaudit.review.thresholds import Threshold
+from clinaudit.tables import label_key, read_exported, to_numbers
 
 MAX_MODELS = 8
 
@@ -71,6 +72,15 @@ class SourceRun(Generic[Data]):
             self.check_count(model, "right predictions", correct == 1, accuracy["k"])
             self.check_count(model, "predictions", correct.notna(), accuracy["n"])
         return self.cases[["model", "prediction"]].assign(correct=correct, **columns)
+
+    def thresholds(
+        self, risks: pd.Series, positive: str, stated: Mapping[str, float | None]
+    ) -> dict[str, Threshold | None]:
+        """Each model's threshold on its `risks`, checked against its answers."""
+        answers = self.cases["prediction"]
+        flagged = answers.isin([x for x in answers.unique() if label_key(x) == label_key(positive)])
+        rows = {name: (self.cases["model"] == name) & (answers != "") for name in self.models}
+        return {x: Threshold.of(risks[own], flagged[own], stated[x]) for x, own in rows.items()}
 
     def check_count(self, model: str, what: str, rows: pd.Series, expected: float) -> None:
         """Sampling probabilities mean nothing if the list was filtered or is another run's."""

@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import asdict
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from clinaudit.files import naming
 from clinaudit.results import plain
 from clinaudit.review.case_pool import CasePool
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 PORT = 8000
 _APPLICATION_ID = int.from_bytes(b"clin")
 # The pool's fields that are kept as settings, and the columns of a case that raters never see.
@@ -45,6 +46,12 @@ CREATE TABLE answers (
     PRIMARY KEY (rater, step), FOREIGN KEY (rater, step) REFERENCES steps);
 PRAGMA application_id = {_APPLICATION_ID};
 """
+# Version 2 adds this table, and the setting closed_at. An answer is replaced with hindsight if
+# the rater has by then answered on a later model.
+_REPLACED_ANSWERS = """TABLE IF NOT EXISTS replaced_answers (
+    rater INTEGER NOT NULL, step INTEGER NOT NULL,
+    rely INTEGER, ratings TEXT, comment TEXT NOT NULL, answered_at TEXT NOT NULL,
+    hindsight INTEGER NOT NULL, FOREIGN KEY (rater, step) REFERENCES steps)"""
 
 
 def refuse_existing(path: Path) -> None:
@@ -74,10 +81,17 @@ def create(path: Path, pool: CasePool, drawn: pd.DataFrame, seed: int) -> None:
                 db.executemany("INSERT INTO models VALUES (?, ?, ?)", named)
                 db.executemany(f"INSERT INTO cases VALUES (NULL{', ?' * len(rows[0])})", rows)
                 save_settings(db, {**fixed, "sampling_seed": seed, "port": PORT, "url": None})
-                db.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
+                _upgrade(db)
     except BaseException:
         path.unlink()
         raise
+
+
+def _upgrade(db: sqlite3.Connection) -> None:
+    """From the first layout to the current one, inside the caller's transaction."""
+    db.execute(f"CREATE {_REPLACED_ANSWERS}")
+    db.execute("CREATE INDEX IF NOT EXISTS replaced_by_step ON replaced_answers (rater, step)")
+    db.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
 
 
 def _case_row(pool: CasePool, case: pd.Series, model: int) -> tuple[object, ...]:
@@ -101,8 +115,12 @@ def _reported(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def connect(path: Path) -> Iterator[sqlite3.Connection]:
-    """Open an existing review. Writes go inside `transaction`."""
+def connect(path: Path, *, upgrade: bool = False) -> Iterator[sqlite3.Connection]:
+    """Open an existing review. Writes go inside `transaction`.
+
+    A file of an older layout reads as a current one, and is migrated only with `upgrade`. So
+    looking at a review changes nothing under an older server, or in an archive.
+    """
     if not path.is_file():
         raise InputError(f"There is no review {path}. Make one with: clinaudit review start")
     with (
@@ -123,6 +141,11 @@ def connect(path: Path) -> Iterator[sqlite3.Connection]:
         db.executescript(
             "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON"
         )
+        if version < SCHEMA_VERSION and upgrade:
+            with transaction(db):
+                _upgrade(db)
+        elif version < SCHEMA_VERSION:
+            db.execute(f"CREATE TEMP {_REPLACED_ANSWERS}")
         yield db
 
 
@@ -137,6 +160,17 @@ def transaction(db: sqlite3.Connection, kind: str = "IMMEDIATE") -> Iterator[Non
 def settings(db: sqlite3.Connection) -> dict[str, Any]:
     """The `settings` table, whose values are JSON."""
     return {name: json.loads(value) for name, value in db.execute("SELECT * FROM settings")}
+
+
+def closed_at(db: sqlite3.Connection) -> str | None:
+    """When the organiser closed the review; None while it is open."""
+    row = db.execute("SELECT value FROM settings WHERE name = 'closed_at'").fetchone()
+    return json.loads(row["value"]) if row else None
+
+
+def now() -> str:
+    """The time, as the file records it."""
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def save_settings(db: sqlite3.Connection, values: Mapping[str, object]) -> None:
