@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from scipy.special import bdtr
 
 from clinaudit import text
-from clinaudit.findings.audit.wording import cases, group_condition, unit
+from clinaudit.findings.audit.wording import alike, cases, group_condition, unit
 from clinaudit.findings.finding import high, low, medium
 from clinaudit.findings.remedy import in_words, rounded_down
 from clinaudit.results import Finding
@@ -22,6 +22,11 @@ WITHOUT_MODEL = {
 NEARLY_ALL = 0.8
 # The chance of naming a group wrongly, shared between the groups.
 GROUP_ERROR = 0.01
+_NEXT_STEPS = {
+    "too_few_cases": "Add patients, or ask to keep less.",
+    "no_risks": "Only overruling and referral apply; give risks to try the other remedies.",
+    "keeps_all": "Ask to keep less than 100%.",
+}
 
 
 def findings(data: MendData) -> Iterator[Finding]:
@@ -34,11 +39,12 @@ def findings(data: MendData) -> Iterator[Finding]:
         return
     for name, model in data["models"].items():
         yield _recommendation(data, name, model)
-        yield from _unclear_gain(name, model)
+        yield from _unclear_gain(data, name, model)
         yield from _chosen(name, model)
         yield from _guarantee(data, name, model)
         yield from _short_groups(data, name, model)
         yield from _recalibration(name, model)
+    yield from _no_guarantee(data)
     if data["patient_inferred"]:
         yield low(
             "repeated_patients",
@@ -57,6 +63,11 @@ def exchange_rate(worth: float) -> str:
     """
     amount = f"{worth:.3g}" if worth < 1000 else f"{worth:,.0f}"
     return f"counting a case found as worth {amount} false alarm{'s' * (amount != '1')}"
+
+
+def _weighing(data: MendData, model: MendedModel) -> str:
+    """A verdict that rests on a default says how to change it."""
+    return exchange_rate(model["worth"]) + ", which --worth changes" * (data["worth"] is None)
 
 
 def _k(estimate: Estimate) -> str:
@@ -80,8 +91,9 @@ def _recommendation(data: MendData, name: str, model: MendedModel) -> Finding:
     if advice["verdict"] == "trained_on":
         return high(
             "trained_on",
-            f"{text.named(name)} was trained on these patients, so its figures are too good, no "
-            "guarantee applies and no remedy is recommended. Run mend on other patients.",
+            f"These patients include some that {text.named(name)} was trained on, so its figures "
+            "are too good, no guarantee applies and no remedy is recommended. Run mend on other "
+            "patients.",
             model=name,
         )
     short = text.side(kept, data["keep"]) < 0
@@ -108,7 +120,7 @@ def _recommendation(data: MendData, name: str, model: MendedModel) -> Finding:
             "no_remedy_helps",
             f"{words} No remedy is recommended: even the best, {in_words(best['steps'])}, does no "
             f"better than {WITHOUT_MODEL[advice['without_model']]}, with no model "
-            f"({exchange_rate(model['worth'])}). To save it all the same, add --choose "
+            f"({_weighing(data, model)}). To save it all the same, add --choose "
             f"{advice['best']}.",
             model=name,
         )
@@ -121,18 +133,16 @@ def _recommendation(data: MendData, name: str, model: MendedModel) -> Finding:
     )
 
 
-def _unclear_gain(name: str, model: MendedModel) -> Iterator[Finding]:
+def _unclear_gain(data: MendData, name: str, model: MendedModel) -> Iterator[Finding]:
     advice = model["recommendation"]
     if advice["verdict"] in ("recommended", "not_needed") and text.side(advice["added"]) <= 0:
-        worse = text.side(advice["added"]) < 0
-        yield (
-            medium if (advice["added"]["value"] or 0) < 0 and (worse or advice["remedy"]) else low
-        )(
+        worse, behind = text.side(advice["added"]) < 0, (advice["added"]["value"] or 0) < 0
+        yield (medium if worse or (behind and advice["remedy"]) else low)(
             "model_adds_little",
             f"{'Under that remedy, ' * (advice['remedy'] is not None)}{text.named(name)} does "
             f"{'clearly worse' if worse else 'not clearly do better'} than "
             f"{WITHOUT_MODEL[advice['without_model']]}, with no model "
-            f"({exchange_rate(model['worth'])}).",
+            f"({_weighing(data, model)}).",
             model=name,
         )
 
@@ -153,15 +163,7 @@ def _chosen(name: str, model: MendedModel) -> Iterator[Finding]:
 
 def _guarantee(data: MendData, name: str, model: MendedModel) -> Iterator[Finding]:
     threshold = model["remedies"]["threshold"]
-    words = f"{text.named(name)} has no guaranteed threshold: {threshold.get('reason')}."
-    if threshold["obstacle"] == "too_few_cases":
-        yield medium("too_few_cases", f"{words} Add patients, or ask to keep less.", model=name)
-    elif threshold["obstacle"] == "no_risks":
-        more = "Only overruling and referral apply; give its risks to try the others."
-        yield low("no_guarantee", f"{words} {more}", model=name)
-    elif threshold["obstacle"] == "keeps_all":
-        yield low("no_guarantee", f"{words} Ask to keep less than 100%.", model=name)
-    elif threshold["value"] is not None:
+    if threshold["value"] is not None:
         words = (
             f"With {text.percent(data['confidence'])} confidence, {text.named(name)} keeps "
             f"{_promise(data, model)} if it flags at a risk of "
@@ -176,7 +178,29 @@ def _guarantee(data: MendData, name: str, model: MendedModel) -> Iterator[Findin
                 f" The worst is supposed of {text.count(censored, 'flagged patient')} whose "
                 "follow-up was cut short, which may set the threshold lower than it need be."
             )
+        if unknown := data["cohort"]["missing_truth"]:
+            words += (
+                f" That supposes that the {text.count(unknown, 'row')} with no outcome would be "
+                "like the others."
+            )
         yield low("guaranteed_threshold", words, model=name)
+
+
+def _no_guarantee(data: MendData) -> Iterator[Finding]:
+    """Models that meet the same obstacle share a finding."""
+    thresholds = {name: x["remedies"]["threshold"] for name, x in data["models"].items()}
+    for obstacle, names in alike({k: x["obstacle"] for k, x in thresholds.items()}).items():
+        if obstacle not in _NEXT_STEPS:
+            continue
+        words = (
+            f"{text.named(*names)} {'have' if names[1:] else 'has'} no guaranteed threshold: "
+            f"{thresholds[names[0]].get('reason')}. {_NEXT_STEPS[obstacle]}"
+        )
+        subject = {} if names[1:] else {"model": names[0]}
+        if obstacle == "too_few_cases":
+            yield medium("too_few_cases", words, **subject)
+        else:
+            yield low("no_guarantee", words, **subject)
 
 
 def _promise(data: MendData, model: MendedModel) -> str:

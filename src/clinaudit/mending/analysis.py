@@ -7,8 +7,6 @@ from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import get_args
 
-import numpy as np
-
 from clinaudit.adherence.cohort_flow import describe_protocol
 from clinaudit.adherence.inputs.arguments import Column, Groups
 from clinaudit.adherence.inputs.preparation import prepare_audit
@@ -23,14 +21,12 @@ from clinaudit.mending.figures import mend_model
 from clinaudit.mending.guarantee import Promise
 from clinaudit.mending.outcomes import Ways
 from clinaudit.mending.result import MendResult
+from clinaudit.mending.worth import acting_threshold, implied_worth
 from clinaudit.results.mend import MendData, MendedModel, remedies_of
 from clinaudit.results.remedy import RemedyKind
 from clinaudit.rules.language.mapping import ABSTAIN, OutcomeMap, meanings
 from clinaudit.rules.ruleset import RuleSet
 from clinaudit.tables import MissingValues
-
-# A threshold of 0 or 1 would make one kind of error cost nothing.
-_THRESHOLD_RANGE = 1e-4, 1 - 1e-4
 
 
 def mend(
@@ -150,9 +146,9 @@ def mend(
     guarantee = Guarantee.of(rows, cohort.patients, cohort.groups if every_group else {}, promise)
     mended = {}
     for model in spec.models:
-        cut = float(np.clip(model.cut, *_THRESHOLD_RANGE))
-        rate = float(worth or (1 - cut) / cut)
-        chooser = Chooser(model, rows, cohort.weights, rule_names, guarantee, rate, seed)
+        cut = acting_threshold(model, rows)
+        rate = float(worth or implied_worth(cut))
+        chooser = Chooser(model, rows, cohort.weights, rule_names, guarantee, cut, rate, seed)
         trained_on = whole.totals["trained_on", model.name] > 0
         mended[model.name] = mend_model(
             chooser, cohort.groups, trained_on=trained_on, choose=choose
@@ -171,6 +167,7 @@ def mend(
         "keep": float(keep),
         "confidence": float(confidence),
         "every_group": bool(every_group),
+        "worth": worth and float(worth),
         "folds": FOLDS,
         "cohort": cohort.flow,
         "protocol": {

@@ -40,7 +40,8 @@ class Candidate:
 class Chooser:
     """Finds one model's remedies. Each method gives one, or the reason why there is none.
 
-    ``weights`` allow for censoring. ``worth`` is the false alarms that one case found is worth.
+    ``weights`` allow for censoring. The model ``acts_at`` a risk, and one case found is ``worth``
+    so many false alarms.
     """
 
     model: Model
@@ -48,6 +49,7 @@ class Chooser:
     weights: Floats
     rule_names: list[str]
     guarantee: Guarantee
+    acts_at: float
     worth: float
     seed: int
 
@@ -103,7 +105,7 @@ class Chooser:
             intercept, slope = np.round([regression.intercept_[0], regression.coef_[0, 0]], 4)
             if slope <= 0:
                 return None
-            cut = self.model.cut
+            cut = self.acts_at
             return Remedy(remedy="recalibration", threshold=cut, intercept=intercept, slope=slope)
 
         return self._cross_fitted(choose) or "the outcome is no commoner at higher risks"

@@ -55,6 +55,7 @@ def mend_model(
     mended: Outcome = ways.outcome(saved or "as_is")
     return {
         "threshold": chooser.own_threshold,
+        "acts_at": chooser.acts_at,
         "worth": worth,
         "as_is": as_is,
         "remedies": {

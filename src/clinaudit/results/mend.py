@@ -118,11 +118,13 @@ class Recommendation(TypedDict):
 class MendedModel(TypedDict):
     """One model, whose own ``threshold`` is null if it decides otherwise.
 
-    Net benefit counts a case found as ``worth`` false alarms. The remedy file holds the ``saved``
-    remedy, and ``mended`` repeats its figures, or those ``as_is`` if there is none.
+    It ``acts_at`` that risk, or at the one that its decisions show, or else at a half. Net benefit
+    counts a case found as ``worth`` false alarms. The remedy file holds the ``saved`` remedy, and
+    ``mended`` repeats its figures, or those ``as_is`` if there is none.
     """
 
     threshold: float | None
+    acts_at: float
     worth: float
     as_is: WeighedOutcome
     remedies: Remedies
@@ -142,7 +144,8 @@ class MendProtocol(AuditedProtocol):
 class MendData(Judged):
     """Remedies for models. ``inputs`` holds each file's SHA-256, and ``tables`` the tables'.
 
-    ``patient`` was ``patient_inferred`` from the data if the user named no such column.
+    ``patient`` was ``patient_inferred`` from the data if the user named no such column. ``worth``
+    is null unless the user gave it.
     """
 
     seed: int
@@ -158,6 +161,7 @@ class MendData(Judged):
     keep: float
     confidence: float
     every_group: bool
+    worth: float | None
     folds: int
     cohort: CohortFlow
     protocol: MendProtocol
