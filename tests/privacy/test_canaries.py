@@ -10,8 +10,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 from clinaudit.adherence.explanations import surrogates
+from clinaudit.errors import has_extra
 
 PATIENTS, VISITS = 60, 6
 # Identifiers, then a rare category, and one patient's extreme. No figure has such digits.
@@ -154,3 +156,32 @@ def test_a_column_of_names_in_the_wrong_role_stays_hidden(folder, cli, slip):
     arguments = ["audit", "table.csv", "--protocol", "rule.yaml", *slip.split(), "--json"]
     runs = slip.startswith("--truth outcome --prediction model")
     assert leaks({slip: cli(*arguments, code=0 if runs else 2).output}, IDENTITIES) == {}
+
+
+@pytest.mark.parametrize("headers", HEADERS)
+def test_manifests_and_survey_exports_let_no_identity_out(folder, cli, headers):
+    people = planted(HEADERS[headers])[::VISITS].reset_index(drop=True)
+    rng, names = np.random.default_rng(0), people[HEADERS[headers][3]]
+    lesion = np.zeros((32, 32), bool)
+    lesion[8:14, 8:14] = True
+    Image.fromarray(lesion).save("mask.png")
+    np.save("map.npy", lesion + rng.normal(size=lesion.shape))
+    for name in names:
+        Image.fromarray(rng.integers(99, 255, (32, 32, 3), np.uint8)).save(f"{name}.png")
+    files = {"image": names + ".png", "mask": "mask.png", "attribution": "map.npy"}
+    manifest = people.assign(**files, label=people.index % 2, prediction=people["model"])
+    manifest.assign(patient=people[HEADERS[headers][0]]).to_csv("scans.csv", index=False)
+    answers = pd.DataFrame(rng.integers(1, 6, (PATIENTS, 10)), columns=range(1, 11))
+    people.join(answers.add_prefix("scs_")).to_csv("answers.csv", index=False)
+    commands = {
+        "trust": "trust scans.csv --positive 1 --group ward",
+        "survey": "survey answers.csv --scale scs --by sex",
+    }
+    if has_extra("torch"):
+        commands["train"] = "train scans.csv --positive 1 --architecture tiny --epochs 1"
+    outputs = {k: cli(*x.split(), "--out", f"out/{k}").output for k, x in commands.items()}
+    # A training run's manifests list its images, as they must.
+    written = (x for x in Path("out").rglob("*") if x.is_file() and x.suffix != ".csv")
+    outputs |= {str(x): contents(x) for x in written}
+    assert "out/trust/report.html" in outputs
+    assert leaks(outputs, IDENTITIES, RARE, EXTREME) == {}
