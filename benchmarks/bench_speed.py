@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+import warnings
 from contextlib import chdir
 from pathlib import Path
 
@@ -135,8 +136,10 @@ def columns(shrink, repeats):
 
 
 def stored_audit(table, folder, group):
-    roles = {"truth": "Outcome", "predictions": "logistic", "features": ["Glucose", "BMI"]}
-    result = clinaudit.audit(table, protocol=ROOT / PROTOCOL, groups=[group], **roles)
+    """Without features, whose rules a pool does not use, 200 audits are made in good time."""
+    roles = {"truth": "Outcome", "predictions": "logistic", "exclude": list(table)}
+    with warnings.catch_warnings(action="ignore"):
+        result = clinaudit.audit(table, protocol=ROOT / PROTOCOL, groups=[group], **roles)
     Path(f"{folder}.json").write_text(result.to_json(), "utf-8")
     return f"{folder}.json"
 

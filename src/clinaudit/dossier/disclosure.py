@@ -10,7 +10,7 @@ import numpy as np
 from clinaudit._typing import Codes, Mask
 from clinaudit.dossier.key_paths import KeyPath, is_estimate, lookup
 from clinaudit.dossier.stored_audits import FIRST_MODEL, PROTOCOL, RULE, TRUTH, as_array
-from clinaudit.dossier.suppression import Proportion, suppress
+from clinaudit.dossier.suppression import Proportion, Strata, suppress
 from clinaudit.errors import InputError, option, quoted
 from clinaudit.findings import derive, withheld
 from clinaudit.metrics import Decisions, count_metrics
@@ -54,7 +54,10 @@ def hide_small_counts(pooled: ExactPool, below: int) -> SuppressedPool:
         for path, figure in _proportions(pooled, stratum, table, owner == index)
         if lookup(pooled, path) is not None  # Stored results may lack a metric.
     }
-    hidden = suppress(list(figures.values()), table[:, -1], _margins(strata, table, owner), below)
+    partitions = list(dict.fromkeys(stratum.partition for stratum in strata))
+    layout = Strata(owner, np.array([partitions.index(stratum.partition) for stratum in strata]))
+    margins = _margins(strata, table, owner)
+    hidden = suppress(list(figures.values()), table[:, -1], margins, layout, below)
     shown: Json = {"sites": {name: {} for name in pooled["sites"]}}
     for path, is_hidden in zip(figures, hidden, strict=True):
         figure, parent = lookup(pooled, path), shown
