@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import sys
 from typing import Annotated
@@ -58,6 +60,10 @@ def _main(
     # Windows would write redirected output in a code page that has no ≤.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
+    # Searching the libraries' objects for cycles, as they load and again at the exit, would take
+    # a sixth of a small audit's time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 
 for _command in (
