@@ -90,7 +90,7 @@ class Cells:
         keys = {name: key[mask] for name, key in self.keys.items()}
         sums = self.counts[mask], self.weights[mask], self.squared_weights[mask]
         by_patient = None if self.by_patient is None else self.by_patient[:, mask]
-        return Cells(keys, *sums, self.draws[:, mask], by_patient)
+        return type(self)(keys, *sums, self.draws[:, mask], by_patient)
 
     def total(self, mask: Mask | bool = True) -> int:
         """How many rows these cells hold, whatever their weights."""

@@ -8,7 +8,8 @@ from typing_extensions import TypedDict
 class Estimate(TypedDict):
     """A value and its 95% interval. A proportion has `k` of `n`; a mean has `n`.
 
-    `reason` says why the value, or only its interval, is undefined.
+    `reason` says why the value, or only its interval, is undefined. An estimate that is
+    `weighted` for censoring is not `k / n`: those still count real rows, whose outcome is known.
     """
 
     value: float | None
@@ -17,6 +18,7 @@ class Estimate(TypedDict):
     k: NotRequired[float]
     n: NotRequired[float]
     reason: NotRequired[str]
+    weighted: NotRequired[bool]
 
 
 def make_estimate(

@@ -1,0 +1,59 @@
+"""The part of an audit's JSON that is there only when the outcome is a time to an event."""
+
+from collections.abc import Mapping
+from typing import Literal, cast
+
+from typing_extensions import TypedDict
+
+
+class TimeToEvent(TypedDict):
+    """The outcome is the event by the ``horizon``, unless one of the ``competing`` comes first.
+
+    ``time`` names the column of follow-up, or those of its start and end. The horizon is in days
+    between dates, and otherwise in the column's own ``unit``, which is not known.
+    """
+
+    time: list[str]
+    event: str
+    horizon: float
+    unit: Literal["day"] | None
+    competing: list[str]
+
+
+class FollowedRows(TypedDict, total=False):
+    """Real rows, never weights. ``cases``, ``non_cases`` and ``censored`` add up to all of them.
+
+    A non-case was ``followed`` to the horizon, or had a ``competing`` event by then.
+    """
+
+    cases: int
+    non_cases: int
+    censored: int
+    followed: int
+    competing: int
+
+
+def horizon_words(outcome: TimeToEvent) -> str:
+    """The horizon with whatever is known of its unit.
+
+    >>> horizon_words({"time": ["years"], "horizon": 5.0, "unit": None})
+    'years = 5'
+    >>> horizon_words({"time": ["entry", "exit"], "horizon": 1826.0, "unit": "day"})
+    'day 1,826'
+    """
+    name = "day" if outcome["unit"] else f"{' to '.join(outcome['time'])} ="
+    return f"{name} {outcome['horizon']:,.10g}"
+
+
+def horizon_conflict(first: Mapping[str, object], second: Mapping[str, object]) -> str | None:
+    """Why two results' figures must not be compared or added; None if they may be.
+
+    It completes the sentence "They cannot be compared, because".
+    """
+    a, b = (cast("TimeToEvent | None", x.get("time_to_event")) for x in (first, second))
+    if a is None or b is None:
+        one = a or b
+        return one and f"one has a plain outcome, and one the event by {horizon_words(one)}"
+    if a["horizon"] != b["horizon"]:
+        return f"their horizons differ: {horizon_words(a)} and {horizon_words(b)}"
+    return None
