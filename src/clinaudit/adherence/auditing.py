@@ -18,6 +18,7 @@ from clinaudit.adherence.explanations.decision_regions import choose_axes
 from clinaudit.adherence.explanations.ordering import in_canonical_order
 from clinaudit.adherence.explanations.similarity import explain_models
 from clinaudit.adherence.feature_choice import audit_features, by_likely_patient, model_features
+from clinaudit.adherence.follow_up import describe_follow_up
 from clinaudit.adherence.input_checks import describe_inputs
 from clinaudit.adherence.inputs.arguments import (
     Column,
@@ -31,8 +32,9 @@ from clinaudit.adherence.inputs.preparation import prepare_audit
 from clinaudit.adherence.inputs.tier_choice import settle_tiers
 from clinaudit.adherence.remedy import describe_remedy, under_remedy
 from clinaudit.adherence.result import AuditResult
+from clinaudit.adherence.risks.censored import censored_auc_difference
 from clinaudit.adherence.risks.discrimination import auc_difference, class_aucs
-from clinaudit.adherence.risks.figures import risk_figures
+from clinaudit.adherence.risks.figures import censored_risk_figures, risk_figures
 from clinaudit.adherence.risks.subgroups import add_group_risks
 from clinaudit.adherence.scores.figures import add_protocol_ranking
 from clinaudit.adherence.streaming.scan import TableSummary, fingerprint, summarise_table
@@ -43,6 +45,7 @@ from clinaudit.rules.extraction.trees import DEFAULT_LEAVES
 from clinaudit.rules.language.mapping import OutcomeMap
 from clinaudit.rules.ruleset import RuleSet
 from clinaudit.tables import MissingValues
+from clinaudit.tables.durations import Duration
 
 
 def audit(
@@ -50,7 +53,12 @@ def audit(
     *,
     protocol: StrPath | RuleSet | None = None,
     protocol_column: Column | None = None,
-    truth: Column,
+    truth: Column | None = None,
+    time: Column | None = None,
+    event: Column | None = None,
+    horizon: Duration | None = None,
+    competing: Label | Sequence[Label] | None = None,
+    date_order: str | None = None,
     positive: object = None,
     labels: Mapping[Label, str] | None = None,
     predictions: Column | Mapping[str, Column] | None = None,
@@ -97,8 +105,20 @@ def audit(
     protocol_column : str or array-like, optional
         The protocol's recorded decisions, blank where it abstained. Here and below, a column is
         given as its name, or as its values in the table's order.
-    truth : str or array-like
-        The true outcomes.
+    truth : str or array-like, optional
+        The true outcomes. Give this, or else `time`, `event` and `horizon`.
+    time : column or pair of columns, optional
+        How long each patient was followed, or the dates on which follow-up started and ended.
+        Figures are then weighted for those who were not followed to the horizon.
+    event : column, optional
+        What ended follow-up: 1 for the event, or the `positive` label, and 0 for censoring.
+    horizon : float or str, optional
+        The time by which the event is predicted, in the unit of `time`. With dates, give a
+        unit, as in `"5y"`.
+    competing : label or list of labels, optional
+        The codes in `event` of other events that rule this one out, such as another cause of death.
+    date_order : {"dmy", "mdy", "ymd"}, optional
+        How to read dates such as 03/04/2024, if the table leaves it open.
     positive : label, optional
         The positive label, which may be left out for 0/1 and true/false. With more than two
         classes, it sets that label against all others.
@@ -179,6 +199,11 @@ def audit(
         protocol=protocol,
         protocol_column=protocol_column,
         truth=truth,
+        time=time,
+        event=event,
+        horizon=horizon,
+        competing=competing,
+        date_order=date_order,
         positive=positive,
         labels=labels,
         predictions=predictions,
@@ -277,6 +302,8 @@ def audit(
         "counts": decisions["counts"],
         "plot": axes.regions(spec.protocol, spec.classes, columns) if axes else None,
     }
+    if spec.follow_up and summary.followed:
+        figures["time_to_event"] = describe_follow_up(spec.follow_up, summary.followed.rows, totals)
     add_protocol_ranking(figures, spec, summary.large_sample.rows)
     if applied := describe_remedy(prepared, totals):
         figures["remedy"] = applied
@@ -304,8 +331,12 @@ def _add_risks(
 ) -> None:
     """Add the figures on risks. Those of pairs, groups and many classes use a sample of rows."""
     rows = summary.large_sample.rows
-    for name, counts in summary.risks.items():
-        model, risks = models[name], risk_figures(counts, seed=seed)
+    for name in rows.risks:
+        model = models[name]
+        if summary.followed is None:
+            risks = risk_figures(summary.risks[name], seed=seed)
+        else:
+            risks = censored_risk_figures(summary.followed.rows, name, seed=seed)
         model["performance"]["roc_auc"] = risks["roc_auc"]
         model["calibration"], model["thresholds"] = risks["calibration"], risks["thresholds"]
         for column, groups in model["groups"].items():
@@ -319,4 +350,8 @@ def _add_risks(
     for pair in comparisons:
         names = pair["first"], pair["second"]
         if all(name in rows.risks for name in names):
-            pair["performance"]["roc_auc"] = auc_difference(rows, *names, seed=seed)
+            pair["performance"]["roc_auc"] = (
+                auc_difference(rows, *names, seed=seed)
+                if rows.time is None
+                else censored_auc_difference(rows, *names)
+            )

@@ -65,12 +65,12 @@ def _cases(
         cases = {
             "row": frame.index,
             "model": name,
-            "truth": labels[rows.truth],
+            "truth": labels[rows.truth.clip(-1)],
             "protocol": labels[rows.protocol],
             **by_protocol,
             "prediction": labels[predicted],
             "risk": rows.risks.get(name, np.nan),
-            "change": np.select(list(masks.values()), list(masks), ""),
+            "change": np.select([~rows.known, *masks.values()], ["censored", *masks], ""),
             **by_model,
         }
         data = frame.rename(columns={x: f"{x} (data)" for x in frame if str(x).lower() in cases})

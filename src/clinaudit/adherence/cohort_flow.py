@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from clinaudit.adherence.follow_up import followed_rows
 from clinaudit.adherence.inputs.specification import AuditSpec
 from clinaudit.adherence.streaming.coding import Totals
 from clinaudit.adherence.streaming.counts import model_key
@@ -58,6 +59,7 @@ def describe_cohort(spec: AuditSpec, totals: Totals, summary: TableSummary) -> C
     audited, ids = int(by_class.sum()), summary.large_sample.rows.patients
     patients = audited if ids is None else len(np.unique(ids)) if audited <= EXACT_ROWS else None
     return {
+        **({} if summary.followed is None else followed_rows(summary.followed.rows)),
         "rows": spec.n_rows,
         "missing_truth": totals["missing_truth"],
         "missing_prediction": totals["missing_prediction"],
@@ -75,7 +77,7 @@ def cohort_cautions(spec: AuditSpec, totals: Totals, summary: TableSummary) -> I
         yield "The protocol decides nobody in this table, so there is nothing to compare with."
     for position, model in enumerate(spec.models):
         name, predicted = quoted(model.name), table[model_key(position)].unique()
-        if model.name in summary.risks and (missing := summary.risks[model.name].missing):
+        if missing := summary.missing_risks(model.name):
             yield f"{missing:,} {of} have no risk from {name}, so figures on risks omit them."
         if len(predicted) == 1:
             yield f"{name} gives {quoted(spec.classes.names[predicted[0]])} for every patient."

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from clinaudit.adherence.explanations.ordering import select_rows
 from clinaudit.adherence.inputs.models import Model
 from clinaudit.adherence.inputs.specification import AuditSpec
 from clinaudit.adherence.streaming.rows import Rows
@@ -38,7 +39,9 @@ def audit_features(spec: AuditSpec, columns: Columns, rows: Rows) -> Features:
         f"Name it in {option('features')} to use it."
         for name, why in sorted(copies.items())
     ]
-    cautions += leakage_cautions(columns, used, rows.truth)
+    known = np.flatnonzero(rows.known)
+    with_outcome = columns if len(known) == columns.n else select_rows(columns, known)
+    cautions += leakage_cautions(with_outcome, used, rows.truth[known])
     for model in spec.models:
         if taken := [name for name in model.inputs if name in chosen.identifiers]:
             cautions.append(

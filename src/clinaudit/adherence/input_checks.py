@@ -50,6 +50,8 @@ def _follow_up(spec: AuditSpec, summary: TableSummary) -> str | None:
     Every case's follow-up then ends by the horizon, and every non-case's reaches it.
     """
     frame, is_case = summary.sample.frame, summary.sample.rows.truth == 1
+    if spec.follow_up:
+        return None
     if frame is None or spec.classes.positive is None or min(np.bincount(is_case, None, 2)) < 5:
         return None
     deciding = [*spec.protocol.columns, *(x for model in spec.models for x in model.columns)]

@@ -47,7 +47,7 @@ class WholeTable:
 
         Its ``patients`` are those of that sample.
         """
-        chosen = np.flatnonzero(self.rows.known)
+        chosen = np.flatnonzero(self.rows.known | (self.spec.follow_up is not None))
         if len(chosen) > SAMPLE_ROWS:
             rng = np.random.default_rng(self.spec.options.seed)
             chosen = np.sort(rng.choice(chosen, SAMPLE_ROWS, replace=False))

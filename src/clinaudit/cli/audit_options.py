@@ -15,6 +15,28 @@ Protocol = Annotated[Path | None, Option(metavar="FILE", help="The protocol file
 ProtocolColumn = Annotated[
     str | None, Option(metavar="COL", help="Or the protocol's recorded decisions.")
 ]
+Truth = Annotated[
+    str | None,
+    Option(metavar="COL", help="The column of true outcomes; or give --time, --event, --horizon."),
+]
+Time = Annotated[
+    list[str] | None,
+    Option(metavar="COL", help="How long each patient was followed, or two dates: START,END."),
+]
+Event = Annotated[
+    str | None, Option(metavar="COL", help="What ended follow-up: 1 the event, 0 censoring.")
+]
+Horizon = Annotated[
+    str | None,
+    Option(metavar="T", help="When the risk is due, in the unit of --time; with dates, as in 5y."),
+]
+Competing = Annotated[
+    list[str] | None,
+    Option(metavar="CODE", help="A code in --event that rules the event out. Repeatable."),
+]
+DateOrder = Annotated[
+    str | None, Option(metavar="ORDER", help="dmy, mdy or ymd, for dates such as 03/04/2024.")
+]
 Label = Annotated[
     list[str] | None,
     Option(metavar="LABEL=WORDS", help="Words for an outcome, as in 1=diabetes. Repeatable."),

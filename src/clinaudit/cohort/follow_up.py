@@ -6,7 +6,7 @@ import math
 import re
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -25,7 +25,7 @@ from clinaudit.tables.times import TimeColumn, check_comparable, time_column
 # The truth of a row whose outcome is not known. It equals no decision, not even an abstention.
 UNKNOWN = -2
 # Every row's follow-up is held in memory, since each weight depends on all the others.
-MAX_ROWS = 20_000_000
+MAX_ROWS = 10_000_000
 # Follow-up this many times the horizon, with next to no event by then, suggests other units.
 _OTHER_UNITS, _LATER_EVENTS = 10, 20
 
@@ -71,6 +71,15 @@ class FollowUp:
             "unit": "day" if self.times[0].dates else None,
             "competing": list(self.competing),
         }
+
+    def refuse_leak(self, reader: str, columns: Collection[str]) -> None:
+        """Refuse a protocol or model, named by ``reader``, whose inputs hold the outcome."""
+        for name, parameter in ((self.event, "event"), (self.times[-1].name, "time")):
+            if name in columns:
+                raise InputError(
+                    f"{reader} reads {quoted(name)}, which is known only once follow-up has "
+                    f"ended. Check its inputs, and {option(parameter)}."
+                )
 
     def read(self, frame: pd.DataFrame) -> Outcomes:
         """Each row's outcome at the horizon."""
@@ -138,7 +147,6 @@ def settle_follow_up(
     event: str,
     horizon: Duration,
     competing: object = (),
-    *,
     positive: object = None,
     date_order: str | None = None,
 ) -> tuple[FollowUp, list[str]]:
@@ -154,7 +162,7 @@ def settle_follow_up(
     if len(time) not in (1, 2) or len({*time, event}) <= len(time):
         raise InputError(
             f"{option('time')} takes a column of follow-up times, or the columns of its start and "
-            f"its end, and {option('event')} takes another; got {listing(time)} and {quoted(event)}."
+            f"its end, and {option('event')} another; got {listing(time)} and {quoted(event)}."
         )
     times = tuple(time_column(table, name, date_order) for name in time)
     check_comparable(*times)

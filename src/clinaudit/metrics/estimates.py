@@ -93,4 +93,5 @@ def changes(cells: Cells, model: str, among: Mask | bool = True) -> dict[str, in
 
 
 def _resampled(values: Floats, cells: Cells, reason: str, bounds: tuple[float, float]) -> Estimate:
-    return from_replicates(values[0], values[1:], reason, n=cells.units(), bounds=bounds)
+    estimate = from_replicates(values[0], values[1:], reason, n=cells.units(), bounds=bounds)
+    return cells.marked(estimate)

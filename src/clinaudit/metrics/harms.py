@@ -12,10 +12,11 @@ from typing import Literal, NamedTuple, NotRequired
 from typing_extensions import TypedDict
 
 from clinaudit._typing import Mask
-from clinaudit.stats import Estimate, holm, proportion, undefined
+from clinaudit.stats import Estimate, holm, undefined
+from clinaudit.stats.censored_cells import excess_errors_p
 from clinaudit.stats.combination import subtract
 from clinaudit.stats.contingency import Cells
-from clinaudit.stats.fisher import excess_p
+from clinaudit.stats.effective_size import widened
 
 LEVEL = 0.05
 
@@ -83,7 +84,7 @@ def find_harms(
     for test in tests:
         cells = test.cells.where(test.among)
         wrong = cells[prediction] != cells["truth"]
-        p.append(excess_p(cells, wrong, test.inside[test.among], design_effect))
+        p.append(excess_errors_p(cells, wrong, test.inside[test.among], design_effect))
 
     def compared(test: _Test, among: Mask) -> tuple[Estimate, Estimate, Estimate]:
         right, reason = (
@@ -94,9 +95,7 @@ def find_harms(
             test.cells.proportion(right, among & x, reason) for x in (test.inside, ~test.inside)
         )
         if design_effect > 1:
-            own, rest = (
-                proportion(x["k"], x["n"], reason, design_effect=design_effect) for x in (own, rest)
-            )
+            own, rest = (widened(x, design_effect) for x in (own, rest))
         return own, rest, subtract(own, rest) if own["n"] and rest["n"] else undefined(reason)
 
     harmed: list[Harm] = []

@@ -20,6 +20,7 @@ from clinaudit.results.audit_explanations import (
     Failures,
     ModelDensities,
 )
+from clinaudit.results.audit_follow_up import AuditedFollowUp
 from clinaudit.results.audit_inputs import AuditInputs
 from clinaudit.results.audit_risks import RiskFigures
 from clinaudit.results.audit_scores import ProtocolRanking, ScoreFigures
@@ -80,6 +81,7 @@ class AuditData(Judged, AuditInputs):
     seed: int
     inputs: dict[str, str]
     truth: str
+    time_to_event: NotRequired[AuditedFollowUp]
     classes: list[str]
     merged: list[str]
     positive: str | None

@@ -6,6 +6,7 @@ from typing_extensions import TypedDict
 
 from clinaudit.metrics import MetricEstimates
 from clinaudit.metrics.harms import Harms
+from clinaudit.results.audit_follow_up import FollowedRows
 from clinaudit.results.audit_risks import GroupCalibration
 from clinaudit.results.rules import RuleRow
 from clinaudit.stats import Estimate
@@ -51,11 +52,15 @@ class ClassFigures(MetricEstimates):
 
 
 class GroupFigures(ClassFigures):
-    """One subgroup. It is ``small`` if it has too few patients for its figures to say much."""
+    """One subgroup. It is ``small`` if it has too few patients for its figures to say much.
+
+    Its ``n`` rows include any that are ``censored``.
+    """
 
     small: bool
     coverage: Estimate
     calibration: NotRequired[GroupCalibration]
+    censored: NotRequired[int]
 
 
 class RuleFigures(TypedDict):
@@ -148,12 +153,23 @@ class PairedMetrics(MetricEstimates):
     second: str
 
 
+class CountWeights(TypedDict):
+    """For each row of the counts, the sum of its censoring weights and that of their squares."""
+
+    rows: list[list[float]]
+    groups: dict[str, dict[str, list[list[float]]]]
+
+
 class CountTable(TypedDict):
-    """Rows of codes that end in a count, for everyone and for each subgroup. Sites add them up."""
+    """Rows of codes that end in a count, for everyone and for each subgroup. Sites add them up.
+
+    For a time to an event they have ``weights``, and the truth of the censored is -2.
+    """
 
     columns: list[str]
     rows: list[list[int]]
     groups: dict[str, dict[str, list[list[int]]]]
+    weights: NotRequired[CountWeights]
 
 
 class CountFigures(TypedDict):
@@ -165,10 +181,11 @@ class CountFigures(TypedDict):
     counts: CountTable
 
 
-class CohortFlow(TypedDict):
+class CohortFlow(FollowedRows):
     """From the table's rows to those audited, and their classes.
 
     ``patients`` is null where identifiers repeat in a table too large to hold them.
+    Censored rows are ``audited``, but in none of the ``classes``.
     """
 
     rows: int

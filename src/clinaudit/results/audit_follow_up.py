@@ -5,6 +5,8 @@ from typing import Literal, cast
 
 from typing_extensions import TypedDict
 
+from clinaudit.stats import Estimate
+
 
 class TimeToEvent(TypedDict):
     """The outcome is the event by the ``horizon``, unless one of the ``competing`` comes first.
@@ -18,6 +20,19 @@ class TimeToEvent(TypedDict):
     horizon: float
     unit: Literal["day"] | None
     competing: list[str]
+
+
+class AuditedFollowUp(TimeToEvent):
+    """With the ``risk`` of the event by the horizon, and the count of ``later_events``.
+
+    The rows are ``worth`` so many without censoring. ``imbalance`` holds, by model, the weighted
+    share of rows that it flags minus the real share. It is near 0 if the weights are right.
+    """
+
+    risk: Estimate
+    later_events: int
+    worth: int
+    imbalance: dict[str, Estimate]
 
 
 class FollowedRows(TypedDict, total=False):

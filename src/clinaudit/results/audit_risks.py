@@ -1,5 +1,7 @@
 """The JSON of an audit's figures that need a model's risks, and not only its decisions."""
 
+from typing import NotRequired
+
 from typing_extensions import TypedDict
 
 from clinaudit.stats import Estimate
@@ -17,6 +19,8 @@ class Calibration(TypedDict):
 
     The intercept and slope leave out the ``certain`` risks, of exactly 0 or 1. ``brier_baseline``
     is the score of giving everyone the share of cases. A large table's risks are ``binned``.
+    For a time to an event, the risk ``observed`` by the horizon is set against the mean risk of all
+    rows, which is ``expected``.
     """
 
     n: int
@@ -29,6 +33,9 @@ class Calibration(TypedDict):
     brier_baseline: float | None
     missing: int
     binned: bool
+    observed: NotRequired[Estimate]
+    expected: NotRequired[float | None]
+    observed_expected: NotRequired[Estimate]
 
 
 class GroupCalibration(TypedDict):
@@ -37,6 +44,7 @@ class GroupCalibration(TypedDict):
     n: int
     risk: float | None
     observed: Estimate
+    observed_expected: NotRequired[Estimate]
     intercept: Estimate
     slope: Estimate
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -12,8 +13,11 @@ from scipy import sparse
 from clinaudit._typing import Codes, Floats, Mask
 from clinaudit.stats.censoring import STEPS, Censoring, effective_trials
 from clinaudit.stats.contingency import Cells
+from clinaudit.stats.effective_size import effective_size
 from clinaudit.stats.estimate import Estimate
+from clinaudit.stats.fisher import excess_p
 from clinaudit.stats.grouping import distinct_rows
+from clinaudit.stats.hypergeometric import upper_tail
 from clinaudit.stats.resampling import RESAMPLES, resample
 
 
@@ -67,7 +71,9 @@ class CensoredCells(Cells):
         if patient is not None:
             shape = patient.max() + 1, len(examples)
             by_patient = sparse.csc_array((weights[known], (patient[known], cell)), shape)
-        if steps is None:
+        if steps is None and by_patient is not None:
+            draws = resample(by_patient.shape[0], seed, totals_of=by_patient)
+        elif steps is None:
             # So many rows of equal weight have the same sum and variance as the cell's own.
             rng = np.random.default_rng(seed)
             draws = rng.poisson(sums**2 / squares, (RESAMPLES, len(sums))) * squares / sums
@@ -81,14 +87,17 @@ class CensoredCells(Cells):
 
     def proportion(self, hits: Mask, among: Mask | bool = True, reason: str = "") -> Estimate:
         """The weighted share of `hits` in `among`; undefined, for `reason`, if that is empty."""
-        estimate = super().proportion(hits, among, reason)
-        return estimate | {"k": self.total(hits & among), "n": self.total(among), "weighted": True}
+        estimate = self.marked(super().proportion(hits, among, reason), among)
+        return estimate | {"k": self.total(hits & among)}
 
     def difference(
         self, first: Mask, second: Mask, among: Mask | bool = True, reason: str = ""
     ) -> Estimate:
         """The weighted share of `first` minus that of `second`, paired on the rows in `among`."""
-        estimate = super().difference(first, second, among, reason)
+        return self.marked(super().difference(first, second, among, reason), among)
+
+    def marked(self, estimate: Estimate, among: Mask | bool = True) -> Estimate:
+        """As weighted, and as resting on so many real rows."""
         return estimate | {"n": self.total(among), "weighted": True}
 
     def _design_effect(self, values: Floats, among: Mask | bool) -> float:
@@ -102,6 +111,23 @@ class CensoredCells(Cells):
         commonest = max(self.total(among & (values == x)) for x in (-1, 0, 1))
         rarer = self.total(among) - commonest
         return max(n / effective_trials(spread, float(means.var()), self.units(among), rarer), 1.0)
+
+
+def excess_errors_p(cells: Cells, wrong: Mask, inside: Mask, design_effect: float = 1) -> float:
+    """As `excess_p`. Under censoring, each side is its weighted share of its effective size."""
+    if not isinstance(cells, CensoredCells):
+        return excess_p(cells, wrong, inside, design_effect)
+    if not (cells.total(inside) and cells.total(~inside)):
+        return 1.0
+    sides = []
+    for side in (inside, ~inside):
+        share = cells.proportion(wrong, side)
+        # Kish's size holds whatever the share, so it is also right under the null hypothesis.
+        size = min(effective_size(share), cells.units(side)) / design_effect
+        sides.append((round(size * (share["value"] or 0), 6), round(size)))
+    (wrong_in, n_in), (wrong_out, n_out) = sides
+    wrong_in, wrong_out = math.floor(wrong_in), min(math.ceil(wrong_out), n_out)
+    return upper_tail(wrong_in, n_in + n_out, wrong_in + wrong_out, n_in) if wrong_in else 1.0
 
 
 def _in_order(keys: list[Codes]) -> tuple[Codes, Codes]:
@@ -135,7 +161,9 @@ def _reweighted_draws(
     )
 
     def step_weights(rows: Floats) -> Floats:
-        ended, lost = ((rows @ x).reshape(len(rows), -1, STEPS + 1) for x in (by_time, lost_by_time))
+        ended, lost = (
+            (rows @ x).reshape(len(rows), -1, STEPS + 1) for x in (by_time, lost_by_time)
+        )
         left = ended.sum(axis=2, keepdims=True) - ended.cumsum(axis=2)
         growth = 1 + lost / left.clip(1)
         return (growth.cumprod(axis=2) / growth).reshape(len(rows), -1)

@@ -101,7 +101,9 @@ class Censoring:
             return undefined(NOBODY_FOLLOWED, k=k, n=n)
         share = 1.0 if k == n else float(self.weights @ hits) / len(self.level)
         variance = sum_variance(self.pseudo_values(hits - share), patients) / len(self.level) ** 2
-        trials = effective_trials(share * (1 - share), variance, self.worth(patients), min(k, n - k))
+        trials = effective_trials(
+            share * (1 - share), variance, self.worth(patients), min(k, n - k)
+        )
         return make_estimate(share, *wilson(share, trials), k=k, n=n) | {"weighted": True}
 
     def worth(self, patients: Codes | None = None) -> float:

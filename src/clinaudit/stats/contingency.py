@@ -123,6 +123,10 @@ class Cells:
         effect = self._design_effect(first.astype(float) - second, among)
         return paired_difference(gained, lost, self.weight(among), reason, design_effect=effect)
 
+    def marked(self, estimate: Estimate, among: Mask | bool = True) -> Estimate:
+        """An estimate that was derived from the cells `among`, marked as their own would be."""
+        return estimate
+
     def _design_effect(self, values: Floats, among: Mask | bool) -> float:
         """The weight that counts as one row in the mean of a value, 0, 1 or -1, of each cell."""
         n = self.weight(among)

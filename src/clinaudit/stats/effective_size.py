@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from clinaudit.stats.combination import arms
 from clinaudit.stats.estimate import Estimate
-from clinaudit.stats.intervals import Z
+from clinaudit.stats.intervals import Z, wilson
 
 
 def wilson_size(share: float, end: float) -> float:
@@ -12,12 +12,25 @@ def wilson_size(share: float, end: float) -> float:
     return Z * Z * end * (1 - end) / (share - end) ** 2
 
 
-def design_effect(estimate: Estimate) -> float:
-    """How many rows counted as one in a proportion, found by inverting Wilson's interval."""
+def effective_size(estimate: Estimate) -> float:
+    """The independent patients that would give a proportion its interval."""
     share, below, above = arms(estimate)
     # The end that points away from 0 or 1 is never on the share itself.
-    effective = wilson_size(share, share - below if share > 0.5 else share + above)
-    return max(1.0, round(estimate["n"] / effective, 6))
+    return wilson_size(share, share - below if share > 0.5 else share + above)
+
+
+def design_effect(estimate: Estimate) -> float:
+    """How many rows counted as one in a proportion, found by inverting Wilson's interval."""
+    return max(1.0, round(estimate["n"] / effective_size(estimate), 6))
+
+
+def widened(estimate: Estimate, effect: float) -> Estimate:
+    """A proportion with the interval that it has if `effect` of its rows count as one."""
+    if estimate["value"] is None:
+        return estimate
+    size = effective_size(estimate) if estimate.get("weighted") else estimate["n"]
+    low, high = wilson(estimate["value"], size / effect)
+    return estimate | {"low": low, "high": high}
 
 
 def effective_counts(estimate: Estimate) -> tuple[int, int]:

@@ -75,11 +75,11 @@ def net_benefits(
     shares = totals / cells.draws.sum(axis=1, keepdims=True)
     varies = np.ptp(shares, axis=0).min() > NO_SPREAD
     correlation = float(np.corrcoef(shares.T)[0, 1]) if varies else 0.0
-    return [
+    benefits = (
         subtract(true_positives, false_positives, weight=t / (1 - t), correlation=correlation)
-        | {"n": true_positives["n"]}
         for t in thresholds
-    ]
+    )
+    return [cells.marked(x | {"n": true_positives["n"]}) for x in benefits]
 
 
 def _strategy(cells: Cells, decision: Codes, protocol: Codes | None) -> Strategy:

@@ -14,8 +14,8 @@ from clinaudit.rules.evaluation.decisions import decide
 from clinaudit.rules.evaluation.wording import Wording
 from clinaudit.rules.extraction.trees import Surrogates
 from clinaudit.stats import holm
+from clinaudit.stats.censored_cells import CensoredCells, excess_errors_p
 from clinaudit.stats.contingency import Cells
-from clinaudit.stats.fisher import excess_p
 
 LEAVES = 4  # so a rule has at most three conditions
 MAX_RULES = 3
@@ -43,13 +43,16 @@ def failure_rules(
     if not conditions:
         return {"rules": [], "reason": "no short rule sets the newly wrong patients apart"}
     held_out = ~search
-    cells = Cells.count(
-        {"rule": rule[held_out], "wrong": wrong[held_out].astype(int)},
-        patients=None if rows.patients is None else patients[held_out],
-        seed=seed,
-    )
+    keys = {"rule": rule[held_out], "wrong": wrong[held_out].astype(int)}
+    clusters = None if rows.patients is None else patients[held_out]
+    if rows.censoring is None:
+        cells = Cells.count(keys, patients=clusters, seed=seed)
+    else:
+        weights = rows.censoring.weights[right][held_out]
+        sums = np.ones(len(weights)), weights, weights**2
+        cells = CensoredCells.of_entries(keys, *sums, patients=clusters, seed=seed)
     failed, insides = cells["wrong"] == 1, [cells["rule"] == position for position in conditions]
-    adjusted = holm([excess_p(cells, failed, inside) for inside in insides])
+    adjusted = holm([excess_errors_p(cells, failed, inside) for inside in insides])
     rules: list[FailureRule] = [
         {
             "if": condition,

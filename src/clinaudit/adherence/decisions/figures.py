@@ -7,6 +7,7 @@ from itertools import combinations
 
 from clinaudit.adherence.decisions.deployment import deployment_figures
 from clinaudit.adherence.streaming.counts import KEYS, Counts, model_key
+from clinaudit.adherence.streaming.rows import UNKNOWN
 from clinaudit.metrics.estimates import changes, model_estimates, paired_estimates
 from clinaudit.metrics.harms import find_harms
 from clinaudit.results.audit_decisions import (
@@ -19,6 +20,7 @@ from clinaudit.results.audit_decisions import (
     RuleFigures,
 )
 from clinaudit.rules.evaluation.decisions import ABSTENTIONS
+from clinaudit.stats.censoring import NOBODY_FOLLOWED
 from clinaudit.stats.contingency import Cells
 
 SMALL_GROUP = 30
@@ -47,7 +49,7 @@ def count_figures(
         paired = paired_estimates(cells, *keys, len(classes), positive)
         comparisons.append({"first": first, "second": second, **paired})
     return {
-        "protocol": _protocol(counts.cells(KEYS, seed), classes, protocol),
+        "protocol": _protocol(*_both(counts, KEYS, seed), classes, protocol),
         "models": {
             name: _model(counts, model_key(i), classes, rules, seed)
             for i, name in enumerate(models)
@@ -57,8 +59,14 @@ def count_figures(
     }
 
 
+def _both(counts: Counts, keys: Sequence[str], seed: int) -> tuple[Cells, Cells]:
+    """The cells for estimates, and those of all real rows. Only censoring makes them differ."""
+    cells = counts.cells(keys, seed)
+    return cells, counts.unweighted().cells(keys, seed) if counts.is_weighted else cells
+
+
 def _protocol(
-    cells: Cells, classes: Sequence[str], description: AuditedProtocol
+    cells: Cells, real: Cells, classes: Sequence[str], description: AuditedProtocol
 ) -> ProtocolFigures:
     protocol, truth, rule = cells["protocol"], cells["truth"], cells["rule"]
     right = protocol == truth
@@ -71,14 +79,14 @@ def _protocol(
     return {
         **description,
         "rules": [
-            {**row, "n": cells.total(rule == i), "right": cells.total(right & (rule == i))}
+            {**row, "n": real.total(real["rule"] == i), "right": cells.total(right & (rule == i))}
             for i, row in enumerate(description["rules"])
         ],
-        "coverage": cells.proportion(protocol >= 0),
+        "coverage": real.proportion(real["protocol"] >= 0),
         "accuracy": cells.proportion(right, protocol >= 0, _NOBODY_COVERED),
         "decisions": {name: by_truth(i) for i, name in enumerate(classes)},
         "abstained": by_truth(-1),
-        "abstentions": {why: cells.total(rule == code) for code, why in ABSTENTIONS.items()},
+        "abstentions": {why: real.total(real["rule"] == code) for code, why in ABSTENTIONS.items()},
     }
 
 
@@ -86,10 +94,23 @@ def _model(
     counts: Counts, model: str, classes: Sequence[str], rules: list[str], seed: int
 ) -> ModelDecisions:
     positive = 1 if len(classes) == 2 else None
-    cells = counts.cells(["protocol", "truth", model], seed)
+    keys = ["protocol", "truth", model]
+    cells, real = _both(counts, keys, seed)
     protocol, truth, prediction = cells["protocol"], cells["truth"], cells[model]
     correct, covered = prediction == truth, protocol >= 0
-    groups = {x: counts.group_cells(x, ["protocol", "truth", model], seed) for x in counts.groups}
+    groups = {x: counts.group_cells(x, keys, seed) for x in counts.groups}
+    real_groups = groups
+    if counts.is_weighted:
+        real_groups = {x: counts.unweighted().group_cells(x, keys, seed) for x in groups}
+
+    def group(name: str, value: str) -> GroupFigures:
+        position, tables = groups[name][1].index(value), (groups[name][0], real_groups[name][0])
+        ours, all_ours = (x.where(x["group"] == position) for x in tables)
+        figures = _group(ours, all_ours, model, classes)
+        if counts.is_weighted:
+            figures["censored"] = all_ours.total(all_ours["truth"] == UNKNOWN)
+        return figures
+
     return {
         "confusion": {
             actual: {
@@ -100,7 +121,9 @@ def _model(
         **model_estimates(cells, model, len(classes), positive),
         "changes": changes(cells, model),
         "versus_protocol": {
-            "agreement": cells.proportion(prediction == protocol, covered, _NOBODY_COVERED),
+            "agreement": real.proportion(
+                real[model] == real["protocol"], real["protocol"] >= 0, _NOBODY_COVERED
+            ),
             "accuracy_covered": cells.proportion(correct, covered, _NOBODY_COVERED),
             "accuracy_uncovered": cells.proportion(
                 correct, ~covered, "the protocol covers everybody"
@@ -120,38 +143,39 @@ def _model(
             }
             for code, name in enumerate(classes)
         },
-        "by_rule": _by_rule(counts.cells([*KEYS, model], seed), model, rules),
+        "by_rule": _by_rule(*_both(counts, [*KEYS, model], seed), model, rules),
         "groups": {
-            name: {
-                value: _group(table.where(table["group"] == values.index(value)), model, classes)
-                for value in counts.groups[name]["group"].unique()
-            }
-            for name, (table, values) in groups.items()
+            name: {value: group(name, value) for value in table["group"].unique()}
+            for name, table in counts.groups.items()
         },
         "harms": find_harms(groups, model, classes) if groups else None,
         "deployment": None if positive is None else deployment_figures(cells, model),
     }
 
 
-def _by_rule(cells: Cells, model: str, rules: list[str]) -> dict[str, RuleFigures]:
+def _by_rule(cells: Cells, real: Cells, model: str, rules: list[str]) -> dict[str, RuleFigures]:
     correct, right = cells[model] == cells["truth"], cells["protocol"] == cells["truth"]
     figures: dict[str, RuleFigures] = {}
     for position, name in enumerate(rules):
         decided = cells["rule"] == position
         kept = cells.proportion(correct, decided & right, "the rule gets nobody right")
         figures[name] = {
-            "n": cells.total(decided),
+            "n": real.total(real["rule"] == position),
             "relative": {"accuracy": kept},
             "changes": changes(cells, model, decided),
         }
     return figures
 
 
-def _group(cells: Cells, model: str, classes: Sequence[str]) -> GroupFigures:
+def _group(cells: Cells, real: Cells, model: str, classes: Sequence[str]) -> GroupFigures:
+    estimates = model_estimates(cells, model, len(classes), 1 if len(classes) == 2 else None)
+    if not cells.total():
+        for estimate in (*estimates["performance"].values(), *estimates["relative"].values()):
+            estimate["reason"] = NOBODY_FOLLOWED
     return {
-        "n": cells.total(),
+        "n": real.total(),
         "small": cells.units() < SMALL_GROUP,
-        "coverage": cells.proportion(cells["protocol"] >= 0),
-        **model_estimates(cells, model, len(classes), 1 if len(classes) == 2 else None),
-        "changes": changes(cells, model),
+        "coverage": real.proportion(real["protocol"] >= 0),
+        **estimates,
+        "changes": changes(real, model, real["truth"] != UNKNOWN),
     }

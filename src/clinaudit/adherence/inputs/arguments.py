@@ -31,6 +31,7 @@ class AuditOptions:
     leaves: int
     seed: int
     outcome_map: OutcomeMap | None = None
+    needs_truth: bool = True
 
     def __post_init__(self) -> None:
         if self.leaves not in range(2, MAX_LEAVES + 1):
@@ -42,7 +43,8 @@ class AuditOptions:
 class ColumnRoles:
     """The column that plays each part in an audit. Predictions and risks are keyed by model.
 
-    ``groups`` are the columns that hold groups which were given as values.
+    ``groups`` are the columns that hold groups which were given as values. With the ``time`` of
+    follow-up, or its start and end, the ``truth`` is the event that ended it.
     """
 
     truth: str
@@ -52,6 +54,7 @@ class ColumnRoles:
     predictions: dict[str, str]
     risks: dict[str, str]
     groups: Sequence[str] = ()
+    time: Sequence[str] = ()
 
 
 def added_name(model: str, parameter: str) -> str:
@@ -74,6 +77,23 @@ class ColumnResolver:
         if isinstance(value, str):
             return find_column(table.columns, value, role=option(parameter), source=table.name)
         return self._add(added_name(model, parameter), value, parameter)
+
+    def times(self, time: Column) -> list[str]:
+        """The column of follow-up, or those of its start and end: a pair, or ``START,END``."""
+        given: list[Column] = [time]
+        if isinstance(time, list | tuple) and all(isinstance(x, str) or np.ndim(x) for x in time):
+            given = list(time)
+        if len(given) == 1 and isinstance(name := given[0], str):
+            whole = match_column(self._table.columns, name)
+            given = [name] if whole else [part.strip() for part in name.split(",")]
+        if len(given) not in (1, 2):
+            raise InputError(
+                f"{option('time')} takes one column of follow-up times, or two: its start and end."
+            )
+        # As objects, NumPy's dates would turn into numbers.
+        columns = [pd.Series(x) if isinstance(x, np.ndarray) and x.ndim == 1 else x for x in given]
+        parts = ("start", "end") if len(given) == 2 else ("",)
+        return [self.column(x, "time", part) for x, part in zip(columns, parts, strict=True)]
 
     def groups(self, groups: Groups) -> list[str]:
         """Groupings as `parse_groups` reads them. Values go by their key, or their Series' name."""

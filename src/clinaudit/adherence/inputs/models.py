@@ -13,6 +13,7 @@ import pandas as pd
 
 from clinaudit._typing import Codes, Floats
 from clinaudit.adherence.inputs.arguments import ColumnRoles, added_name
+from clinaudit.cohort.follow_up import FollowUp
 from clinaudit.cohort.labels import Classes
 from clinaudit.errors import InputError, listing, option, quoted, suggestion
 from clinaudit.predictors import Predictor, load_predictor
@@ -55,7 +56,8 @@ class Model:
         """Where its decisions come from: ``prediction``, ``threshold`` or ``model``."""
         if self.prediction is not None:
             return "prediction"
-        return "model" if self.predictor and self.threshold is None else "threshold"
+        decides = self.predictor and self.predictor.decides
+        return "model" if decides and self.threshold is None else "threshold"
 
     @property
     def cut(self) -> float:
@@ -98,9 +100,8 @@ class Model:
         if classes.positive is None:
             return ModelOutput(classes.encode(predicted), None, by_class)
         risk = by_class[:, classes.positive].clip(0, 1)
-        return ModelOutput(
-            classes.encode(predicted) if self.threshold is None else _cut(risk, self.cut), risk
-        )
+        own = self.decided_by == "model"
+        return ModelOutput(classes.encode(predicted) if own else _cut(risk, self.cut), risk)
 
 
 def _cut(risk: Floats, threshold: float) -> Codes:
@@ -121,7 +122,11 @@ def _risks(column: pd.Series, source: str) -> Floats:
 
 
 def collect_models(
-    table: Table, roles: ColumnRoles, fitted: object, allow_pickle: bool
+    table: Table,
+    roles: ColumnRoles,
+    fitted: object,
+    allow_pickle: bool,
+    follow_up: FollowUp | None = None,
 ) -> list[Model]:
     """Models from columns keyed by model, then from fitted classifiers or their files."""
     predictions = roles.predictions
@@ -136,7 +141,13 @@ def collect_models(
             )
         models[owner or name] = replace(models.get(owner or name, Model(name)), risk=column)
     for given_name, model in _named(fitted):
-        predictor = load_predictor(model, name=given_name or None, allow_pickle=allow_pickle)
+        predictor = load_predictor(
+            model,
+            name=given_name or None,
+            allow_pickle=allow_pickle,
+            horizon=follow_up.horizon if follow_up else None,
+            competing=bool(follow_up and follow_up.competing),
+        )
         if predictor.name in models:
             raise InputError(f"Two models are called {quoted(predictor.name)}. Rename one.")
         predictor.cleaned = bool(table.paths)

@@ -18,6 +18,7 @@ from clinaudit.adherence.inputs.arguments import (
 from clinaudit.adherence.inputs.models import collect_models, model_files, with_thresholds
 from clinaudit.adherence.inputs.specification import AuditSpec
 from clinaudit.adherence.inputs.validation import specify_audit
+from clinaudit.cohort.follow_up import settle_follow_up, wants_follow_up
 from clinaudit.cohort.outcome_words import Label, outcome_words
 from clinaudit.errors import ClinauditWarning, InputError, option
 from clinaudit.files import StrPath, sha256
@@ -27,6 +28,7 @@ from clinaudit.rules.loading import distinct_names
 from clinaudit.rules.ruleset import RuleSet
 from clinaudit.stats.seeds import check_seed
 from clinaudit.tables import MissingValues, Table, join_tables, open_table
+from clinaudit.tables.durations import Duration
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,12 @@ def prepare_audit(
     *,
     protocol: StrPath | RuleSet | None = None,
     protocol_column: Column | None = None,
-    truth: Column,
+    truth: Column | None = None,
+    time: Column | None = None,
+    event: Column | None = None,
+    horizon: Duration | None = None,
+    competing: object = (),
+    date_order: str | None = None,
     positive: object = None,
     labels: Mapping[Label, str] | None = None,
     predictions: Column | Mapping[str, Column] | None = None,
@@ -77,9 +84,13 @@ def prepare_audit(
     allow_pickle: bool = False,
     random_state: int = 0,
     needs_model: bool = True,
+    needs_truth: bool = True,
 ) -> PreparedAudit:
     """Check the arguments of `audit` against the table. No model is run yet."""
     seed = check_seed(random_state)
+    timed = wants_follow_up(truth, time, event, horizon, competing)
+    outcome = event if timed else truth
+    assert outcome is not None
     opened = partial(open_table, encoding=encoding, missing=missing)
     table, join = opened(data, sheet=sheet).with_identifiers(patient), None
     if predictions_table is not None:
@@ -92,23 +103,33 @@ def prepare_audit(
             warnings.warn(join.warning, ClinauditWarning, stacklevel=3)
     resolver = ColumnResolver(table, data)
     specs = resolver.groups(groups)
-    options = AuditOptions(positive, features, exclude, specs, leaves, seed, outcome_map)
+    options = AuditOptions(
+        positive, features, exclude, specs, leaves, seed, outcome_map, needs_truth
+    )
     roles = ColumnRoles(
-        resolver.column(truth, "truth"),
+        resolver.column(outcome, "event" if timed else "truth"),
         None if protocol_column is None else resolver.column(protocol_column, "protocol_column"),
         patient and resolver.column(patient, "patient"),
         [resolver.column(key, "on") for key in ([on] if isinstance(on, str) else on or ())],
         resolver.by_model(predictions, "predictions"),
         resolver.by_model(risks, "risks"),
         resolver.added_groups,
+        () if time is None else resolver.times(time),
     )
     table, explanations = resolver.completed(), explanations or {}
-    collected = collect_models(table, roles, models, allow_pickle)
+    follow_up, doubts = None, list[str]()
+    if horizon is not None:
+        follow_up, doubts = settle_follow_up(
+            table, roles.time, roles.truth, horizon, competing, positive, date_order
+        )
+    collected = collect_models(table, roles, models, allow_pickle, follow_up)
     if needs_model and not collected:
         ways = f"{option('predictions')}, {option('risks')} or {option('models')}"
         raise InputError(f"Give a model to audit, with {ways}.")
     collected = with_thresholds(collected, threshold)
-    spec, cautions = specify_audit(table, roles, protocol, explanations, collected, options)
+    spec, cautions = specify_audit(
+        table, roles, protocol, explanations, collected, options, follow_up
+    )
     sources = [protocol, *explanations.values(), *model_files(models)]
     return PreparedAudit(
         table,
@@ -116,5 +137,5 @@ def prepare_audit(
         outcome_words(spec.classes, spec.protocol.labels, labels or {}),
         join.counts() if join else None,
         [Path(x) for x in sources if x is not None and not isinstance(x, RuleSet)],
-        [*cautions, *spec.classes.cautions],
+        [*doubts, *cautions, *spec.classes.cautions],
     )

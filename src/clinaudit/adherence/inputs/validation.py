@@ -10,6 +10,7 @@ from clinaudit.adherence.inputs.models import Model
 from clinaudit.adherence.inputs.specification import RECORDED, AuditSpec
 from clinaudit.cohort.checks import refuse_truth_as, refuse_truth_leak
 from clinaudit.cohort.features import choose_features, screen_columns
+from clinaudit.cohort.follow_up import FollowUp
 from clinaudit.cohort.groups import Grouping, parse_groups, pool_rare_values, rare_cautions
 from clinaudit.cohort.labels import MAX_CLASSES, Classes, match_labels, restated
 from clinaudit.cohort.patients import ROLE
@@ -34,6 +35,7 @@ def specify_audit(
     explanations: Mapping[str, StrPath | RuleSet],
     models: list[Model],
     options: AuditOptions,
+    follow_up: FollowUp | None = None,
 ) -> tuple[AuditSpec, list[str]]:
     """The specification of an audit of ``table``, and warnings about what had to be assumed."""
     if (protocol is None) == (roles.protocol is None):
@@ -56,10 +58,11 @@ def specify_audit(
     left_out |= dict.fromkeys(unreadable, "cannot be read")
     models, cautions = _with_inputs(models, table, asked, left_out)
     cautions += [f"{quoted(x)} cannot be read, and is not used as a feature." for x in unreadable]
-    for rule_set in (rules, *supplied):
-        refuse_truth_leak(f"The protocol {quoted(rule_set.name)}", rule_set.columns, roles.truth)
-    for model in models:
-        refuse_truth_leak(f"Model {quoted(model.name)}", model.inputs, roles.truth)
+    readers = [(f"The protocol {quoted(x.name)}", x.columns) for x in (rules, *supplied)]
+    for reader, columns in [*readers, *((f"Model {quoted(x.name)}", x.inputs) for x in models)]:
+        if follow_up:
+            follow_up.refuse_leak(reader, columns)
+        refuse_truth_leak(reader, columns, roles.truth)
     groupings = _settle_groups(table, roles, rules, options.groups, reserved)
     cautions += rare_cautions(groupings)
     spec = AuditSpec(
@@ -70,9 +73,10 @@ def specify_audit(
         rules,
         dict(zip(explanations, supplied, strict=True)),
         models,
-        _settle_classes(table, roles, rules, models, options),
+        _settle_classes(table, roles, rules, models, options, follow_up),
         groupings,
         left_out,
+        follow_up,
     )
     return spec, cautions
 
@@ -83,8 +87,11 @@ def _reserve(roles: ColumnRoles, models: Sequence[Model]) -> dict[str, str]:
     outputs = [(roles.protocol, "the protocol's decision")]
     outputs += [(model.prediction, "a prediction") for model in models]
     outputs += [(model.risk, "a risk") for model in models]
-    reserved = {roles.truth: "the truth"}
+    reserved = {roles.truth: "the event" if roles.time else "the truth"}
+    reserved |= dict.fromkeys(roles.time, "the time of follow-up")
     for column, role in outputs:
+        if column in roles.time:
+            raise InputError(f"{quoted(column)} is the time, so it cannot also be {role}.")
         refuse_truth_as(role, column, roles.truth)
         if column is not None:
             reserved.setdefault(column, role)
@@ -130,6 +137,7 @@ def _settle_classes(
     protocol: RuleSet,
     models: Sequence[Model],
     options: AuditOptions,
+    follow_up: FollowUp | None,
 ) -> Classes:
     """Read every label in the table, and match them."""
     others = [x for x in (roles.protocol, *(model.prediction for model in models)) if x]
@@ -154,7 +162,10 @@ def _settle_classes(
         if len(outcomes) <= MAX_CLASSES and restated(outcomes, options.outcome_map) == outcomes:
             check_outcomes(options.outcome_map, outcomes)
         sides[recorded] = restated(outcomes, options.outcome_map)
-    classes = match_labels(seen[roles.truth], sides, options.positive, protocols=[recorded])
+    truth: Iterable[object] = follow_up.labels if follow_up else seen[roles.truth]
+    if not (truth or options.needs_truth):
+        truth = [x for labels in sides.values() for x in labels if x is not None]
+    classes = match_labels(truth, sides, options.positive, protocols=[recorded])
     if classes.positive is None and (risk := next((x.risk for x in models if x.risk), None)):
         raise InputError(
             f"Say with {option('positive')} which label {quoted(risk)} is the risk of: "

@@ -61,15 +61,16 @@ def group_calibration(risks: Risks) -> GroupCalibration:
 def _curve(risks: Risks) -> list[CalibrationPoint]:
     """Mean risk and observed share in groups of about equal size; equal risks stay together."""
     table = risks.table
-    n = table.count.sum()
-    if n == 0:
-        return []
-    groups = int(np.clip(n // ROWS_A_GROUP, 2, GROUPS))
     distinct, rank = np.unique(table.risk, return_inverse=True)
-    sizes = np.bincount(rank, table.count)
-    group = ((sizes.cumsum() - sizes / 2) * groups / n).astype(int)
-    edges = [*distinct[np.unique(group, return_index=True)[1]], np.inf]
+    edges = band_edges(distinct, np.bincount(rank, table.count), table.count.sum())
     return [_band(risks, low, high) for low, high in pairwise(edges)]
+
+
+def band_edges(distinct: Floats, sizes: Floats | Codes, known: float) -> list[float]:
+    """Where the curve's groups start, from the rows at each risk and those of `known` outcome."""
+    groups = int(np.clip(known // ROWS_A_GROUP, 2, GROUPS))
+    group = ((sizes.cumsum() - sizes / 2) * groups / (sizes.sum() or 1)).astype(int)
+    return [*distinct[np.flatnonzero(np.diff(group, prepend=-1))], np.inf]
 
 
 def _band(risks: Risks, low: float, high: float) -> CalibrationPoint:
@@ -110,7 +111,7 @@ def _coefficient(risks: Risks, *, slope: bool) -> Estimate:
     table = risks.table
     count = table.count * _has_log_odds(table)
     n = int(count.sum())
-    if reason := _why_no_fit(table, slope):
+    if reason := why_no_fit(table, slope):
         return undefined(reason, n=n)
 
     def regressors(table: RiskTable) -> tuple[Floats, Floats]:
@@ -118,7 +119,7 @@ def _coefficient(risks: Risks, *, slope: bool) -> Estimate:
         ones = np.ones_like(x)
         return (np.column_stack([ones, x]), 0 * x) if slope else (ones[:, None], x)
 
-    fit = _logistic(*regressors(table), table.truth, count)
+    fit = fit_logistic(*regressors(table), table.truth, count)
     if fit is None:
         return undefined("the regression does not converge", n=n)
     coefficients, covariance = fit
@@ -134,7 +135,8 @@ def _coefficient(risks: Risks, *, slope: bool) -> Estimate:
     return make_estimate(value, value - half, value + half, n=n)
 
 
-def _why_no_fit(table: RiskTable, slope: bool) -> str | None:
+def why_no_fit(table: RiskTable, slope: bool) -> str | None:
+    """Why the intercept, or the `slope`, cannot be estimated; None if it can."""
     usable = _has_log_odds(table)
     if not usable.any():
         return "no risk lies between 0 and 1"
@@ -148,8 +150,8 @@ def _why_no_fit(table: RiskTable, slope: bool) -> str | None:
     return None
 
 
-def _logistic(
-    design: Floats, offset: Floats, truth: Codes, count: Floats
+def fit_logistic(
+    design: Floats, offset: Floats, truth: Codes, count: Floats, start: Floats | None = None
 ) -> tuple[Floats, Floats] | None:
     """Coefficients and their covariance by Newton's method, halving any step that overshoots."""
 
@@ -157,7 +159,7 @@ def _logistic(
         linear = design @ coefficients + offset
         return float(count @ (np.logaddexp(0, linear) - truth * linear))
 
-    coefficients = np.zeros(design.shape[1])
+    coefficients = np.zeros(design.shape[1]) if start is None else start
     for _ in range(100):
         fitted = expit(design @ coefficients + offset)
         information = design.T @ (design * (count * fitted * (1 - fitted))[:, None])
@@ -167,8 +169,10 @@ def _logistic(
         step = covariance @ (design.T @ (count * (truth - fitted)))
         if np.abs(step).max() < 1e-8 * (1 + np.abs(coefficients).max()):
             return coefficients + step, covariance
-        limit = loss(coefficients) * (1 + 1e-12)
-        while loss(coefficients + step) > limit:
-            step /= 2
+        # A step that moves no log odds by as much as a half cannot overshoot.
+        if np.abs(design @ step).max() > 0.5:
+            limit = loss(coefficients) * (1 + 1e-12)
+            while loss(coefficients + step) > limit:
+                step /= 2
         coefficients = coefficients + step
     return None

@@ -18,8 +18,8 @@ from scipy.special import expit, stdtrit
 from clinaudit._typing import Codes, Floats, Mask
 from clinaudit.adherence.risks.calibration import band_edges, fit_logistic, why_no_fit
 from clinaudit.adherence.risks.discrimination import ONE_CLASS
-from clinaudit.adherence.streaming.risk_counts import RiskTable, log_odds
-from clinaudit.adherence.streaming.rows import Rows
+from clinaudit.adherence.streaming.risk_counts import RiskTable, to_log_odds
+from clinaudit.adherence.streaming.rows import UNKNOWN, Rows
 from clinaudit.results.audit_risks import Calibration, CalibrationPoint, GroupCalibration
 from clinaudit.stats import Estimate, from_replicates, make_estimate, undefined
 from clinaudit.stats.censoring import NOBODY_FOLLOWED, Censoring, effective_trials, sum_variance
@@ -44,16 +44,20 @@ class CensoredRisks:
     @classmethod
     def of(cls, rows: Rows, risk: Floats, among: Mask | bool = True) -> CensoredRisks:
         """Those of the rows, `among` some, that have a risk."""
+        if not (chosen := among & ~np.isnan(risk)).all():
+            return cls.at(rows, risk, np.flatnonzero(chosen))
         assert rows.time is not None
         assert rows.censoring is not None
-        whole = cls(risk, rows.truth == 1, rows.time, rows.censoring, rows.patients)
-        chosen = among & ~np.isnan(risk)
-        return whole if chosen.all() else whole._part(np.flatnonzero(chosen))
+        return cls(risk, rows.truth == 1, rows.time, rows.censoring, rows.patients)
 
-    def _part(self, at: Codes) -> CensoredRisks:
-        time, patients = self.time[at], None if self.patients is None else self.patients[at]
-        censoring = Censoring.fit(time, self.censoring.censored[at])
-        return CensoredRisks(self.risk[at], self.case[at], time, censoring, patients)
+    @classmethod
+    def at(cls, rows: Rows, risk: Floats, positions: Codes) -> CensoredRisks:
+        """The rows at these positions, which must all have a risk."""
+        assert rows.time is not None
+        time, truth = rows.time[positions], rows.truth[positions]
+        patients = None if rows.patients is None else rows.patients[positions]
+        censoring = Censoring.fit(time, truth == UNKNOWN)
+        return cls(risk[positions], truth == 1, time, censoring, patients)
 
     def roc_auc(self) -> Estimate:
         """The chance that a case has a higher risk than a non-case (Blanche et al. 2013)."""
@@ -114,9 +118,12 @@ class CensoredRisks:
         }
 
     def _band(self, low: float, high: float) -> CalibrationPoint:
-        band = self._part(np.flatnonzero((low <= self.risk) & (self.risk < high)))
-        observed = band.censoring.share(band.case, band.patients)
-        return {"risk": float(band.risk.mean()), "observed": observed}
+        """Censoring is estimated within the band, so it may differ with the risk."""
+        at = np.flatnonzero((low <= self.risk) & (self.risk < high))
+        censoring = Censoring.fit(self.time[at], self.censoring.censored[at])
+        patients = None if self.patients is None else self.patients[at]
+        observed = censoring.share(self.case[at], patients)
+        return {"risk": float(self.risk[at].mean()), "observed": observed}
 
     def _observed_expected(self, observed: Estimate) -> Estimate:
         """Wilson's interval for the observed risk, at the variance of the ratio."""
@@ -141,16 +148,17 @@ class CensoredRisks:
             return undefined(reason, n=len(at))
         x, ones = table.log_odds, np.ones(len(at))
         design, offset = (np.array([ones, x]).T, 0 * x) if slope else (ones[:, None], x)
-        arrays = design, offset, table.truth, table.count
-        stride = len(at) // _START_ROWS
-        start = stride > 1 and fit_logistic(*(x[::stride] for x in arrays))  # type: ignore[arg-type]
-        if (fit := fit_logistic(*arrays, start=start[0] if start else None)) is None:
+        fit = None
+        if len(at) > 2 * _START_ROWS:
+            some = slice(None, None, len(at) // _START_ROWS)
+            fit = fit_logistic(design[some], offset[some], table.truth[some], table.count[some])
+        fit = fit_logistic(design, offset, table.truth, table.count, fit[0] if fit else None)
+        if fit is None:
             return undefined("the regression does not converge", n=len(at))
         coefficients, covariance = fit
         influence = np.zeros(len(self.risk))
         residuals = table.truth - expit(design @ coefficients + offset)
         influence[at] = residuals * (design @ covariance[-1])
-        # A sandwich is too narrow when it rests on a few patients, or on one risk.
         variance = self._variance(influence) or covariance[-1, -1]
         value, half = float(coefficients[-1]), Z * math.sqrt(variance)
         return self._weighted(value, value - half, value + half) | {"n": len(at)}
@@ -161,7 +169,7 @@ class CensoredRisks:
         at = np.flatnonzero(~self.censoring.censored & (self.risk > 0) & (self.risk < 1))
         risk, truth, unused = self.risk[at], self.case[at].astype(np.int8), np.zeros(len(at), int)
         weights = self.censoring.weights[at]
-        return at, RiskTable(risk, log_odds(risk), unused, truth, unused, weights, unused)
+        return at, RiskTable(risk, to_log_odds(risk), unused, truth, unused, weights, unused)
 
     @cached_property
     def _ranks(self) -> tuple[Floats, Codes]:
@@ -217,7 +225,7 @@ class CensoredRisks:
         return make_estimate(value, low, high, n=self._known) | {"weighted": True}
 
 
-def auc_difference(rows: Rows, first: str, second: str) -> Estimate:
+def censored_auc_difference(rows: Rows, first: str, second: str) -> Estimate:
     """The first model's area minus the second's, paired on the rows where both give a risk."""
     both = ~np.isnan(rows.risks[first] + rows.risks[second])
     a, b = (CensoredRisks.of(rows, rows.risks[name], both) for name in (first, second))

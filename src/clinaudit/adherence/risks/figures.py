@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import numpy as np
 from typing_extensions import TypedDict
 
 from clinaudit.adherence.decisions.deployment import net_benefits
 from clinaudit.adherence.risks.calibration import calibration
+from clinaudit.adherence.risks.censored import CensoredRisks
 from clinaudit.adherence.risks.discrimination import roc_auc
 from clinaudit.adherence.risks.distribution import Risks
-from clinaudit.adherence.streaming.risk_counts import THRESHOLDS, RiskCounts
+from clinaudit.adherence.streaming.risk_counts import THRESHOLDS, RiskCounts, threshold_steps
+from clinaudit.adherence.streaming.rows import Rows
 from clinaudit.metrics import Decisions, get_metric
 from clinaudit.metrics.estimates import estimate
 from clinaudit.results.audit_risks import Calibration, ThresholdFigures
@@ -31,6 +34,23 @@ def risk_figures(counts: RiskCounts, *, seed: int) -> RiskEstimates:
         "roc_auc": roc_auc(risks),
         "calibration": calibration(risks, missing=counts.missing, binned=binned),
         "thresholds": _thresholds(risks),
+    }
+
+
+def censored_risk_figures(rows: Rows, model: str, *, seed: int) -> RiskEstimates:
+    """The same for a time to an event, from every row."""
+    missing = np.isnan(rows.risks[model])
+    rows = rows.take(np.flatnonzero(~missing)) if missing.any() else rows
+    risks = CensoredRisks.of(rows, rows.risks[model])
+    thresholds = []
+    if risks.censoring.reaches_horizon:
+        keys = {"step": threshold_steps(risks.risk), "truth": rows.truth, "protocol": rows.protocol}
+        cells = rows.cells(keys, seed)
+        thresholds = [_at_threshold(cells, step) for step in range(len(THRESHOLDS))]
+    return {
+        "roc_auc": risks.roc_auc(),
+        "calibration": risks.calibration(missing=int(missing.sum())),
+        "thresholds": thresholds,
     }
 
 

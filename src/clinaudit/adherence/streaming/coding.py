@@ -39,12 +39,14 @@ def code_partition(
     """Read a partition, and turn its truths, decisions and predictions into class codes.
 
     With ``keep_incomplete``, rows without a truth or a prediction stay, and are not counted.
+    Censored rows always stay.
     """
     frame, roles = partition.read(), spec.roles
     positions = np.arange(partition.start, partition.start + len(frame))
-    truth = spec.classes.encode(to_labels(frame[roles.truth]))
+    outcomes = spec.follow_up.read(frame) if spec.follow_up else None
+    truth = outcomes.truth if outcomes else spec.classes.encode(to_labels(frame[roles.truth]))
     totals = Totals()
-    if keep_incomplete:
+    if keep_incomplete or outcomes:
         truth[truth < 0] = UNKNOWN
     elif (truth < 0).any():
         totals["missing_truth"] = int((truth < 0).sum())
@@ -82,6 +84,9 @@ def code_partition(
         patients,
         {name: x.probabilities[kept] for name, x in outputs.items() if x.probabilities is not None},
     )
+    if outcomes:
+        rows = replace(rows, time=outcomes.time[kept], competing=outcomes.competing[kept])
+        totals["later_events"] = int(outcomes.later[kept].sum())
     if spec.tiers is not None:
         tier, score = spec.tiers.read(spec.protocol, columns, decisions)
         rows = replace(rows, tier=tier, score=score)

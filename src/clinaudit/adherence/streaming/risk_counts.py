@@ -40,7 +40,13 @@ class RiskTable:
     def of_rows(cls, risk: Floats, truth: Codes, protocol: Codes, cluster: Codes) -> RiskTable:
         """An entry for each row."""
         return cls(
-            risk, _log_odds(risk), _steps(risk), truth, protocol, np.ones(len(risk)), cluster
+            risk,
+            to_log_odds(risk),
+            threshold_steps(risk),
+            truth,
+            protocol,
+            np.ones(len(risk)),
+            cluster,
         )
 
 
@@ -78,13 +84,13 @@ class RiskCounts:
         return list(map(_from_bins, self.histograms, (_FINE, _COARSE), (0, _COARSENING)))
 
 
-def _log_odds(risk: Floats) -> Floats:
+def to_log_odds(risk: Floats) -> Floats:
     """The logit, which is infinite for a risk of 0 or 1."""
     with np.errstate(divide="ignore"):
         return np.log(risk / (1 - risk))
 
 
-def _steps(risk: Floats) -> NDArray[np.intp]:
+def threshold_steps(risk: Floats) -> NDArray[np.intp]:
     """How many thresholds each risk reaches, by a look-up that is faster than a search."""
     percent = (risk * 100 + 0.5).astype(np.intp)
     return _STEP_OF_PERCENT[percent - (risk < percent / 100)]
@@ -100,8 +106,8 @@ def _histograms(
     risk: Floats, truth: Codes, protocol: Codes, patients: Codes | None = None
 ) -> tuple[Floats, ...]:
     """Bin and step both rise with the risk, so their sum numbers bins that no threshold cuts."""
-    log_odds = np.clip(_log_odds(risk), -_CERTAIN, _CERTAIN)
-    bins, steps = _bins(log_odds), _steps(risk)
+    log_odds = np.clip(to_log_odds(risk), -_CERTAIN, _CERTAIN)
+    bins, steps = _bins(log_odds), threshold_steps(risk)
     cell = 3 * truth.astype(np.intp) + protocol + 1
 
     def histogram(index: NDArray[np.intp], shape: tuple[int, ...]) -> Floats:
@@ -124,6 +130,6 @@ def _from_bins(histogram: Floats, shape: tuple[int, ...], coarsening: int) -> Ri
     count, total = histogram[:, filled]
     log_odds = np.bincount(bins, total)[bins] / np.bincount(bins, count)[bins]
     log_odds = np.where(np.abs(log_odds) < _CERTAIN, log_odds, np.copysign(np.inf, log_odds))
-    first_bins = _bins(_log_odds(np.array(THRESHOLDS))) >> coarsening
+    first_bins = _bins(to_log_odds(np.array(THRESHOLDS))) >> coarsening
     step = np.searchsorted(first_bins + np.arange(1, _STEPS), bins, side="right")
     return RiskTable(expit(log_odds), log_odds, step, truth, protocol - 1, count, cluster)

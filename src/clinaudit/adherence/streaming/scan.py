@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -14,9 +14,10 @@ import pandas as pd
 from clinaudit._typing import Codes
 from clinaudit.adherence.inputs.specification import AuditSpec
 from clinaudit.adherence.streaming.coding import CodedPartition, Totals, code_partition
-from clinaudit.adherence.streaming.counts import Counts, model_key, tabulate
+from clinaudit.adherence.streaming.counts import Counts, row_keys, tabulate
 from clinaudit.adherence.streaming.risk_counts import RiskCounts
 from clinaudit.adherence.streaming.rows import Rows
+from clinaudit.adherence.streaming.weighted_counts import weighted_counts
 from clinaudit.cohort.patients import Hashes
 from clinaudit.errors import InputError
 from clinaudit.parallel import map_tasks
@@ -25,8 +26,6 @@ from clinaudit.tables import Partition, Table
 
 SAMPLE_ROWS = 10_000  # rows kept with their features, to extract rules from
 EXACT_ROWS = 200_000  # rows kept with their risks; a larger table's risks are also binned
-# In a table larger than the sample, patients are resampled in this many random buckets.
-PATIENT_BUCKETS = 4096
 
 _Groups = dict[str, tuple[Codes, list[str]]]  # what each grouping's `split` gives
 
@@ -65,6 +64,9 @@ class TableSummary:
     The frame of ``sample`` holds the features. Where there are risks and groupings, that of
     ``large_sample`` holds each row's group, by the grouping's name. ``unseen`` counts, by model
     and column, the rows with a category that is new to the model.
+
+    A row's censoring weight depends on all other rows. So for a time to an event, ``followed``
+    holds every row, with its groups, in place of the ``risks``.
     """
 
     counts: Counts
@@ -73,6 +75,13 @@ class TableSummary:
     sample: Sample
     large_sample: Sample
     unseen: Counter[tuple[str, str]]
+    followed: Sample | None = None
+
+    def missing_risks(self, model: str) -> int:
+        """How many audited rows have no risk from a model that gives risks."""
+        if self.followed is not None and model in self.followed.rows.risks:
+            return int(np.isnan(self.followed.rows.risks[model]).sum())
+        return self.risks[model].missing if model in self.risks else 0
 
     def __add__(self, other: TableSummary) -> TableSummary:
         return TableSummary(
@@ -82,6 +91,7 @@ class TableSummary:
             self.sample + other.sample,
             self.large_sample + other.large_sample,
             self.unseen + other.unseen,
+            self.followed + other.followed if self.followed and other.followed else None,
         )
 
 
@@ -94,6 +104,10 @@ def summarise_table(
     totals, summary = _merged(parts)
     if summary is None:
         raise InputError(f"{table.name} has no row with both a true outcome and every prediction.")
+    if (followed := summary.followed) is not None:
+        summary = replace(
+            summary, counts=weighted_counts(followed.rows, followed.frame, summary.counts)
+        )
     return totals, summary
 
 
@@ -122,13 +136,15 @@ def _summarise(spec: AuditSpec, partition: Partition) -> tuple[Totals, TableSumm
         return coded.totals, None
     priority = _hashed(coded.positions, spec.options.seed + 1)
     groups = {grouping.name: grouping.split(columns) for grouping in spec.groupings}
+    timed = spec.follow_up is not None
     return coded.totals + model_totals(spec, coded), TableSummary(
         _count(spec, rows, groups),
         Ranges.of(spec.protocol, columns),
-        {name: RiskCounts.of(rows, name, exact=exact) for name in rows.risks},
+        {name: RiskCounts.of(rows, name, exact=exact) for name in rows.risks if not timed},
         Sample(SAMPLE_ROWS, priority, rows, columns.frame).trimmed(),
         Sample(EXACT_ROWS, priority, rows, _group_names(groups) if rows.risks else None).trimmed(),
         _unseen(spec, columns.frame),
+        Sample(spec.n_rows, priority, rows, _group_names(groups)) if timed else None,
     )
 
 
@@ -167,13 +183,7 @@ def model_totals(spec: AuditSpec, coded: CodedPartition) -> Totals:
 
 
 def _count(spec: AuditSpec, rows: Rows, groups: _Groups) -> Counts:
-    keys = {"rule": rows.rule, "protocol": rows.protocol, "truth": rows.truth}
-    keys |= {model_key(i): codes for i, codes in enumerate(rows.predictions.values())}
-    patients = rows.patients
-    if patients is not None:
-        # A bucket holds whole patients, so resampling buckets still keeps their rows together.
-        units = patients % np.uint64(PATIENT_BUCKETS) if spec.n_rows > SAMPLE_ROWS else patients
-        keys["patient"], patients = pd.factorize(units)
+    keys, patients = row_keys(rows, spec.n_rows)
 
     def table(extra: dict[str, Codes]) -> pd.DataFrame:
         counts = tabulate(keys | extra)
