@@ -16,6 +16,7 @@ from clinaudit.adherence.inputs.specification import AuditSpec
 from clinaudit.adherence.streaming.coding import CodedPartition, Totals, code_partition
 from clinaudit.adherence.streaming.counts import Counts, row_keys, tabulate
 from clinaudit.adherence.streaming.risk_counts import RiskCounts
+from clinaudit.adherence.streaming.rows import PATIENT_BUCKETS as PATIENT_BUCKETS
 from clinaudit.adherence.streaming.rows import Rows
 from clinaudit.adherence.streaming.weighted_counts import weighted_counts
 from clinaudit.cohort.patients import Hashes
