@@ -18,7 +18,11 @@ _FILES = {
     "schema": "protocol.schema.json",
 }
 # Synthetic tables, each made by a function in `clinaudit.examples` that takes no arguments.
-_TABLES: dict[str, str] = {}
+_TABLES = {
+    "ward-scores": "ward:scores",
+    "ward-observations": "ward:observations",
+    "ward-events": "ward:events",
+}
 _NAMES = [*_FILES, *_TABLES, "results-schema"]
 
 
