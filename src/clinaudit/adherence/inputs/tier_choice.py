@@ -48,7 +48,10 @@ def settle_tiers(
     decisions = [classes.codes.get(label_key(x), -1) for x in restated(names, outcome_map)]
     name, direction = _choose_score(table, rules, decisions, score)
     refuse_truth_as(option("score"), name, spec.roles.truth)
-    return ProtocolTiers(rules, column, names, decisions, name, direction, _edges(bands))
+    tiers = ProtocolTiers(rules, column, names, decisions, name, direction, _edges(bands))
+    if spec.follow_up:
+        spec.follow_up.refuse_leak(option("score"), tiers.columns)
+    return tiers
 
 
 def _choose_score(

@@ -41,10 +41,11 @@ def add_protocol_ranking(figures: AuditData, spec: AuditSpec, rows: Rows) -> Non
     }
     is_risk = score is not None and score["kind"] == "risk"
     own_edges = _risk_cuts(tiers) if is_risk else []
+    horizon = spec.follow_up.horizon if spec.follow_up else None
     for model in spec.models:
         entry = figures["models"][model.name]
         edges = tiers.bands or default_edges(model.cut, own_edges)
-        entry["reclassification"] = reclassify(rows, model.name, members, edges, seed)
+        entry["reclassification"] = reclassify(rows, model.name, members, edges, horizon, seed)
         if values is not None and model.name in rows.risks:
             entry["versus_score"] = versus_score(rows, model.name, values, is_risk, seed)
 

@@ -1,6 +1,7 @@
 """How the models' risks compare with the protocol's own score, and who would lose treatment."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from clinaudit import text
 from clinaudit.findings.audit.risks import calibration_faults
@@ -8,7 +9,7 @@ from clinaudit.findings.audit.wording import cases, unit
 from clinaudit.findings.finding import high, low, medium
 from clinaudit.results import Finding
 from clinaudit.results.audit import AuditData, threshold_of
-from clinaudit.results.audit_scores import DecisionGroup, Paired, ProtocolScore, VersusScore
+from clinaudit.results.audit_scores import Fate, Paired, ProtocolScore, VersusScore
 from clinaudit.stats import Estimate
 
 # A loss of ROC AUC counts from the first figure if it is clear. It is grave from the second, if
@@ -45,14 +46,21 @@ def _lost_treatment(data: AuditData) -> Iterator[Finding]:
             continue
         flagged = lost["n"] + (groups["both_flag"]["n"] if "both_flag" in groups else 0)
         threshold = threshold_of(data, name)
-        is_material = lost["n"] >= MATERIAL_SHARE * flagged
-        if threshold is not None and is_material and text.side(lost["observed"], threshold) > 0:
+        at_risk = [
+            (whose, part)
+            for whose, part in (("Their observed risk", lost), *_lost_cells(data, name))
+            if threshold is not None
+            and part["n"] >= MATERIAL_SHARE * flagged
+            and text.side(part["observed"], threshold) > 0
+        ]
+        if at_risk:
+            whose, part = at_risk[0]
             yield high(
                 "clears_high_risk",
                 f"{_in_sample(data)}{text.named(name)} clears {lost['n']:,} of the "
-                f"{text.count(flagged, unit(data['cohort']))} whom the protocol flags. Their "
-                f"observed risk was {_risk(data, lost)}, above the {text.percent(threshold)} at "
-                "which the model is meant to act.",
+                f"{text.count(flagged, unit(data['cohort']))} whom the protocol flags. {whose} "
+                f"was {_risk(data, part)}, above the {text.percent(threshold)} at which the model "
+                "is meant to act.",
                 model=name,
             )
         else:
@@ -69,12 +77,31 @@ def _lost_treatment(data: AuditData) -> Iterator[Finding]:
         )
 
 
+def _lost_cells(data: AuditData, name: str) -> Iterator[tuple[str, Fate]]:
+    """Those rightly cleared can hide, in the average of all, a cell that was cleared wrongly."""
+    table = data["models"][name]["reclassification"]
+    for tier, cells in zip(data["protocol_ranking"]["tiers"], table["cells"], strict=True):
+        for words, cell in zip(band_names(table["edges"]), cells, strict=True):
+            if table["edges"] and tier["decision"] == data["positive"] and not cell["flagged"]:
+                where = f"in the tier {text.named(str(tier['name']))} to whom it gives {words}"
+                yield f"The observed risk of the {cell['n']:,} {where}", cell
+
+
+def band_names(edges: list[float] | None) -> list[str]:
+    """The risks in each band; without risks, the model's two decisions."""
+    if edges is None:
+        return ["clears", "flags"]
+    shown = list(map(text.percent, edges))
+    inner = [f"{start} to under {end}" for start, end in pairwise(shown)]
+    return [f"under {shown[0]}", *inner, f"{shown[-1]} or more"]
+
+
 def _in_sample(data: AuditData) -> str:
     rows, of = data["protocol_ranking"]["rows"], data["protocol_ranking"]["of"]
     return f"In a random sample of {rows:,} rows, " * (rows < of)
 
 
-def _risk(data: AuditData, group: DecisionGroup) -> str:
+def _risk(data: AuditData, group: Fate) -> str:
     observed = group["observed"]
     if observed["value"] is None:
         return f"not measurable ({observed['reason']})"

@@ -1,17 +1,18 @@
 """The protocol's tiers against each model's risk bands, and how the patients in dispute fared."""
 
 from collections.abc import Mapping
-from itertools import pairwise
 
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from clinaudit import text
-from clinaudit.findings.audit.wording import outcome, unit
+from clinaudit.findings.audit.scores import band_names
+from clinaudit.findings.audit.wording import unit
 from clinaudit.report import charts
 from clinaudit.report.html import render
 from clinaudit.results.audit import AuditData
+from clinaudit.results.audit_follow_up import TimeToEvent
 from clinaudit.results.audit_scores import Disagreement, Reclassification
 
 # Each group's words, and the colour and style of its curve.
@@ -43,26 +44,22 @@ def section(data: AuditData) -> Markup:
         tables=tables,
         bands=_band_names,
         groups={key: words for key, (words, *_) in _GROUPS.items()},
-        curves=drawn and _curves(drawn),
+        curves=drawn and _curves(drawn, data["time_to_event"]),
         timed=timed,
         positive=data["positive"],
-        label=lambda name: outcome(data, name),
         unit=unit(data["cohort"]),
     )
 
 
 def _band_names(edges: list[float] | None) -> list[str]:
-    if edges is None:
-        return ["Model clears", "Model flags"]
-    shown = list(map(text.percent, edges))
-    inner = [f"{low} to under {high}" for low, high in pairwise(shown)]
-    return [f"Risk under {shown[0]}", *inner, f"{shown[-1]} or more"]
+    return [f"{'Risk' if edges else 'Model'} {words}" for words in band_names(edges)]
 
 
 @charts.chart
-def _curves(tables: Mapping[str, Reclassification]) -> list[Axes]:
+def _curves(tables: Mapping[str, Reclassification], outcome: TimeToEvent) -> list[Axes]:
     """A panel for each model, all on one scale."""
-    panels = charts.panels(len(tables), 4)
+    panels = charts.panels(len(tables), 4.6)
+    clock = "days" if outcome["unit"] else " to ".join(outcome["time"])
     labels = charts.distinct_labels(tables, 36)
     for axes, label, table in zip(panels, labels, tables.values(), strict=True):
         for key, (words, colour, line) in _GROUPS.items():
@@ -74,9 +71,9 @@ def _curves(tables: Mapping[str, Reclassification]) -> list[Axes]:
             axes.plot(times, value, line, color=colour, marker="o", markersize=3, label=words)
             if line == "-":
                 axes.fill_between(times, low, high, color=colour, alpha=0.14, linewidth=0)
-        axes.set(title=text.named(label), xlabel="Time since the start", ylabel="Had had the event")
+        axes.set(title=text.named(label), xlabel=f"Follow-up ({clock})", ylabel="Had the event")
         axes.yaxis.set_major_formatter(PercentFormatter(1))
-        axes.figure.legend(loc="outside lower center", ncols=2, fontsize=8, columnspacing=0.8)
+        axes.figure.legend(loc="outside lower center", ncols=1)
     top = max(axes.get_ylim()[1] for axes in panels)
     for axes in panels:
         axes.set(ylim=(0, min(top, 1.02)), xlim=(0, None))
