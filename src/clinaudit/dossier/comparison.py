@@ -21,11 +21,12 @@ from clinaudit.results.compare import Change, ChangeVerdict, CompareData, ModelC
 from clinaudit.stats import Estimate, holm, make_estimate, paired_difference, proportion, undefined
 from clinaudit.stats.combination import arms, subtract
 from clinaudit.stats.intervals import Z
+from clinaudit.tables import label_key
 
 LEVEL = 0.05
 
 _CASES_FOUND = ("performance", "sensitivity")
-_CALIBRATION_IDEALS = {"intercept": 0.0, "slope": 1.0, "brier": 0.0}
+_CALIBRATION_IDEALS = {"intercept": 0.0, "slope": 1.0, "brier": 0.0, "observed_expected": 1.0}
 
 
 class CompareResult(Result[CompareData]):
@@ -56,7 +57,8 @@ def compare(
     Parameters
     ----------
     old, new : AuditResult or path
-        Audits with the same labels: results, `results.json` files or their folders.
+        Audits with the same labels, and the same horizon if they are of a time to an event:
+        results, `results.json` files or their folders.
     match : mapping of str to str, optional
         The new name of each old model. By default models are matched by name, and so are the
         two that are left, if each audit has just one left.
@@ -81,6 +83,11 @@ def compare(
     before, after = stored_audits.open_audit(old), stored_audits.open_audit(new)
     with stored_audits.reporting_damage("One of the audits"):
         mismatches = stored_audits.mismatches(before, after)
+        if why := mismatches.get("outcomes"):
+            raise InputError(
+                f"The audits cannot be compared, because {why}. Audit both with the same "
+                f"{option('horizon')}, in the same unit."
+            )
         if "labels" in mismatches:
             raise InputError(
                 f"The audits have different labels: {mismatches['labels']}. "
@@ -104,6 +111,8 @@ def compare(
             cohort={} if same_cohort else audits.cohort_changes(),
             models={name: audits.model_changes(was, name) for was, name in pairs.items()},
         )
+        if "time_to_event" in after:
+            figures["horizon"] = after["time_to_event"]["horizon"]
         cautions = list(_cautions(audits, mismatches, pairs))
     return CompareResult._build(figures, cautions=cautions)
 
@@ -122,6 +131,9 @@ class _AuditPair:
             changes[key] = self._change(self.old["protocol"][key], self.new["protocol"][key])
         if self.new["positive"] is not None:
             changes["prevalence"] = self._change(_prevalence(self.old), _prevalence(self.new))
+        if "time_to_event" in self.new:
+            old, new = (_share(x, x["cohort"]["censored"]) for x in (self.old, self.new))
+            changes["censored"] = self._change(old, new)
         _test_family([(change, None) for change in changes.values()])
         return changes
 
@@ -138,7 +150,7 @@ class _AuditPair:
             if not (before and after):
                 return None
             paired = self._stored_difference(old, new, path) if self.same_cohort else None
-            if identical and "k" in after and before["n"] == after["n"]:
+            if identical and "k" in after and all(before[x] == after[x] for x in ("n", "value")):
                 effect = _rows_per_patient(self.new)
                 paired = paired_difference(0, 0, after["n"], design_effect=effect)
             return self._change(before, after, paired, same_rows)
@@ -200,6 +212,8 @@ class _AuditPair:
             difference, method = subtract(new, old), "unpaired"
         else:
             by_row = same_rows and "k" in new and old["n"] == new["n"]
+            # Under censoring, the counts are not the sums that the shares rest on.
+            by_row &= not (old.get("weighted") or new.get("weighted"))
             by_row &= not (patients_repeat(self.old) or patients_repeat(self.new))
             difference, method = _worst_pairing(old, new, by_row), "worst_pairing"
         return Change(
@@ -227,8 +241,13 @@ def _rows_per_patient(audit: AuditData) -> float:
 
 
 def _prevalence(audit: AuditData) -> Estimate:
-    cases, n = audit["cohort"]["classes"][audit["classes"][1]], audit["cohort"]["audited"]
-    return proportion(cases, n, design_effect=_rows_per_patient(audit))
+    if "time_to_event" in audit:
+        return audit["time_to_event"]["risk"]
+    return _share(audit, audit["cohort"]["classes"][audit["classes"][1]])
+
+
+def _share(audit: AuditData, rows: int) -> Estimate:
+    return proportion(rows, audit["cohort"]["audited"], design_effect=_rows_per_patient(audit))
 
 
 def _test_family(family: Sequence[tuple[Change, float | None]]) -> None:
@@ -286,6 +305,22 @@ def _match_models(
     return pairs
 
 
+def _follow_up_cautions(before: AuditData, after: AuditData) -> Iterator[str]:
+    """Equal horizons can still be of other units or events."""
+    old, new = before.get("time_to_event"), after.get("time_to_event")
+    if not (old and new):
+        return
+    was, now = ([*x["time"], x["event"]] for x in (old, new))
+    if was != now:
+        yield (
+            f"Follow-up was read from {listing(was)}, and now from {listing(now)}. Check that both "
+            f"are of the same event, and that the horizon of {new['horizon']:,g} has the same unit."
+        )
+    if {*map(label_key, old["competing"])} != {*map(label_key, new["competing"])}:
+        codes = " against ".join(listing(x["competing"]) or "none" for x in (old, new))
+        yield f"The competing events differ ({codes}), which can itself move the figures."
+
+
 def _cautions(
     audits: _AuditPair, mismatches: dict[str, str], pairs: dict[str, str]
 ) -> Iterator[str]:
@@ -293,6 +328,7 @@ def _cautions(
         yield f"The protocols differ ({how}), so no figure that depends on one is compared."
     if how := mismatches.get("thresholds"):
         yield f"The thresholds differ ({how}), which can itself move the figures."
+    yield from _follow_up_cautions(audits.old, audits.new)
     groups: set[str] = set()
     for side, audit, paired in (("old", audits.old, pairs), ("new", audits.new, pairs.values())):
         if alone := [name for name in audit["models"] if name not in paired]:

@@ -13,11 +13,13 @@ import numpy as np
 from jinja2 import UndefinedError
 
 from clinaudit._typing import Codes
+from clinaudit.cohort.follow_up import UNKNOWN
 from clinaudit.errors import InputError, quoted
 from clinaudit.files import StrPath, sha256
 from clinaudit.results import Result
 from clinaudit.results.audit import AuditData, threshold_of
 from clinaudit.results.audit_decisions import CountTable
+from clinaudit.results.audit_follow_up import horizon_conflict
 from clinaudit.tables import label_key
 
 ResultOrPath = Result | StrPath
@@ -40,6 +42,8 @@ def open_audit(source: ResultOrPath) -> AuditData:
         counts = audit["counts"]
         by_column = [[*chain(*groups.values())] for groups in counts["groups"].values()]
         for table in (as_array(rows, counts) for rows in (counts["rows"], *by_column)):
+            if "time_to_event" in audit:
+                table[table[:, TRUTH] == UNKNOWN, TRUTH] = 0  # The censored have no outcome.
             labels = table[:, PROTOCOL:-1]
             in_range = (labels >= -1) & (labels < len(audit["classes"]))
             complete = table[:, -1].sum() == audit["cohort"]["audited"]
@@ -83,7 +87,7 @@ def as_array(rows: Sequence[Sequence[int]], counts: CountTable) -> Codes:
 
 
 def mismatches(first: AuditData, second: AuditData) -> dict[str, str]:
-    """How two audits differ in protocol or labels, each as the end of a sentence."""
+    """How two audits differ in outcome, protocol or labels, each as the end of a sentence."""
 
     def protocol(audit: AuditData) -> str:
         return f"{quoted(audit['protocol']['name'])} (hash {audit['protocol']['hash'][:12]})"
@@ -95,6 +99,8 @@ def mismatches(first: AuditData, second: AuditData) -> dict[str, str]:
         return ", ".join(map(quoted, audit["classes"])) + positive
 
     differing = {}
+    if why := horizon_conflict(first, second):
+        differing["outcomes"] = why
     if first["protocol"]["hash"] != second["protocol"]["hash"]:
         differing["protocols"] = f"{protocol(first)} against {protocol(second)}"
     if [*map(label_key, first["classes"])] != [*map(label_key, second["classes"])]:

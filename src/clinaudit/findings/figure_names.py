@@ -9,6 +9,7 @@ _UNSPOKEN = {"models", "performance", "groups", "changes", "by_class", "by_rule"
 _WORDS = {
     "auc": "AUC",
     "brier": "Brier score",
+    "observed_expected": "observed over expected",
     "xnor": "XNOR",
     "accuracy_difference": "accuracy minus the protocol's",
 }
@@ -33,6 +34,8 @@ def describe(path: Sequence[str]) -> str:
     name = (_WORDS | titles).get(key, key.replace("_", " "))
     if scope and scope[-1] in ("relative", "protocol", "calibration", "similarity"):
         qualifier = scope.pop()
-        if key != "brier" and not (qualifier == "relative" and key in titles):
+        if key not in ("brier", "observed_expected") and not (
+            qualifier == "relative" and key in titles
+        ):
             name = f"{qualifier} {name}"
     return ", ".join([*scope, name])

@@ -91,9 +91,13 @@ class InputCheck(TypedDict):
 
 
 class CompareData(Settings):
-    """A re-audit against an earlier audit. `cohort` holds the changes in the patients."""
+    """A re-audit against an earlier audit. `cohort` holds the changes in the patients.
+
+    Audits of a time to an event share a `horizon`, and their prevalence is the risk by then.
+    """
 
     protocol: ProtocolIdentity
+    horizon: NotRequired[float]
     same_cohort: bool
     audited: dict[str, int]
     input_check: NotRequired[InputCheck]

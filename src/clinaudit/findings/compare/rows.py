@@ -9,6 +9,7 @@ from clinaudit.results.compare import Change, Changes, CompareData, ModelChanges
 
 _COHORT = {
     "prevalence": "prevalence",
+    "censored": "the share censored before the horizon",
     "coverage": "the protocol's coverage",
     "accuracy": "the protocol's accuracy",
 }
@@ -56,7 +57,8 @@ def model_label(name: str, model: ModelChanges) -> str:
 
 def cohort_rows(data: CompareData) -> list[Row]:
     """The changes in the patients."""
-    return [Row(label, data["cohort"][k]) for k, label in _COHORT.items() if k in data["cohort"]]
+    labels = _COHORT | {"prevalence": "the risk by the horizon"} if "horizon" in data else _COHORT
+    return [Row(label, data["cohort"][k]) for k, label in labels.items() if k in data["cohort"]]
 
 
 def model_rows(model: ModelChanges) -> Iterator[Row]:
