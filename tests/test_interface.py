@@ -12,7 +12,7 @@ PUBLIC = {
     "audit check_protocol extract_rules load_protocol parse_protocol relative_accuracy "
     "relative_scorer relative_sensitivity relative_specificity rules_from_tree similarity",
     "clinaudit.learning": "ProtocolLoss ProtocolNetClassifier ProtocolWeightedClassifier "
-    "StudyResult load_model protocol_right study",
+    "StudyResult censoring_weights load_model protocol_right study",
     "clinaudit.imaging": "Geometry ImageModel TrainResult TrustResult build_manifest load_image "
     "read_annotations score_map train trust",
     "clinaudit.surveys": "SurveyResult scs_score survey sus_score",

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from clinaudit.cli import common
+from clinaudit.cli import audit_options, common
 from clinaudit.cli.reading import Encoding, Map, Missing, parse_map
 from clinaudit.cli.review import label_words
 from clinaudit.errors import InputError
@@ -14,7 +14,12 @@ from clinaudit.errors import InputError
 def study(
     data: common.Data,
     protocol: Annotated[Path, Option(metavar="FILE", help="The protocol file.")],
-    truth: common.Truth,
+    truth: audit_options.Truth = None,
+    time: audit_options.Time = None,
+    event: audit_options.Event = None,
+    horizon: audit_options.Horizon = None,
+    competing: audit_options.Competing = None,
+    date_order: audit_options.DateOrder = None,
     positive: common.Positive = None,
     label: Annotated[
         list[str] | None,
@@ -78,6 +83,11 @@ def study(
         data,
         protocol=protocol,
         truth=truth,
+        time=time or None,
+        event=event,
+        horizon=horizon,
+        competing=competing,
+        date_order=date_order,
         positive=positive,
         labels=label_words(label or []),
         threshold=threshold,

@@ -7,6 +7,7 @@ from clinaudit.findings.audit.wording import cases
 from clinaudit.findings.finding import high, low, medium
 from clinaudit.metrics import Family
 from clinaudit.results import Finding
+from clinaudit.results.audit_follow_up import horizon_words
 from clinaudit.results.study import (
     FEWEST_FOUND,
     AlphaFigures,
@@ -21,12 +22,14 @@ from clinaudit.results.study import (
 _COSTLY = 0.03
 # A model that clearly keeps less of the protocol's right cases does not respect the protocol.
 _CASES_KEPT = 0.8
+_FOLLOWED_SHARE, _FOLLOWED = 0.1, 30
 
 
 def findings(data: StudyData) -> Iterator[Finding]:
     """Models that find no case, then the recommendation with its own gains and costs."""
     plain, chosen = data["alphas"][0], recommended(data)
     yield from _useless_models(data, chosen)
+    yield from _censoring(data)
     if chosen is None:
         return
     alpha = f"{chosen['alpha']:g}"
@@ -36,6 +39,27 @@ def findings(data: StudyData) -> Iterator[Finding]:
         yield low("weight_gains", _gains(data, plain, chosen), alpha=alpha)
         yield _costs(data, plain, chosen)
     yield from _explanations(data, chosen)
+
+
+def _censoring(data: StudyData) -> Iterator[Finding]:
+    if "time_to_event" not in data:
+        return
+    cohort, horizon = data["cohort"], horizon_words(data["time_to_event"])
+    censored, followed = cohort["censored"], cohort["followed"]
+    everyone = text.count(cohort["rows"], unit(data))
+    if censored and followed < max(_FOLLOWED_SHARE * (censored + followed), _FOLLOWED):
+        yield medium(
+            "few_followed",
+            f"Only {followed:,} of {everyone} were followed to the horizon ({horizon}). They "
+            f"stand in for the {censored:,} who were censored before it, so the models and their "
+            "figures rest on few. Consider an earlier horizon.",
+        )
+    yield low(
+        "weighted_estimates",
+        f"The outcome is the event by {horizon}. Of {everyone}, {followed:,} were followed that "
+        f"long without it, and {censored:,} were censored earlier. Counts are of the "
+        f"{cohort['analysed']:,} whose outcome is known; percentages are weighted for the rest.",
+    )
 
 
 def _flagged(data: StudyData, entry: AlphaFigures, truth: int) -> str:

@@ -6,6 +6,7 @@ from clinaudit._lazy import exports
 
 if TYPE_CHECKING:
     from clinaudit.learning.analysis import study
+    from clinaudit.learning.censoring import censoring_weights
     from clinaudit.learning.estimators import (
         ProtocolNetClassifier,
         ProtocolWeightedClassifier,
@@ -20,6 +21,7 @@ _HOMES = {
     "ProtocolNetClassifier": "estimators",
     "ProtocolWeightedClassifier": "estimators",
     "StudyResult": "result",
+    "censoring_weights": "censoring",
     "load_model": ".predictors",
     "protocol_right": "estimators",
     "study": "analysis",
@@ -30,6 +32,7 @@ __all__ = [
     "ProtocolNetClassifier",
     "ProtocolWeightedClassifier",
     "StudyResult",
+    "censoring_weights",
     "load_model",
     "protocol_right",
     "study",

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from clinaudit.cohort.follow_up import FollowUp, settle_follow_up, wants_follow_up
 from clinaudit.cohort.outcome_words import Label, outcome_words
 from clinaudit.errors import InputError, listing, option, quoted
 from clinaudit.files import StrPath, sha256
@@ -25,7 +26,8 @@ from clinaudit.results.study import AlphaFigures, StudyData
 from clinaudit.rules import RuleSet, load_protocol
 from clinaudit.rules.language.mapping import OutcomeMap
 from clinaudit.stats import proportion_of
-from clinaudit.tables import MissingValues, open_table
+from clinaudit.tables import MissingValues, Table, find_column, match_column, open_table
+from clinaudit.tables.durations import Duration
 from clinaudit.tables.markers import Markers
 
 
@@ -33,7 +35,12 @@ def study(
     data: object,
     *,
     protocol: StrPath | RuleSet,
-    truth: str,
+    truth: str | None = None,
+    time: str | Sequence[str] | None = None,
+    event: str | None = None,
+    horizon: Duration | None = None,
+    competing: Label | Sequence[Label] | None = None,
+    date_order: str | None = None,
     positive: object = None,
     labels: Mapping[Label, str] | None = None,
     threshold: float | None = None,
@@ -68,8 +75,11 @@ def study(
         The patients. Rows without a true outcome are counted and left out.
     protocol : path or RuleSet
         The protocol whose right answers the models should keep.
-    truth : str
+    truth : str, optional
         The column of true outcomes.
+    time, event, horizon, competing, date_order : optional
+        A time to an event in place of `truth`, as in `audit`. Patients censored before the horizon
+        are left out, and the others carry an audit's weights in training and in testing.
     positive : label, optional
         The positive outcome; not needed for 0/1 or true/false. Among more than two outcomes, it
         is set against the rest.
@@ -139,6 +149,7 @@ def study(
     >>> float(result.trade.loc[1.5, "kept"])
     10.0
     """
+    is_timed = wants_follow_up(truth, time, event, horizon, competing)
     design = Design(
         alphas=alphas,
         integrated_alpha=integrated_alpha,
@@ -154,10 +165,18 @@ def study(
     rules = load_protocol(protocol).mapped(outcome_map)
     markers = Markers.of(missing).texts
     table = open_table(data, sheet=sheet, encoding=encoding, missing=markers)
+    follow_up: FollowUp | None = None
+    doubts: list[str] = []
+    if is_timed:
+        assert time is not None and event is not None and horizon is not None
+        event = find_column(table.columns, event, role=option("event"), source=table.name)
+        follow_up, doubts = settle_follow_up(
+            table, _time_columns(table, time), event, horizon, competing, positive, date_order
+        )
     cohort = Cohort(
         table,
         rules,
-        truth=truth,
+        truth=follow_up or str(truth),
         positive=positive,
         patient=patient,
         features=features,
@@ -192,10 +211,11 @@ def study(
         "patient": cohort.patient_column,
         "cohort": {
             "rows": table.n_rows,
-            "missing_truth": table.n_rows - len(covered),
+            "missing_truth": table.n_rows - len(covered) - cohort.followed.get("censored", 0),
             "analysed": len(covered),
             "patients": cohort.count_patients(),
             "classes": dict(zip(names, np.bincount(cohort.truth).tolist(), strict=True)),
+            **cohort.followed,
         },
         "protocol": {
             "name": rules.name,
@@ -222,6 +242,8 @@ def study(
         "explanations": explanation_figures(results, cohort, design),
         "recommendation": recommend(entries, design.tolerance),
     }
+    if follow_up:
+        figures["time_to_event"] = follow_up.describe()
     train = partial(
         train_model,
         clean=cohort.clean,
@@ -234,9 +256,19 @@ def study(
         seed=seed,
         threshold=design.threshold,
         missing=markers,
+        weights=cohort.weights,
+        horizon=follow_up.horizon if follow_up else None,
     )
-    cautions = [*cohort.cautions, *_never_predicted(entries, names)]
+    cautions = [*doubts, *cohort.cautions, *_never_predicted(entries, names)]
     return StudyResult._build(figures, cautions=cautions, attachments={"train": train})
+
+
+def _time_columns(table: Table, time: str | Sequence[str]) -> list[str]:
+    """One column, or those of the start and the end: a pair, or ``START,END``."""
+    names = [time] if isinstance(time, str) else list(time)
+    if len(names) == 1 and not match_column(table.columns, names[0]):
+        names = names[0].split(",")
+    return [find_column(table.columns, x, role=option("time"), source=table.name) for x in names]
 
 
 def _never_predicted(entries: Sequence[AlphaFigures], names: Sequence[str]) -> Iterator[str]:

@@ -5,12 +5,15 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from clinaudit._typing import Codes, Mask
+from clinaudit._typing import Codes, Floats, Mask
 from clinaudit.cohort.checks import refuse_truth_as, refuse_truth_leak
 from clinaudit.cohort.features import Features, choose_features, leakage_cautions
+from clinaudit.cohort.follow_up import UNKNOWN, FollowUp, Outcomes
 from clinaudit.cohort.labels import Classes, match_labels
 from clinaudit.cohort.patients import ROLE, identify_patients
 from clinaudit.errors import InputError, listing, option, quoted
+from clinaudit.learning.censoring import weights_of
+from clinaudit.results.audit_follow_up import FollowedRows
 from clinaudit.rules.evaluation.columns import Columns
 from clinaudit.rules.evaluation.decisions import decide
 from clinaudit.rules.evaluation.disclosure import without_rare_values
@@ -31,6 +34,8 @@ class Cohort:
     clean : the model's inputs. Extracted rules may use all of ``features.used``, which adds the
         protocol's derived features.
     patients : each row's patient, or None when every row is a patient.
+    weights : with a time to an event, what lets each row stand in for the censored, who are left
+        out; otherwise None. ``followed`` then counts the table's rows.
     """
 
     def __init__(
@@ -38,7 +43,7 @@ class Cohort:
         table: Table,
         protocol: RuleSet,
         *,
-        truth: str,
+        truth: str | FollowUp,
         positive: object,
         patient: str | None,
         features: Sequence[str] | None,
@@ -46,9 +51,16 @@ class Cohort:
     ) -> None:
         table = table.with_identifiers(patient)
         self.rules = rules = protocol.bind(table.columns, table.name)
-        truth = find_column(table.columns, truth, role=option("truth"), source=table.name)
-        refuse_truth_leak(f"The protocol {quoted(rules.name)}", rules.columns, truth)
-        reserved = {truth: "the truth"}
+        reader = f"The protocol {quoted(rules.name)}"
+        if isinstance(truth, FollowUp):
+            follow_up, truth = truth, truth.event
+            reserved = dict.fromkeys([truth, *follow_up.time_columns], "the follow-up")
+            follow_up.refuse_leak(reader, rules.columns)
+        else:
+            follow_up = None
+            truth = find_column(table.columns, truth, role=option("truth"), source=table.name)
+            reserved = {truth: "the truth"}
+            refuse_truth_leak(reader, rules.columns, truth)
         if patient is not None:
             patient = find_column(table.columns, patient, role=option("patient"), source=table.name)
             refuse_truth_as(ROLE, patient, truth)
@@ -57,6 +69,16 @@ class Cohort:
 
         needed = [*reserved, *rules.columns]
         frame = table.read([x for x in table.columns if x in needed or x not in table.faults])
+        self.weights: Floats | None = None
+        self.followed: FollowedRows = {}
+        if follow_up is not None:
+            ends = follow_up.read(frame)
+            known, positive = ends.truth != UNKNOWN, follow_up.labels[1]
+            self.weights, self.followed = weights_of(ends)[known], _count(ends)
+            # In the event column's own labels, and as numbers if those are.
+            numeric = all(x.isdecimal() for x in follow_up.labels)
+            labels = np.array(follow_up.labels).astype(int if numeric else object)
+            frame = frame[known].assign(**{truth: labels[ends.truth[known]]})
         frame = frame[to_labels(frame[truth]).codes >= 0]
         if len(frame) == 0:
             raise InputError(f"{table.name}, column {quoted(truth)}: no row has a true outcome.")
@@ -110,6 +132,18 @@ def apply_protocol(
             f"{name} {fault} in these {columns.n:,} rows, so there is nothing to weight. {advice}"
         )
     return classes, truth, protocol, cautions
+
+
+def _count(ends: Outcomes) -> FollowedRows:
+    cases, non_cases, censored = (int((ends.truth == code).sum()) for code in (1, 0, UNKNOWN))
+    competing = int(ends.competing.sum())
+    return {
+        "cases": cases,
+        "non_cases": non_cases,
+        "censored": censored,
+        "followed": non_cases - competing,
+        "competing": competing,
+    }
 
 
 def _inputs(chosen: Features, rules: RuleSet) -> list[str]:

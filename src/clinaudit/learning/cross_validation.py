@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import rankdata
+from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
 
 from clinaudit._typing import Codes, Floats
@@ -27,11 +28,13 @@ class FoldResult(NamedTuple):
     """What one fold's test rows showed.
 
     ``counts`` is α × truth × protocol × prediction, with abstention as the protocol's last entry.
+    ``weighted`` is the same as sums of the rows' weights for censoring, where they have any.
     ``aucs`` is α × classes of ROC AUC. ``surrogates`` has, for each number of leaves, the
     data-driven model's and the integrated model's.
     """
 
     counts: Floats
+    weighted: Floats
     aucs: Floats
     surrogates: list[SurrogatePair]
 
@@ -53,7 +56,7 @@ def evaluate_folds(cohort: Cohort, design: Design, folds: Sequence[Fold]) -> lis
     # Sums split over threads round differently, and workers differ in how many they have.
     with threadpool_limits(1, "blas"):
         weights, scorer = (
-            sample_weights(design.alphas, cohort.right),
+            sample_weights(design.alphas, cohort.right, cohort.weights),
             SurrogateScorer(cohort, design),
         )
         encodings, sets, results = [], [], []
@@ -72,22 +75,35 @@ def evaluate_folds(cohort: Cohort, design: Design, folds: Sequence[Fold]) -> lis
                 likeliest(probabilities(models[i], inputs), design.threshold) for i in compared
             ]
             truth, protocol = cohort.truth[fold.test], cohort.protocol[fold.test]
-            counts, aucs = _test(risks, truth, protocol, design.threshold)
-            results.append(FoldResult(counts, aucs, scorer.score(fold, encoding, predictions)))
+            own = None if cohort.weights is None else cohort.weights[fold.test]
+            counts = _count(risks, truth, protocol, design.threshold, None)
+            sums = counts if own is None else _count(risks, truth, protocol, design.threshold, own)
+            pairs = scorer.score(fold, encoding, predictions)
+            results.append(FoldResult(counts, sums, _aucs(risks, truth, own), pairs))
         return results
 
 
-def _test(
-    risks: Floats, truth: Codes, protocol: Codes, threshold: float | None
-) -> tuple[Floats, Floats]:
-    """Counts and AUCs from risks shaped α × rows × classes."""
+def _count(
+    risks: Floats, truth: Codes, protocol: Codes, threshold: float | None, weights: Floats | None
+) -> Floats:
+    """Counts, or sums of weights, from risks shaped α × rows × classes."""
     k = risks.shape[2]
     counts = [
-        count_table(truth, protocol % (k + 1), likeliest(x, threshold), classes=k + 1)
+        count_table(
+            truth, protocol % (k + 1), likeliest(x, threshold), classes=k + 1, weights=weights
+        )
         for x in risks
     ]
-    cases = truth[:, None] == np.arange(k)
+    return np.array(counts)[:, :k, :, :k]
+
+
+def _aucs(risks: Floats, truth: Codes, weights: Floats | None) -> Floats:
+    """Each class's ROC AUC at each α. Only an outcome of two classes can have weights."""
+    if weights is not None:
+        areas = [roc_auc_score(truth, x[:, 1], sample_weight=weights) for x in risks]
+        return np.column_stack([areas, areas])
+    cases = truth[:, None] == np.arange(risks.shape[2])
     n = cases.sum(axis=0)
     # The AUC is Mann and Whitney's U over the number of pairs of a case and a non-case.
     pairs_won = (rankdata(risks, axis=1) * cases).sum(axis=1) - n * (n + 1) / 2
-    return np.array(counts)[:, :k, :, :k], pairs_won / (n * (len(truth) - n))
+    return pairs_won / (n * (len(truth) - n))

@@ -33,17 +33,20 @@ class _Scores:
     """One measure's value in each fold, for each model: folds × models.
 
     ``cases`` is how many patients stand behind it, and ``reason`` why it could be undefined.
+    It is ``weighted`` if it allows for censoring.
     """
 
     values: Floats
     cases: int
     reason: str = _NO_CELLS
     bounds: tuple[float, float] = (0, 1)
+    weighted: bool = False
 
 
 def _mean(design: Design, model: int, scores: _Scores) -> Estimate:
     values, ratio = scores.values[:, model], design.test_over_train
-    return corrected_mean(values, ratio, scores.reason, bounds=scores.bounds, cases=scores.cases)
+    mean = corrected_mean(values, ratio, scores.reason, bounds=scores.bounds, cases=scores.cases)
+    return mean | {"weighted": True} if scores.weighted else mean
 
 
 def _test(design: Design, model: int, scores: _Scores) -> FoldTest:
@@ -58,10 +61,10 @@ def alpha_figures(
 ) -> list[AlphaFigures]:
     """For each α: every metric, its test against α = 0, and what became of the patients."""
     counts, aucs = np.array([x.counts for x in folds]), np.array([x.aucs for x in folds])
-    classes = cohort.classes
-    overall = _metric_scores(counts, aucs, cohort, classes.positive)
+    classes, weighted = cohort.classes, np.array([x.weighted for x in folds])
+    overall = _metric_scores(weighted, aucs, cohort, classes.positive)
     by_class = {
-        name: _metric_scores(counts, aucs, cohort, code)
+        name: _metric_scores(weighted, aucs, cohort, code)
         for code, name in enumerate(classes.names if classes.positive is None else ())
     }
     entries = []
@@ -98,7 +101,8 @@ def _metric_scores(
         else:
             values = table_value(metric, counts, positive)
         cases = min(map(cohort.count_patients, metric.denominators(rows)))
-        scores[metric] = _Scores(values, cases, metric.why_undefined(positive), metric.bounds)
+        reason, weighted = metric.why_undefined(positive), cohort.weights is not None
+        scores[metric] = _Scores(values, cases, reason, metric.bounds, weighted)
     return scores
 
 

@@ -109,12 +109,13 @@ def train_model(
     threshold: float | None = None,
     missing: Sequence[str] = (),
     weights: Floats | None = None,
+    horizon: float | None = None,
 ) -> StudyModel:
     """Train at one α, and keep all that predicting from raw values needs.
 
     ``clean`` is the table as ``rules`` read it, and ``targets`` are positions in ``labels``.
     ``missing`` are the cells that count as blank in every column. The rows' own ``weights``, such
-    as those for censoring, multiply the protocol's.
+    as those for censoring at a ``horizon``, multiply the protocol's.
     """
     alpha, encoding = checked_alpha(alpha), Encoding.learn(clean)
     weighting = sample_weights([alpha], right, weights)
@@ -131,4 +132,6 @@ def train_model(
     }
     if threshold is not None:
         state["threshold"] = threshold
+    if horizon is not None:
+        state["horizon"] = horizon
     return StudyModel(state)

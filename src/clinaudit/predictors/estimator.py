@@ -21,7 +21,7 @@ from clinaudit.tables import to_numbers
 class EstimatorPredictor(Predictor):
     """Runs any object with `predict`, and with `classes_` and `predict_proba` for risks."""
 
-    def __init__(self, model: Any, name: str) -> None:
+    def __init__(self, model: Any, name: str, horizon: float | None = None) -> None:
         if not hasattr(model, "predict"):
             raise InputError(
                 f"Model {quoted(name)} is a {type(model).__name__}, which has no predict method. "
@@ -34,6 +34,13 @@ class EstimatorPredictor(Predictor):
                 check_is_fitted(model)
             self.name, self.classes = name, np.asarray(getattr(model, "classes_", [])).tolist()
             self._trace_inputs(model)
+        if isinstance(model, StudyModel) and model.horizon_ not in (None, horizon):
+            asked = "an outcome without one" if horizon is None else f"a horizon of {horizon:g}"
+            self.cautions += (
+                f"Model {quoted(name)} was trained for the event by a horizon of "
+                f"{model.horizon_:g}, and is judged here on {asked}. Unless that is the same "
+                "period, its risks will look too high or too low.",
+            )
 
     def _trace_inputs(self, model: Any) -> None:
         """Learn the model's columns, and which of them are numbers and which categories."""

@@ -69,7 +69,7 @@ def load_predictor(
     name = name or type(source).__name__
     if is_survival_model(source):
         return SurvivalPredictor(source, name, horizon, competing)
-    return EstimatorPredictor(source, name)
+    return EstimatorPredictor(source, name, horizon)
 
 
 def load_model(path: StrPath, *, allow_pickle: bool = False) -> Any:

@@ -25,6 +25,7 @@ class State(TypedDict):
     format: NotRequired[int]
     alpha: float
     threshold: NotRequired[float]
+    horizon: NotRequired[float]
     classes: list[object]
     missing: dict[str, list[float | str]]
     encoding: dict[str, Scaling | OneHot]
@@ -74,6 +75,11 @@ class StudyModel:
     def threshold_(self) -> float | None:
         """The risk at or above which it gives the second of two classes; None for more."""
         return self._state.get("threshold", 0.5 if len(self._state["classes"]) == 2 else None)
+
+    @property
+    def horizon_(self) -> float | None:
+        """The time by which it predicts the event; None if it was trained on a plain outcome."""
+        return self._state.get("horizon")
 
     def predict_proba(self, X: object) -> Floats:
         """The probability of each class.

@@ -5,6 +5,7 @@ from typing import Generic, NotRequired, TypeVar
 from typing_extensions import TypedDict
 
 from clinaudit.results.audit import FeatureChoice
+from clinaudit.results.audit_follow_up import FollowedRows, TimeToEvent
 from clinaudit.results.criteria import Judged
 from clinaudit.stats import Estimate
 
@@ -70,7 +71,7 @@ class LeavesFigures(TypedDict):
     tests: SurrogateFigures[FoldTest]
 
 
-class StudyCohort(TypedDict):
+class StudyCohort(FollowedRows):
     """The table's rows, those analysed, and how many of these have each outcome."""
 
     rows: int
@@ -125,6 +126,7 @@ class StudyData(Judged):
     seed: int
     inputs: dict[str, str]
     truth: str
+    time_to_event: NotRequired[TimeToEvent]
     classes: list[str]
     merged: list[str]
     positive: str | None

@@ -8,6 +8,7 @@ from clinaudit.findings.audit.wording import outcome
 from clinaudit.findings.study import mean_count
 from clinaudit.metrics import all_metrics
 from clinaudit.report.html import render
+from clinaudit.results.audit_follow_up import horizon_words
 from clinaudit.results.study import AlphaFigures, StudyData, finds_cases, recommended, unit
 from clinaudit.text import SIMILARITIES
 
@@ -49,6 +50,7 @@ def body(data: StudyData, attachments: Mapping[str, object]) -> Markup:
         finds_cases=finds_cases,
         words={x: outcome(data, x) for x in data["classes"]},
         unit=unit(data),
+        horizon="time_to_event" in data and horizon_words(data["time_to_event"]),
         estimator=ESTIMATORS.get(estimator, estimator),
         metrics=[x for x in all_metrics() if x.key in plain[x.family]],
         similarities=SIMILARITIES,
