@@ -2,15 +2,16 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
 from clinaudit.cohort.checks import refuse_truth_leak
 from clinaudit.cohort.labels import match_labels
-from clinaudit.errors import listing, option, quoted
+from clinaudit.errors import option, quoted
 from clinaudit.results.audit import AuditData, threshold_of
+from clinaudit.review.audit_checks import audit_cautions, name_cautions, refuse_mixed_answers
 from clinaudit.review.case_pool import Card, CasePool, Section
 from clinaudit.review.outcome_words import OutcomeWords
 from clinaudit.review.patients import Patient, features_of, whole_protocol
@@ -107,6 +108,7 @@ def _same_label(first: pd.Series, second: pd.Series) -> pd.Series:
 def from_audit(run: SourceRun[AuditData], words: Mapping[object, str]) -> CasePool:
     """An audit's patients, in strata by whether the model agrees with the protocol."""
     run.require([*_COLUMNS, "similarity"])
+    refuse_mixed_answers(run)
     results, cases = run.results, run.cases
     correct, agrees = (_same_label(cases["prediction"], cases[x]) for x in ("truth", "protocol"))
     candidates = run.candidates(
@@ -144,9 +146,10 @@ def from_audit(run: SourceRun[AuditData], words: Mapping[object, str]) -> CasePo
             sections.append(risk_section(labels(positive), risks[index], thresholds[case["model"]]))
         sections.append(_model_rule(case, labels, values.hidden))
         if definition is None:
-            decision = f"says {labels(case['protocol'])}" if case["protocol"] else "gives no answer"
-            sections.append(Section(_PROTOCOL, f"It {decision}."))
+            sections.append(Section(_PROTOCOL, _said(case["protocol"], labels)))
         else:
+            if _said(patient.outcome, labels) != _said(case["protocol"], labels):
+                raise run.mismatch(f"the values in row {case['row']} give another decision")
             sections += patient.reasons(_PROTOCOL, labels)
             sections += reason_sections(patient, labels, results["models"][case["model"]], shown)
         others = [name for name in shown if cited and name not in cited]
@@ -154,6 +157,7 @@ def from_audit(run: SourceRun[AuditData], words: Mapping[object, str]) -> CasePo
         return Card(labels(case["prediction"]), sections)
 
     name, digest = results["protocol"]["name"], results["protocol"]["hash"]
+    texts = [*shown, rules.name, rules.description or "", rules.source or ""]
     return CasePool(
         "audit",
         candidates,
@@ -162,10 +166,14 @@ def from_audit(run: SourceRun[AuditData], words: Mapping[object, str]) -> CasePo
         scores=("similarity",),
         background=[_HOW] if definition is None else [whole_protocol(rules, labels), _HOW],
         provenance=run.provenance | {"protocol": {"name": name, "hash": digest}},
-        cautions=[*values.cautions(), *_cautions(run)],
+        cautions=[*values.cautions(), *audit_cautions(run), *name_cautions(run.models, texts)],
         shown=shown,
         advice=[*labels.cautions(), *values.advice()],
     )
+
+
+def _said(outcome: str | None, labels: OutcomeWords) -> str:
+    return f"It says {labels(outcome)}." if outcome else "It gives no answer."
 
 
 def _cites(rule: str, feature: str) -> bool:
@@ -183,14 +191,3 @@ def _model_rule(case: pd.Series, labels: OutcomeWords, hidden: list[str]) -> Sec
     if label_key(usual) != label_key(case["prediction"]):
         note = "This patient is an exception, so the rule does not explain the model's answer."
     return Section(title, f"{where} it mostly says {labels(usual)}.", note=note)
-
-
-def _cautions(run: SourceRun[AuditData]) -> Iterator[str]:
-    has = (run.cases[["model_rule", "risk"]] != "").groupby(run.cases["model"]).any()
-    if len(bare := has.index[~has["model_rule"]]):
-        yield f"The audit has no rules for {listing(bare)}, so raters see no explanation there."
-    if has["risk"].nunique() > 1:
-        yield (
-            f"Raters see a probability only from {listing(has.index[has['risk']])}, which may "
-            "sway their ratings."
-        )

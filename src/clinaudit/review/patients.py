@@ -35,6 +35,11 @@ class Patient:
         """Whether the protocol is known to be meant for this patient."""
         return self.rules.eligible is None or self.columns.evaluate(self.rules.eligible)[0] == TRUE
 
+    @property
+    def outcome(self) -> str | None:
+        """The protocol's decision; None if it abstains."""
+        return [*self.rules.outcomes, None][int(decide(self.rules, self.columns).outcome[0])]
+
     def value(self, name: str) -> str:
         """With its unit. A number is never rounded onto one of the protocol's cut-offs."""
         value = self.columns.values(name)[0]

@@ -21,7 +21,7 @@ class ShownValues:
     """`names` are shown, but for their `rare` values. `hidden` ones may name a patient.
 
     `stored` gives the feature behind each column of the case list. Each of `leaks` is shown, and
-    alone nearly gives the true outcome.
+    alone nearly gives the true outcome, or is the time for which the patient was followed.
     """
 
     names: list[str]
@@ -34,7 +34,7 @@ class ShownValues:
         """For the report, since such a column undoes the blinding."""
         for name in self.leaks:
             yield (
-                f"Raters see {quoted(name)}, which nearly gives away the true outcome. To hide "
+                f"Raters see {quoted(name)}, which may give away the true outcome. To hide "
                 "it, audit again with --exclude."
             )
 
@@ -62,6 +62,8 @@ def shown_values(run: SourceRun[AuditData], rules: RuleSet) -> ShownValues:
     names = [name for name in names if name not in hidden]
     rows = rows.assign(**numbers.loc[:, ~is_text])[cases["truth"] != ""]
     leaks = _leaks(rows, cases["truth"], rules, names)
+    if (follow_up := run.results.get("follow_up")) in set(names) - set(leaks):
+        leaks.append(str(follow_up))
     return ShownValues(names, hidden, texts.withheld, stored, leaks)
 
 

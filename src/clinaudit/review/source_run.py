@@ -63,7 +63,7 @@ class SourceRun(Generic[Data]):
     def require(self, columns: Sequence[str]) -> None:
         """Refuse a case list that lacks any of these columns."""
         if missing := [column for column in columns if column not in self.cases]:
-            raise self._mismatch(f"it lacks the columns {listing(missing)}")
+            raise self.mismatch(f"it lacks the columns {listing(missing)}")
 
     def candidates(self, correct: pd.Series, **columns: object) -> pd.DataFrame:
         """The candidates of a `CasePool`, once `correct` is seen to give each model's accuracy."""
@@ -86,9 +86,10 @@ class SourceRun(Generic[Data]):
         """Sampling probabilities mean nothing if the list was filtered or is another run's."""
         listed = int((rows & (self.cases["model"] == model)).sum())
         if listed != expected:
-            raise self._mismatch(f"{quoted(model)} has {listed:,} {what} there, not {expected:,}")
+            raise self.mismatch(f"{quoted(model)} has {listed:,} {what} there, not {expected:,}")
 
-    def _mismatch(self, fault: str) -> InputError:
+    def mismatch(self, fault: str) -> InputError:
+        """The error for a case list that has this `fault`."""
         return InputError(
             f"{self.name} does not belong to these results: {fault}. Give the file, unedited, "
             f"that the same run of clinaudit {self.results['kind']} wrote with --cases."

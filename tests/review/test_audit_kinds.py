@@ -1,0 +1,92 @@
+"""Reviews of audits that are not plain, and what would undo the raters' blinding."""
+
+import re
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit, logit
+
+from clinaudit import audit
+from clinaudit.errors import ClinauditWarning, InputError
+from clinaudit.review import Review
+from clinaudit.review.audit_checks import name_cautions
+from clinaudit.rules import parse_protocol
+
+RULES = parse_protocol(
+    "format: 1\nname: Sugar\nlabels: {1: ill, 0: well}\notherwise: 0\n"
+    "rules: [{name: High, if: sugar >= 126, then: 1}]"
+)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "review.db"
+
+
+@pytest.fixture(scope="module")
+def table():
+    rng = np.random.default_rng(0)
+    sugar = rng.integers(60, 200, 200)
+    return pd.DataFrame({"sugar": sugar, "net": sugar / 250, "y": rng.random(200) < sugar / 250})
+
+
+def under_remedy(table, tmp_path, remedy):
+    (tmp_path / "remedy.yaml").write_text(
+        f"format: 1\nkind: remedy\npositive: 1\nprotocol: {{name: Sugar, hash: '{RULES.hash}'}}\n"
+        f"models: {{net: {{remedy: {remedy}}}}}"
+    )
+    options = {"truth": "y", "risks": ["net"], "threshold": 0.7, "remedy": tmp_path, "cases": True}
+    return audit(table, protocol=RULES, **options)
+
+
+@pytest.mark.parametrize(
+    ("remedy", "mended"),
+    [
+        ("threshold, threshold: 0.4", lambda risk: risk),
+        (
+            "recalibration, threshold: 0.4, intercept: -0.5, slope: 2",
+            lambda risk: expit(2 * logit(risk) - 0.5),
+        ),
+    ],
+)
+def test_a_remedys_risk_and_threshold_are_those_shown(table, tmp_path, path, pages, remedy, mended):
+    result = under_remedy(table, tmp_path, remedy)
+    with pytest.warns(ClinauditWarning, match="under its remedy"):
+        review = Review.from_results(path, result)
+    for page in pages(review).values():
+        risk = mended(int(re.search(r"sugar (\d+)", page)[1]) / 250)
+        shown = re.search(r"Risk of ill ([\d.]+)% Threshold 40%", page)[1]
+        assert float(shown) == pytest.approx(100 * risk, abs=0.05)
+        assert ("says: ill" in page) == ("patient's risk reaches" in page) == (risk >= 0.4)
+
+
+@pytest.mark.parametrize("remedy", ["overrule", "referral", "overrule_undone, rules: [High]"])
+def test_answers_that_are_not_the_models_own_are_refused(table, tmp_path, path, remedy):
+    result = under_remedy(table, tmp_path, remedy)
+    with pytest.raises(InputError, match="would take them for the model's own"):
+        Review.from_results(path, result)
+    assert not path.exists()
+
+
+def test_a_column_that_names_a_model_is_warned_of(table, path):
+    table = table.assign(forest=table["net"] ** 2, forest_votes=table["sugar"] % 7)
+    result = audit(table, protocol=RULES, truth="y", risks=["net", "forest"], cases=True)
+    with pytest.warns(ClinauditWarning, match="The name 'forest' occurs"):
+        Review.from_results(path, result, size=2)
+
+
+def test_only_a_whole_name_among_several_models_is_warned_of():
+    assert not list(name_cautions(["net", "A"], ["Magnetic field", "A protocol"]))
+    assert not list(name_cautions(["net"], ["net"]))
+    assert len(list(name_cautions(["deep_net", "tree"], ["Amended beside Deep Net."]))) == 1
+
+
+def test_values_that_no_longer_give_the_protocols_decision_are_refused(audit_run, tmp_path, path):
+    cases = pd.read_csv(audit_run / "cases.csv")
+    cases.assign(Glucose=cases["Glucose"] / 18).to_csv(tmp_path / "cases.csv", index=False)
+    shutil.copy(audit_run / "results.json", tmp_path)
+    with pytest.raises(InputError, match="give another decision"):
+        Review.from_results(path, tmp_path, cases=tmp_path / "cases.csv")
+    assert not path.exists()
