@@ -90,3 +90,27 @@ def test_values_that_no_longer_give_the_protocols_decision_are_refused(audit_run
     with pytest.raises(InputError, match="give another decision"):
         Review.from_results(path, tmp_path, cases=tmp_path / "cases.csv")
     assert not path.exists()
+
+
+def test_a_time_to_event_shows_its_horizon_and_never_its_follow_up(tmp_path, pages):
+    # An event in time, a later event, censoring, a competing event, and follow-up to the end.
+    follow_up = [(2, 1), (7, 1), (3, 0), (1, 2), (9, 0)] * 2
+    table = pd.DataFrame({"sugar": range(90, 190, 10), "net": [0.8] * 5 + [0.1] * 5})
+    rules, shown = parse_protocol("format: 1\nrules: [{if: sugar >= 126, then: 1}]"), []
+    options = {"time": "years", "event": "status", "horizon": 5, "competing": [2], "cases": True}
+    for n, rows in enumerate([follow_up[::-1], follow_up]):
+        table[["years", "status"]] = rows
+        result = audit(table, protocol=rules, risks=["net"], **options)
+        with pytest.warns(ClinauditWarning, match="Name the event"):
+            review = Review.from_results(tmp_path / f"{n}.db", result)
+        shown.append(pages(review))
+    assert shown[0] == shown[1]
+    for page in shown[0].values():
+        assert "will have the event by a follow-up time of 5 (years)" in page
+        assert not re.search("status|ensored", page)
+    correct = review.cases.sort_values("reference")["correct"]
+    assert correct.fillna(-1).tolist() == [1, 0, -1, 0, 0, 0, 1, -1, 1, 1]
+    result = review.analyse()
+    counts = [result["models"]["net"][x]["n"] for x in ("reliance", "on_right", "on_wrong")]
+    assert counts == [10, 4, 4]
+    assert "unknown for 2 of 10 rows" in " ".join(result["warnings"])

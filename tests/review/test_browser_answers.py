@@ -236,3 +236,16 @@ def test_the_list_jumps_between_the_cases_that_are_open(review, page, check_acce
     expect(page.get_by_text("will open when you have finished model A")).to_be_visible()
     check_access(page)
     assert review.answers["step"].tolist() == [2]
+
+
+def test_a_browser_whose_storage_is_full_still_keeps_and_saves(review, page):
+    page.add_init_script("Storage.prototype.setItem = () => { throw new Error('full'); }")
+    page.reload()
+    at(page, "case 1")
+    to_questionnaire(page)
+    tick(page, "25")
+    press(page, "Back", "case 2")
+    press(page, "Save", "Ten statements")
+    assert ticks(page) == "25"
+    assert page.evaluate("localStorage.length") == 0
+    assert review.answers["rely"].tolist() == [1, 1]

@@ -255,3 +255,16 @@ def test_pictures_are_the_same_wherever_the_lesion_is_drawn(tmp_path, trust_run,
     assert len(first) == 8
     assert first == second
     assert sorted(reviews[0].cases["auc"].dropna()) != sorted(reviews[1].cases["auc"].dropna())
+
+
+def test_images_show_their_threshold_and_one_word_for_all_other_classes(path, trust_run, pages):
+    cases = pd.read_csv(trust_run / "cases.csv")
+    cases["probability"] = cases["prediction"].map({"ill": 0.75, "well": 0.25})
+    cases.loc[cases["label"] == "well", "prediction"] = "scarred"
+    cases.to_csv(path.with_name("cases.csv"), index=False)
+    shown = pages(Review.from_results(path, trust_run, cases=path.with_name("cases.csv")))
+    found = (
+        re.search(r"says: (\D+?) The image.* Risk of ill (\S+) Threshold (\S+)", x)
+        for x in shown.values()
+    )
+    assert {x.groups() for x in found} == {("ill", "75%", "50%"), ("not ill", "25%", "50%")}

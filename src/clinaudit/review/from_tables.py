@@ -11,6 +11,7 @@ from clinaudit.cohort.checks import refuse_truth_leak
 from clinaudit.cohort.labels import match_labels
 from clinaudit.errors import option, quoted
 from clinaudit.results.audit import AuditData, threshold_of
+from clinaudit.review import horizon
 from clinaudit.review.audit_checks import audit_cautions, name_cautions, refuse_mixed_answers
 from clinaudit.review.case_pool import Card, CasePool, Section
 from clinaudit.review.outcome_words import OutcomeWords
@@ -129,7 +130,7 @@ def from_audit(run: SourceRun[AuditData], words: Mapping[object, str]) -> CasePo
     values = shown_values(run, rules)
     shown, stored, positive = values.names, values.stored, results["positive"]
     known = [*results["classes"], *results["merged"], *rules.outcomes]
-    defaults = {**rules.labels, **results.get("labels", {})}
+    defaults = {**horizon.event_words(results), **rules.labels, **results.get("labels", {})}
     against_rest = positive if results["merged"] else None
     labels = OutcomeWords(words, known, results["truth"], defaults, against_rest)
     risks = run.numbers("risk")
@@ -141,7 +142,8 @@ def from_audit(run: SourceRun[AuditData], words: Mapping[object, str]) -> CasePo
         row = cases.loc[[index], list(stored)].rename(columns=stored)
         patient = Patient(row, rules, values.rare)
         cited = [x for x in shown if x in features_of(rules) or _cites(case["model_rule"], x)]
-        sections = patient.values(_VALUES, cited or shown)
+        sections = list(horizon.horizon_sections(results, labels))
+        sections += patient.values(_VALUES, cited or shown)
         if np.isfinite(risks[index]) and positive is not None:
             sections.append(risk_section(labels(positive), risks[index], thresholds[case["model"]]))
         sections.append(_model_rule(case, labels, values.hidden))
@@ -166,9 +168,14 @@ def from_audit(run: SourceRun[AuditData], words: Mapping[object, str]) -> CasePo
         scores=("similarity",),
         background=[_HOW] if definition is None else [whole_protocol(rules, labels), _HOW],
         provenance=run.provenance | {"protocol": {"name": name, "hash": digest}},
-        cautions=[*values.cautions(), *audit_cautions(run), *name_cautions(run.models, texts)],
+        cautions=[
+            *values.cautions(),
+            *audit_cautions(run),
+            *name_cautions(run.models, texts),
+            *horizon.censoring_cautions(results),
+        ],
         shown=shown,
-        advice=[*labels.cautions(), *values.advice()],
+        advice=[*labels.cautions(), *values.advice(), *horizon.horizon_advice(results, labels)],
     )
 
 
