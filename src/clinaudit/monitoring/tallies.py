@@ -1,0 +1,240 @@
+"""Reduces a table, a partition at a time, to counts for each period and group."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from clinaudit._typing import Codes, Mask
+from clinaudit.adherence.inputs.specification import AuditSpec
+from clinaudit.adherence.streaming.coding import Totals, code_partition
+from clinaudit.adherence.streaming.rows import UNKNOWN, Rows
+from clinaudit.adherence.streaming.scan import model_totals
+from clinaudit.cohort.groups import check_size
+from clinaudit.cohort.patients import identifier_hashes
+from clinaudit.errors import InputError, option
+from clinaudit.metrics import Decisions
+from clinaudit.monitoring.calendar import Timeline
+from clinaudit.monitoring.inputs import MAIN_PARTS, WatchedInput
+from clinaudit.parallel import map_tasks
+from clinaudit.tables import Partition, Table, label_key
+
+# Patients are hashed into buckets. How the buckets differ shows how alike a patient's rows are.
+BUCKETS = 256
+RISK_ROWS = 20_000  # about so many rows of a period are kept with their risks
+MAX_COUNTS = 600_000  # periods × groups × what is counted in each
+
+# A model's rows are counted in these cells; -1 stands for no decision.
+_truth, _protocol, _prediction = np.indices((3, 3, 3)).reshape(3, -1) - 1
+CELLS = Decisions(np.where(_truth < 0, UNKNOWN, _truth), _protocol, _prediction, 2, 1)
+N_CELLS = len(_truth)
+
+_FEW_LABELS, _ROWS_TO_NAME = 20, 20
+_LIKE_A_DATE = re.compile(r"\d{4}|\d[-/. ]\w+[-/. ]\d")
+
+# The whole table, or a grouping's name with the `label_key` of one of its groups.
+Scope: TypeAlias = tuple[str, str] | None
+
+
+def cell_of(truth: Codes, protocol: Codes, prediction: Codes) -> Codes:
+    """The position in `CELLS` of each row."""
+    return 9 * np.maximum(truth, -1) + 3 * protocol + prediction + 13
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What each column of a tally counts: the models' cells, then the parts of the inputs.
+
+    A group's tally stops after the main parts.
+    """
+
+    models: list[str]
+    inputs: list[WatchedInput]
+
+    @cached_property
+    def parts(self) -> dict[tuple[str, str], int]:
+        """The column of each input's each part."""
+        main = [(x.name, part) for x in self.inputs for part in MAIN_PARTS]
+        details = [(x.name, part) for x in self.inputs for part in x.details]
+        return {key: i for i, key in enumerate(main + details, N_CELLS * len(self.models))}
+
+    def width(self, *, grouped: bool) -> int:
+        """The number of columns, for a group or for the whole table."""
+        parts = len(MAIN_PARTS) * len(self.inputs) if grouped else len(self.parts)
+        return N_CELLS * len(self.models) + parts
+
+    def cells(self, model: str | None, chosen: Mask) -> Codes:
+        """The columns of some of a model's cells. Any model will do for the protocol's figures."""
+        return np.flatnonzero(chosen) + N_CELLS * (self.models.index(model) if model else 0)
+
+
+@dataclass
+class Tallies:
+    """``counts`` holds, by scope and period, an array of buckets × the layout's columns.
+
+    ``names`` spells each group. ``unusual`` counts, by input and period, the categories that the
+    reference lacks; it is None where they are too many to be categories. ``risks`` holds a sample
+    of each period's rows that have an outcome.
+    """
+
+    counts: dict[Scope, dict[int, Codes]] = field(default_factory=dict)
+    names: dict[Scope, str] = field(default_factory=dict)
+    unusual: dict[tuple[str, int], Counter[str] | None] = field(default_factory=dict)
+    risks: dict[int, Rows] = field(default_factory=dict)
+    totals: Totals = field(default_factory=Totals)
+
+    def add(self, other: Tallies) -> None:
+        """Take in the tallies of a later partition."""
+        for scope, periods in other.counts.items():
+            ours = self.counts.setdefault(scope, {})
+            for period, counts in periods.items():
+                ours[period] = ours[period] + counts if period in ours else counts
+        self.names = other.names | self.names
+        for key, labels in other.unusual.items():
+            known = self.unusual.get(key, Counter())
+            self.unusual[key] = None if known is None or labels is None else _if_few(known + labels)
+        for period, rows in other.risks.items():
+            self.risks[period] = self.risks[period] + rows if period in self.risks else rows
+        self.totals += other.totals
+
+    def new_categories(self, column: str, period: int) -> list[str]:
+        """Those that are safe to print: a few, each in many rows, and none like a date."""
+        labels = self.unusual.get((column, period)) or Counter()
+        common = sorted((-n, x) for x, n in labels.items() if n >= _ROWS_TO_NAME)
+        return [x for _, x in common if not _LIKE_A_DATE.search(x)]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Everything that a worker needs besides its rows."""
+
+    spec: AuditSpec
+    timeline: Timeline
+    layout: Layout
+    patient: str | None
+
+    @property
+    def buckets(self) -> int:
+        """The number of rows in each array of counts."""
+        return 1 if self.patient is None else BUCKETS
+
+
+def tally_table(plan: Plan, table: Table, *, jobs: int, scheduler: str | None) -> Tallies:
+    """Stream the table, here or on workers, and add up what its partitions show."""
+    spec = plan.spec
+    watched = {x.name for x in plan.layout.inputs} | {plan.timeline.calendar.column.name}
+    needed = {*watched, spec.roles.truth, spec.roles.protocol, plan.patient, *spec.protocol.columns}
+    grouped = [part.feature for grouping in spec.groupings for part in grouping.parts]
+    needed.update(spec.protocol.columns_behind(grouped), *(x.columns for x in spec.models))
+    partitions, tallies = table.partitions([x for x in table.columns if x in needed]), Tallies()
+    for part in map_tasks(partial(_tally, plan), partitions, jobs=jobs, scheduler=scheduler):
+        tallies.add(part)
+        for name, groups in Counter(scope[0] for scope in tallies.counts if scope).items():
+            check_size(name, groups)
+        _check_room(plan, len(tallies.counts))
+    return tallies
+
+
+def _check_room(plan: Plan, scopes: int) -> None:
+    size = scopes * len(plan.timeline.rows) * plan.layout.width(grouped=True)
+    if size > MAX_COUNTS:
+        raise InputError(
+            f"These groups, inputs and periods need {size:,} counts, and the limit is "
+            f"{MAX_COUNTS:,}. Use fewer {option('groups')} or {option('features')}, or longer "
+            "periods."
+        )
+
+
+def _tally(plan: Plan, partition: Partition) -> Tallies:
+    frame, periods = plan.timeline.calendar.dated(partition.read())
+    if frame.empty:
+        return Tallies()
+    dated = Partition(partition.start, len(frame), lambda: frame)
+    coded = code_partition(plan.spec, dated, keep_incomplete=True)
+    rows, layout = coded.rows, plan.layout
+    tallies = Tallies(totals=coded.totals + model_totals(plan.spec, coded))
+    when, distinct = pd.factorize(periods)
+    patients = _patients(plan, frame, coded.positions, rows)
+    buckets = 0 if patients is None else (patients % np.uint64(BUCKETS)).astype(np.intp)
+    tables: dict[str | None, tuple[Codes, list[str]]] = {None: (np.zeros(1, np.intp), [""])}
+    tables |= {x.name: x.split(coded.columns) for x in plan.spec.groupings}
+    _check_room(plan, sum(len(names) for _, names in tables.values()))
+    counters = {
+        name: _Counter(
+            (group * len(distinct) + when) * plan.buckets + buckets,
+            (len(names), len(distinct), plan.buckets, layout.width(grouped=name is not None)),
+        )
+        for name, (group, names) in tables.items()
+    }
+    for position, predictions in enumerate(rows.predictions.values()):
+        cells = cell_of(rows.truth, rows.protocol, predictions)
+        for counter in counters.values():
+            counter.count_cells(cells, N_CELLS * position)
+    for column in layout.inputs:
+        parts, labels = column.parts(coded.columns)
+        for part, inside in parts.items():
+            for counter in counters.values():
+                counter.count(inside, layout.parts.get((column.name, part)))
+        if labels is not None and len(labels):
+            for period, values in pd.Series(labels).groupby(periods[parts["unusual"]]):
+                seen = values.value_counts()
+                found = Counter({str(x): int(n) for x, n in seen[seen > 0].items()})
+                tallies.unusual[column.name, int(str(period))] = _if_few(found)
+    for name, (_, names) in tables.items():
+        for value, counts in zip(names, counters[name].counts, strict=True):
+            scope = None if name is None else (name, label_key(value) or "")
+            filled = {int(x): y for x, y in zip(distinct, counts, strict=True) if y.any()}
+            tallies.add(Tallies({scope: filled}, {scope: value}))
+    tallies.risks = dict(_risk_samples(plan, rows, patients, periods, coded.positions))
+    return tallies
+
+
+class _Counter:
+    """Counts rows into an array of groups × periods × buckets × columns, by their ``keys``."""
+
+    def __init__(self, keys: Codes, shape: tuple[int, int, int, int]) -> None:
+        self.counts = np.zeros(shape, np.int32)
+        self._keys, self._flat = keys, self.counts.reshape(-1, shape[-1])
+
+    def count_cells(self, cells: Codes, first: int) -> None:
+        counts = np.bincount(self._keys * N_CELLS + cells, minlength=len(self._flat) * N_CELLS)
+        self._flat[:, first : first + N_CELLS] = counts.reshape(-1, N_CELLS)
+
+    def count(self, inside: Mask, column: int | None) -> None:
+        if column is not None and column < self._flat.shape[1]:
+            self._flat[:, column] = np.bincount(self._keys, inside, len(self._flat))
+
+
+def _patients(plan: Plan, frame: pd.DataFrame, positions: Codes, rows: Rows) -> Codes | None:
+    if plan.patient is None:
+        return None
+    column = frame[plan.patient]
+    # A later month's first blank turns whole numbers into floats, which must hash alike.
+    if column.dtype.kind in "iuf":
+        return identifier_hashes(column.astype(float), positions)[0]
+    return identifier_hashes(column, positions)[0] if rows.patients is None else rows.patients
+
+
+def _if_few(labels: Counter[str]) -> Counter[str] | None:
+    return labels if len(labels) <= _FEW_LABELS else None
+
+
+def _risk_samples(
+    plan: Plan, rows: Rows, patients: Codes | None, periods: Codes, positions: Codes
+) -> Iterator[tuple[int, Rows]]:
+    if not rows.risks:
+        return
+    salted = positions.astype(np.uint64) + np.uint64(plan.spec.options.seed << 31)
+    draws = pd.util.hash_array(salted) / 2.0**64
+    rows = Rows(rows.truth, rows.protocol, rows.rule, {}, rows.risks, patients)
+    known = rows.known
+    for period in pd.unique(periods).tolist():
+        here = np.flatnonzero(known & (periods == period))
+        yield period, rows.take(here[draws[here] * plan.timeline.rows[period] < RISK_ROWS])
