@@ -146,7 +146,7 @@ def test_an_audit_points_to_the_remedy_that_fits(fresh, protocol):
         findings(audited(fresh, protocol, None, **x), "try_mend")[0]["text"]
         for x in ({"risks": "m"}, {"predictions": {"m": (fresh["m"] >= 0.5) * 1}})
     )
-    assert "a threshold that keeps" in with_risks
+    assert "a threshold that is guaranteed" in with_risks
     assert "recalibration" in with_risks
     assert "overrule" in without
     assert "threshold" not in without

@@ -127,10 +127,22 @@ def _recommendation(data: MendData, name: str, model: MendedModel) -> Finding:
     return judge(
         "remedy_recommended",
         f"{words} The recommended remedy is {in_words(best['steps'])}. It then "
-        f"{_effects(data, best, as_is)}.",
+        f"{_effects(data, best, as_is)}.{_price(data, model)}",
         model=name,
         remedy=advice["best"],
     )
+
+
+def _price(data: MendData, model: MendedModel) -> str:
+    """A remedy can be the best that keeps the cases, and still cost more than they are worth."""
+    best, as_is = remedies_of(model)[model["recommendation"]["best"]], model["as_is"]
+    if text.side(best["gain"]) >= 0:
+        return ""
+    gained, alarms = (best[key]["k"] - as_is[key]["k"] for key in ("found", "false_alarms"))
+    loss = f"a loss of net benefit ({_weighing(data, model)})"
+    if gained >= 1:
+        loss = f"{text.number(alarms / gained, 1)} more false alarms for each case gained, {loss}"
+    return f" That is {loss}. If it is too dear, ask to keep less."
 
 
 def _unclear_gain(data: MendData, name: str, model: MendedModel) -> Iterator[Finding]:

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from clinaudit import text
-from clinaudit.findings.audit.wording import cases
+from clinaudit.findings.audit.wording import alike, cases
 from clinaudit.findings.finding import low
 from clinaudit.results import Finding
 from clinaudit.results.audit import AuditData
 
 # For the code of a fault, what `mend` offers against it, with risks and without.
-_THRESHOLD = "a threshold that keeps the protocol's cases, with a guarantee"
+_THRESHOLD = "a threshold that is guaranteed to keep the protocol's cases"
 _OVERRULE = "letting the protocol overrule it"
 _OFFERS = {
     "flags_nobody": (_THRESHOLD, _OVERRULE),
@@ -37,17 +37,21 @@ def pointers(data: AuditData, found: Sequence[Finding]) -> Iterator[Finding]:
 
 def _try_mend(data: AuditData, serious: Sequence[Finding]) -> Iterator[Finding]:
     offers: dict[str, list[str]] = {}
+    applied = data["remedy"]["models"] if "remedy" in data else {}
+    overruled = {name for name, steps in applied.items() if steps["remedy"] == "overrule"}
     for finding in serious:
         name, code = finding["subject"].get("model", ""), finding["code"]
         if code in _OFFERS and name in data["models"]:
             # No threshold that is set on the cases can help a group's non-cases.
             by_risk = finding["subject"].get("among") != "non_cases"
             offer = _OFFERS[code][not (by_risk and "calibration" in data["models"][name])]
-            offers.setdefault(offer, []).append(name)
-    if offers:
-        clauses = [f"for {text.named(*dict.fromkeys(x))}, {offer}" for offer, x in offers.items()]
-        words = "Without retraining, `clinaudit mend` can try and compare remedies"
-        yield low("try_mend", f"{words}: {'; '.join(clauses)}.")
+            if not (offer == _OVERRULE and name in overruled):
+                offers.setdefault(name, []).append(offer)
+    by_model = {name: ", or ".join(dict.fromkeys(x)) for name, x in offers.items()}
+    if by_model:
+        clauses = [f"For {text.named(*x)}, try {offer}." for offer, x in alike(by_model).items()]
+        words = "`clinaudit mend` compares remedies that need no retraining."
+        yield low("try_mend", " ".join([words, *clauses]))
 
 
 def _try_amend(data: AuditData) -> Iterator[Finding]:

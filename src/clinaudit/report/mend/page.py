@@ -23,7 +23,6 @@ _COLOURS = {
     "Referred": charts.ORANGE,
     "Missed": charts.PALE_GREY,
     "False alarm": charts.RED,
-    "Cleared": charts.PALE_GREY,
 }
 
 
@@ -79,14 +78,14 @@ def _picture(data: MendData, model: MendedModel) -> list[Axes]:
             "Referred": referred,
             "Missed": n_cases - found - referred,
         },
-        {"False alarm": alarms, "Referred": others, "Cleared": n_others - alarms - others},
+        {"False alarm": alarms, "Referred": others},
     ]
     headings = [cases(data, round(n_cases)), text.count(round(n_others), "non-case")]
     panels = charts.panels(2, 0.3 * len(ways) + 0.95)
-    for axes, bars, heading, total in zip(
-        panels, parts, headings, (n_cases, n_others), strict=True
-    ):
-        _stack(axes, bars, total)
+    # With a rare outcome the cleared non-cases would fill their panel, so they are not drawn.
+    widths = n_cases, 1.2 * (alarms + others).max()
+    for axes, bars, heading, width in zip(panels, parts, headings, widths, strict=True):
+        _stack(axes, bars, width)
         charts.label_rows(axes, list(ways))
         axes.figure.suptitle(charts.short(heading, 48), x=0.02, ha="left")
     return panels
@@ -94,6 +93,7 @@ def _picture(data: MendData, model: MendedModel) -> list[Axes]:
 
 def _stack(axes: Axes, bars: Mapping[str, np.ndarray], total: float) -> None:
     left = np.zeros(len(next(iter(bars.values()))))
+    crowded = np.zeros(len(left), bool)
     for label, widths in bars.items():
         drawn = axes.barh(range(len(left)), widths, 0.72, left, color=_COLOURS[label], label=label)
         counts = [f"{round(x):,}" for x in widths]
@@ -104,6 +104,11 @@ def _stack(axes: Axes, bars: Mapping[str, np.ndarray], total: float) -> None:
         ink = "white" if label in ("Kept", "False alarm") else charts.INK
         axes.bar_label(drawn, fits, label_type="center", color=ink)
         left += widths
+        crowded |= (widths >= 0.5) & (np.array(fits) == "")
+    for row in np.flatnonzero(crowded).tolist():
+        words = " + ".join(f"{x[row]:,.0f}" for x in bars.values() if x[row] >= 0.5)
+        if left[row] + 0.036 * total * (len(words) + 1) < total:
+            axes.text(left[row] + 0.015 * total, row, words, va="center", color=charts.INK)
     axes.set_xlim(0, total or 1)
     axes.set_xticks([])
     axes.spines[["left", "bottom"]].set_visible(False)
