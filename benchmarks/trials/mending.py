@@ -114,6 +114,19 @@ def guarantee_with_repeats(seed):
     return keeps(caught(everyone)["blurred"], threshold(result))
 
 
+@trial("Low risks are censored most", "The threshold keeps 95% of fresh cases", **GUARANTEE)
+def guarantee_under_censoring(seed):
+    table, everyone, protocol = study(seed, 4)
+    rng, low = np.random.default_rng([seed, 41]), table["blurred"] < 0.3
+    # Leaving the censored out, or weighting for them, would so set the threshold too high.
+    due = np.where(table[TRUTH] == 1, rng.uniform(0, 5, len(table)), 6)
+    lost = rng.exponential(np.where(low, 4, 40))
+    table = table.assign(years=np.minimum(due, lost), event=((due < lost) & (due < 5)) * 1)
+    options = {"extra": ["years", "event"], "time": "years", "event": "event", "horizon": 5}
+    result = thresholded(table, protocol, "blurred", **options)
+    return keeps(caught(everyone)["blurred"], threshold(result))
+
+
 @trial("40 cases caught by the protocol", "No guarantee; says that 59 are needed")
 def too_few_cases(seed):
     table, _, protocol = study(seed, 5)
@@ -263,7 +276,10 @@ def audit_points_nowhere(seed):
 
 
 def under_remedy(seed, table):
-    _, protocol, result = timid(seed)
+    own, protocol, result = timid(seed)
+    if (model := result["models"]["timid"])["saved"] is None:
+        best = model["recommendation"]["best"]
+        result = mended(own, protocol, "timid", threshold=0.3, choose=best)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "remedy.yaml").write_text(result.to_yaml(), "utf-8")
         return audited(table, protocol, "timid", remedy=folder)

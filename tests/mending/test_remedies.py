@@ -96,7 +96,7 @@ def test_recorded_flags_show_what_a_case_is_worth(table, protocol, flags_from, a
 
 
 def test_a_remedy_that_costs_more_than_its_cases_are_worth_says_so():
-    cells = [(1, 1, 1, 50), (1, 1, 0, 20), (1, None, 1, 40), (0, 1, 0, 300), (0, 0, 0, 500)]
+    cells = [(1, 1, 1, 50), (1, 1, 0, 20), (1, None, 1, 40), (0, 1, 0, 300), (0, None, 0, 500)]
     table = pd.DataFrame([x[:3] for x in cells for _ in range(x[3])], columns=["y", "p", "m"])
     summary = mend(table, protocol_column="p", truth="y", predictions="m").summary()
     assert "15.0 more false alarms for each case gained, a loss of net benefit" in summary

@@ -24,6 +24,7 @@ def under_remedy(prepared: PreparedAudit, path: StrPath | None) -> PreparedAudit
         positive=None if spec.classes.positive is None else spec.classes.names[1],
         protocol_hash=protocol["hash"],
         rule_names=[rule["name"] for rule in protocol["rules"]],
+        horizon=spec.follow_up.horizon if spec.follow_up else None,
     )
     models = []
     for model in spec.models:

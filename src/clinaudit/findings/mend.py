@@ -70,19 +70,37 @@ def _weighing(data: MendData, model: MendedModel) -> str:
     return exchange_rate(model["worth"]) + ", which --worth changes" * (data["worth"] is None)
 
 
-def _k(estimate: Estimate) -> str:
-    """Under censoring it is a sum of weights."""
-    return f"{round(estimate['k']):,}"
+def _amount(estimate: Estimate) -> str:
+    """A count; or under censoring, where counts would mislead, the weighted share."""
+    return text.percent(estimate["value"]) if estimate.get("weighted") else f"{estimate['k']:,}"
 
 
-def _effects(data: MendData, outcome: Outcome, as_is: Outcome) -> str:
-    kept, found, alarms = outcome["kept"], outcome["found"], outcome["false_alarms"]
+def _keeps(data: MendData, kept: Estimate) -> str:
+    if kept.get("weighted"):
+        share = f"an estimated {text.percent(kept['value'])}"
+        return f"{share} of the {cases(data)} that the protocol catches"
+    share = text.percent(kept["value"])
+    return f"{kept['k']:,} of the {cases(data, kept['n'])} that the protocol catches ({share})"
+
+
+def _finds(outcome: Outcome, as_is: Outcome | None = None) -> str:
+    found, alarms = outcome["found"], outcome["false_alarms"]
+    now = [f" ({_amount(as_is[x])} now)" if as_is else "" for x in ("found", "false_alarms")]
+    if found.get("weighted"):
+        return (
+            f"finds {_amount(found)} of all cases{now[0]} and flags {_amount(alarms)} of the "
+            f"non-cases{now[1]}"
+        )
     return (
-        f"keeps {_k(kept)} of {round(kept['n']):,}, finds {_k(found)} of all "
-        f"{text.count(round(found['n']), 'case')} ({_k(as_is['found'])} now) and raises "
-        f"{text.count(round(alarms['k']), 'false alarm')} ({_k(as_is['false_alarms'])} now)"
-        + (", after weighting for censoring" if data["horizon"] else "")
+        f"finds {found['k']:,} of all {text.count(found['n'], 'case')}{now[0]} and raises "
+        f"{text.count(alarms['k'], 'false alarm')}{now[1]}"
     )
+
+
+def _effects(outcome: Outcome, as_is: Outcome) -> str:
+    kept = outcome["kept"]
+    among = "" if kept.get("weighted") else f" of {kept['n']:,}"
+    return f"keeps {_amount(kept)}{among}, {_finds(outcome, as_is)}"
 
 
 def _recommendation(data: MendData, name: str, model: MendedModel) -> Finding:
@@ -99,18 +117,14 @@ def _recommendation(data: MendData, name: str, model: MendedModel) -> Finding:
     short = text.side(kept, data["keep"]) < 0
     where = " in every group" * data["every_group"]
     standing = f"which does not show that it would keep {keep}{where}"
+    standing += " whatever became of the censored patients" * ("time_to_event" in data)
     if short or as_is["keeps"]:
         standing = f"clearly less than {keep}" if short else f"enough to show {keep}{where}"
-    words = (
-        f"{text.named(name)} keeps {_k(kept)} of the {cases(data, round(kept['n']))} that the "
-        f"protocol catches ({text.percent(kept['value'])}), {standing}."
-    )
+    words = f"{text.named(name)} keeps {_keeps(data, kept)}, {standing}."
     if advice["verdict"] == "not_needed":
         return low(
             "no_remedy_needed",
-            f"{words} It finds {_k(as_is['found'])} of all {round(as_is['found']['n']):,} and "
-            f"raises {text.count(round(as_is['false_alarms']['k']), 'false alarm')}. No remedy "
-            "clearly does better, so none is recommended.",
+            f"{words} It {_finds(as_is)}. No remedy clearly does better, so none is recommended.",
             model=name,
         )
     assert best["steps"] is not None
@@ -127,7 +141,7 @@ def _recommendation(data: MendData, name: str, model: MendedModel) -> Finding:
     return judge(
         "remedy_recommended",
         f"{words} The recommended remedy is {in_words(best['steps'])}. It then "
-        f"{_effects(data, best, as_is)}.{_price(data, model)}",
+        f"{_effects(best, as_is)}.{_price(data, model)}",
         model=name,
         remedy=advice["best"],
     )
@@ -138,7 +152,8 @@ def _price(data: MendData, model: MendedModel) -> str:
     best, as_is = remedies_of(model)[model["recommendation"]["best"]], model["as_is"]
     if text.side(best["gain"]) >= 0:
         return ""
-    gained, alarms = (best[key]["k"] - as_is[key]["k"] for key in ("found", "false_alarms"))
+    gained = best["tally"]["found"] - as_is["tally"]["found"]
+    alarms = best["tally"]["false_alarms"] - as_is["tally"]["false_alarms"]
     loss = f"a loss of net benefit ({_weighing(data, model)})"
     if gained >= 1:
         loss = f"{text.number(alarms / gained, 1)} more false alarms for each case gained, {loss}"
@@ -182,7 +197,7 @@ def _guarantee(data: MendData, name: str, model: MendedModel) -> Iterator[Findin
             f"{rounded_down(threshold['value'])} or more."
         )
         if model["recommendation"]["remedy"] != "threshold":
-            words += f" Here that {_effects(data, threshold, model['as_is'])}."
+            words += f" Here that {_effects(threshold, model['as_is'])}."
         if (share := threshold["false_alarms"]["value"] or 0) >= NEARLY_ALL:
             words += f" It does so by flagging {text.percent(share)} of the non-cases."
         if censored := threshold["censored"]:
@@ -245,9 +260,8 @@ def _short_groups(data: MendData, name: str, model: MendedModel) -> Iterator[Fin
             kept = groups[column, value]
             yield medium(
                 "group_not_kept",
-                f"{way}, {text.named(name)} keeps only {_k(kept)} of the {round(kept['n']):,} "
-                f"cases that the protocol catches where {group_condition(column, value)} "
-                f"({text.percent(kept['value'])})."
+                f"{way}, {text.named(name)} keeps only {_keeps(data, kept)} where "
+                f"{group_condition(column, value)}."
                 + " Ask for the guarantee in each group with --every-group."
                 * (not data["every_group"]),
                 model=name,

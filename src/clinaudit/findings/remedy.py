@@ -61,12 +61,12 @@ def applied_findings(applied: AppliedRemedy | None, noun: str = "patient") -> It
             words += f" It was chosen {text.joined(doubts)}, so this is no test of its promise."
         yield (medium if doubts else low)("under_remedy", words, model=name)
         if referred := steps["referred"]:
-            cases = steps["referred_cases"]
+            cases, others = steps["referred_cases"], steps["referred_non_cases"]
             yield (medium if cases else low)(
                 "referrals",
                 f"{text.named(name)} refers {text.count(referred, noun)} to a clinician, and "
                 f"every figure counts them as flagged: {text.count(cases, 'case')} as found, and "
-                f"the other {referred - cases:,} as false alarms. A referred case is found only "
+                f"{text.count(others, 'non-case')} as false alarms. A referred case is found only "
                 "if the clinician catches it, which these data do not show.",
                 model=name,
             )

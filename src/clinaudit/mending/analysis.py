@@ -8,6 +8,7 @@ from numbers import Real
 from typing import get_args
 
 from clinaudit.adherence.cohort_flow import describe_protocol
+from clinaudit.adherence.follow_up import describe_follow_up
 from clinaudit.adherence.inputs.arguments import Column, Groups
 from clinaudit.adherence.inputs.preparation import prepare_audit
 from clinaudit.adherence.whole_table import read_whole
@@ -27,6 +28,7 @@ from clinaudit.results.remedy import RemedyKind
 from clinaudit.rules.language.mapping import ABSTAIN, OutcomeMap, meanings
 from clinaudit.rules.ruleset import RuleSet
 from clinaudit.tables import MissingValues
+from clinaudit.tables.durations import Duration
 
 
 def mend(
@@ -34,7 +36,12 @@ def mend(
     *,
     protocol: StrPath | RuleSet | None = None,
     protocol_column: Column | None = None,
-    truth: Column,
+    truth: Column | None = None,
+    time: Column | None = None,
+    event: Column | None = None,
+    horizon: Duration | None = None,
+    competing: Label | Sequence[Label] | None = None,
+    date_order: str | None = None,
     positive: object = None,
     labels: Mapping[Label, str] | None = None,
     predictions: Column | Mapping[str, Column] | None = None,
@@ -71,6 +78,8 @@ def mend(
         The patients, as for `audit`.
     protocol, protocol_column, truth, positive, labels
         As for `audit`. There must be two classes, or a `positive` one.
+    time, event, horizon, competing, date_order
+        As for `audit`. The guarantee then holds whatever became of the censored patients.
     predictions, risks, models, threshold
         As for `audit`. Without risks, a model can only be overruled or have its patients referred.
     keep : float
@@ -113,6 +122,11 @@ def mend(
         protocol=protocol,
         protocol_column=protocol_column,
         truth=truth,
+        time=time,
+        event=event,
+        horizon=horizon,
+        competing=competing,
+        date_order=date_order,
         positive=positive,
         labels=labels,
         predictions=predictions,
@@ -158,7 +172,6 @@ def mend(
         "inputs": prepared.hashes(),
         "tables": list(prepared.table.sha256.values()),
         "truth": spec.roles.truth,
-        "horizon": None,
         "classes": list(spec.classes.names),
         "positive": spec.classes.names[1],
         "labels": prepared.labels,
@@ -177,6 +190,8 @@ def mend(
         },
         "models": mended,
     }
+    if spec.follow_up:
+        figures["time_to_event"] = describe_follow_up(spec.follow_up, rows, whole.totals)
     cautions = [*whole.cautions, *cohort.cautions, *_not_chosen(mended, choose)]
     return MendResult._build(figures, cautions=cautions)
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from clinaudit._typing import Codes, Floats
+from clinaudit.adherence.follow_up import followed_rows
 from clinaudit.adherence.streaming.rows import Rows
-from clinaudit.adherence.streaming.scan import PATIENT_BUCKETS, SAMPLE_ROWS
 from clinaudit.adherence.whole_table import WholeTable
 from clinaudit.cohort.patients import identifier_hashes
-from clinaudit.errors import InputError, listing
+from clinaudit.errors import InputError, listing, option
 from clinaudit.mending.caught import Groups
 from clinaudit.results.audit_decisions import CohortFlow
 
@@ -51,8 +51,11 @@ class MendCohort:
         patients = np.arange(len(used))
         if rows.patients is not None:
             patients = np.unique(rows.patients, return_inverse=True)[1]
-            if len(used) > SAMPLE_ROWS:
-                rows = replace(rows, patients=rows.patients % np.uint64(PATIENT_BUCKETS))
+            rows = replace(rows, patients=rows.resampled_units(len(used)))
+        if rows.censoring is not None and not rows.censoring.reaches_horizon:
+            raise InputError(
+                f"No row with a risk was followed to the horizon. Shorten {option('horizon')}."
+            )
         groups = {}
         for grouping in spec.groupings:
             codes, names = whole.groups[grouping.name]
@@ -60,6 +63,7 @@ class MendCohort:
             shown = sorted((x for x in names if len(members[x])), key=grouping.order)
             groups[grouping.name] = {name: members[name] for name in shown}
         flow: CohortFlow = {
+            **({} if rows.time is None else followed_rows(rows)),
             "rows": spec.n_rows,
             "missing_truth": whole.totals["missing_truth"],
             "missing_prediction": whole.totals["missing_prediction"] + left_out,
@@ -72,4 +76,5 @@ class MendCohort:
     @property
     def weights(self) -> Floats:
         """Each row's weight, which is 1 unless follow-up is censored."""
-        return np.ones(len(self.patients))
+        censoring = self.rows.censoring
+        return np.ones(len(self.patients)) if censoring is None else censoring.weights

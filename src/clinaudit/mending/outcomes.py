@@ -12,6 +12,7 @@ from clinaudit.mending.caught import Groups
 from clinaudit.remedies.remedy import REFERRED
 from clinaudit.results.mend import GroupOutcome, Outcome, WeighedOutcome
 from clinaudit.stats import Estimate, undefined
+from clinaudit.stats.censoring import NOBODY_FOLLOWED
 from clinaudit.stats.contingency import Cells
 
 _NO_CASES, _NO_NON_CASES = "there are no cases", "there are no non-cases"
@@ -19,22 +20,27 @@ _NO_CASES, _NO_NON_CASES = "there are no cases", "there are no non-cases"
 
 @dataclass(frozen=True)
 class Ways:
-    """Several ways to decide the same patients, counted together so that they can be paired."""
+    """Several ways to decide the same patients, counted together so that they can be paired.
+
+    A group has no cells if none of its patients was followed to the horizon.
+    """
 
     cells: Cells
-    groups: dict[str, dict[str, Cells]]
+    groups: dict[str, dict[str, Cells | None]]
 
     @classmethod
     def count(cls, rows: Rows, decisions: Mapping[str, Codes], groups: Groups, seed: int) -> Ways:
         """``decisions`` holds each way's, by its name."""
         keys = {"truth": rows.truth, "protocol": rows.protocol, **decisions}
 
-        def within(scope: Codes) -> Cells:
-            own = {k: x[scope] for k, x in keys.items()}
-            return Cells.count(own, patients=rows.take(scope).patients, seed=seed)
+        def within(scope: Codes) -> Cells | None:
+            own = rows.take(scope)
+            if own.censoring is not None and not own.censoring.reaches_horizon:
+                return None
+            return own.cells({k: x[scope] for k, x in keys.items()}, seed)
 
         by_group = {k: {value: within(x) for value, x in own.items()} for k, own in groups.items()}
-        return cls(Cells.count(keys, patients=rows.patients, seed=seed), by_group)
+        return cls(rows.cells(keys, seed), by_group)
 
     def outcome(self, way: str) -> Outcome:
         """One way's figures."""
@@ -48,6 +54,15 @@ class Ways:
             "fixed": cells.proportion(decided == truth, wrong, "the protocol gets nobody wrong"),
             "referred_cases": cells.proportion(referred, truth == 1, _NO_CASES),
             "referred_non_cases": cells.proportion(referred, truth == 0, _NO_NON_CASES),
+            "tally": {
+                "cases": cells.weight(truth == 1),
+                "kept": cells.weight((truth == 1) & (decided == 1) & (protocol == 1)),
+                "found": cells.weight((truth == 1) & (decided == 1)),
+                "referred_cases": cells.weight((truth == 1) & referred),
+                "non_cases": cells.weight(truth == 0),
+                "false_alarms": cells.weight((truth == 0) & (decided == 1)),
+                "referred_non_cases": cells.weight((truth == 0) & referred),
+            },
             "groups": {
                 column: {value: _kept_and_alarms(x, way) for value, x in values.items()}
                 for column, values in self.groups.items()
@@ -85,7 +100,9 @@ def no_outcome(reason: str) -> WeighedOutcome:
     }
 
 
-def _kept_and_alarms(cells: Cells, way: str) -> GroupOutcome:
+def _kept_and_alarms(cells: Cells | None, way: str) -> GroupOutcome:
+    if cells is None:
+        return {"kept": undefined(NOBODY_FOLLOWED), "false_alarms": undefined(NOBODY_FOLLOWED)}
     truth, flagged = cells["truth"], cells[way] == 1
     caught = (truth == 1) & (cells["protocol"] == 1)
     return {

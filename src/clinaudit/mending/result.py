@@ -44,10 +44,8 @@ class MendResult(Result[MendData]):
     def to_yaml(self) -> str:
         """The text of the remedy file. It names no model for which no remedy was saved."""
         data, protocol = self.data, self.data["protocol"]
-        models, comments = (
-            {},
-            ["Written by clinaudit mend. Apply it with audit or monitor --remedy."],
-        )
+        models = {}
+        comments = ["Written by clinaudit mend. Apply it with audit or monitor --remedy."]
         for name, model in data["models"].items():
             steps = model["saved"] and remedies_of(model)[model["saved"]]["steps"]
             if not steps:
@@ -64,7 +62,7 @@ class MendResult(Result[MendData]):
             kind="remedy",
             models=models,
             positive=data["positive"],
-            horizon=data["horizon"],
+            horizon=data["time_to_event"]["horizon"] if "time_to_event" in data else None,
             protocol=ChosenBeside(
                 name=protocol["name"], hash=protocol["hash"], map=protocol["map"] or None
             ),

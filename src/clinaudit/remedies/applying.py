@@ -57,6 +57,7 @@ class BoundRemedies:
             totals["overruled", name] = int(((final != own) & ~referred).sum())
             totals["referred", name] = int(referred.sum())
             totals["referred_cases", name] = int((referred & (truth == 1)).sum())
+            totals["referred_non_cases", name] = int((referred & (truth == 0)).sum())
             decisions[name] = np.where(referred, 1, final).astype(np.int8)
             if risk is not None:
                 risks[name] = risk
@@ -77,6 +78,7 @@ class BoundRemedies:
                     "overruled": totals["overruled", name],
                     "referred": totals["referred", name],
                     "referred_cases": totals["referred_cases", name],
+                    "referred_non_cases": totals["referred_non_cases", name],
                 }
                 for name, remedy in self.models.items()
             },
@@ -90,16 +92,17 @@ def bind_remedies(
     positive: str | None,
     protocol_hash: str,
     rule_names: Sequence[str],
-    horizon: str | None = None,
+    horizon: float | None = None,
 ) -> tuple[BoundRemedies, list[str]]:
     """Match a file's remedies to the models, by name, and warn of anything that differs."""
     path = locate(path)
     saved = load_remedies(path)
     saved.check_positive(positive, path)
-    if horizon != saved.horizon and None not in (horizon, saved.horizon):
+    if horizon is not None and saved.horizon not in (None, horizon):
         raise InputError(
-            f"{path} was chosen for risks by a horizon of {saved.horizon}, not {horizon}. "
-            "Run mend again at this horizon."
+            f"{path} was chosen for risks by a horizon of {saved.horizon:g}, not {horizon:g}. "
+            "Run mend again at this horizon, or correct 'horizon' in the file if only the unit "
+            "differs."
         )
     cautions = saved.protocol_cautions(protocol_hash, list(rule_names), path)
     owners = {name: match_column(has_risks, name) for name in saved.models}

@@ -33,7 +33,7 @@ class RemedyFile(Entry):
     kind: Literal["remedy"]
     models: dict[str, Remedy]
     positive: str
-    horizon: str | None = None
+    horizon: float | None = None
     protocol: ChosenBeside
     data: list[str] = Field(default_factory=list)
 

@@ -5,6 +5,7 @@ from typing import Literal, NotRequired, cast
 from typing_extensions import TypedDict
 
 from clinaudit.results.audit_decisions import AuditedProtocol, CohortFlow
+from clinaudit.results.audit_follow_up import AuditedFollowUp
 from clinaudit.results.criteria import Judged
 from clinaudit.results.remedy import RemedyKind, RemedySteps
 from clinaudit.stats import Estimate
@@ -21,13 +22,26 @@ class GroupOutcome(TypedDict):
     false_alarms: Estimate
 
 
+class Tally(TypedDict):
+    """The rows behind each share of an `Outcome`; under censoring, the sums of their weights."""
+
+    cases: float
+    kept: float
+    found: float
+    referred_cases: float
+    non_cases: float
+    false_alarms: float
+    referred_non_cases: float
+
+
 class Outcome(TypedDict):
     """What a way to decide does to patients who did not choose it.
 
     ``kept`` is a share of the cases that the protocol catches, ``found`` of all cases,
     ``false_alarms`` of the non-cases, ``referrals`` of everybody, and ``fixed`` of the protocol's
     errors. A referred patient is neither found nor a false alarm, but is in ``referred_cases`` or
-    ``referred_non_cases``. ``groups`` is by column, then by value.
+    ``referred_non_cases``. ``groups`` is by column, then by value. A remedy that does not apply
+    has no ``tally``.
     """
 
     kept: Estimate
@@ -37,6 +51,7 @@ class Outcome(TypedDict):
     fixed: Estimate
     referred_cases: Estimate
     referred_non_cases: Estimate
+    tally: NotRequired[Tally]
     groups: dict[str, dict[str, GroupOutcome]]
 
 
@@ -152,7 +167,7 @@ class MendData(Judged):
     inputs: dict[str, str]
     tables: list[str]
     truth: str | None
-    horizon: str | None
+    time_to_event: NotRequired[AuditedFollowUp]
     classes: list[str]
     positive: str
     labels: dict[str, str]

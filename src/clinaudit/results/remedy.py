@@ -22,13 +22,14 @@ class AppliedSteps(RemedySteps):
     """``same_data`` says that these very rows chose the remedy.
 
     The protocol ``overruled`` so many decisions. Of the ``referred`` rows, which every figure
-    counts as flagged, ``referred_cases`` are cases.
+    counts as flagged, so many are known to be cases, and so many not to be.
     """
 
     same_data: bool
     overruled: int
     referred: int
     referred_cases: int
+    referred_non_cases: int
 
 
 class AppliedRemedy(TypedDict):

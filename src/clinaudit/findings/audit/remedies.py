@@ -19,6 +19,7 @@ _OFFERS = {
     "harmed_group": ("a threshold that holds in every group (--every-group)", _OVERRULE),
     "reverses_condition": (_OVERRULE, _OVERRULE),
     "ignores_condition": (_OVERRULE, _OVERRULE),
+    "clears_high_risk": (_OVERRULE, _OVERRULE),
     "moves_cut": (_OVERRULE, _OVERRULE),
     "miscalibrated": ("recalibration", "recalibration"),
 }
@@ -66,6 +67,8 @@ def _try_amend(data: AuditData) -> Iterator[Finding]:
                 f"corrects {changes['fixed']:,} of the protocol's errors and adds "
                 f"{changes['newly_wrong']:,}"
             )
+        elif "time_to_event" in data:
+            continue  # Censoring hides more false alarms than cases, so their counts would mislead.
         else:
             found, alarms = (_flagged_in_silence(data, name, x) for x in (positive, negative))
             if found - alarms < _FEWEST_GAINED:

@@ -15,6 +15,7 @@ from clinaudit.findings.remedy import TITLES, in_words, rounded_down
 from clinaudit.report import charts, criteria
 from clinaudit.report.glossary import with_glossary
 from clinaudit.report.html import render
+from clinaudit.results.audit_follow_up import horizon_words
 from clinaudit.results.mend import MendData, MendedModel, Outcome, remedies_of
 
 _COLOURS = {
@@ -50,6 +51,7 @@ def sections(data: MendData) -> Markup:
         rounded_down=rounded_down,
         exchange_rate=exchange_rate,
         group_name=group_name,
+        horizon=horizon_words(data["time_to_event"]) if "time_to_event" in data else None,
         unit=unit(data["cohort"]),
     )
 
@@ -66,11 +68,11 @@ def _picture(data: MendData, model: MendedModel) -> list[Axes]:
             ways["★ " * (kind == model["recommendation"]["remedy"]) + TITLES[kind]] = outcome
     kept, found, referred, alarms, others = np.array(
         [
-            [x[key]["k"] for x in ways.values()]
+            [x["tally"][key] for x in ways.values()]
             for key in ("kept", "found", "referred_cases", "false_alarms", "referred_non_cases")
         ]
     )
-    n_cases, n_others = (model["as_is"][key]["n"] for key in ("found", "false_alarms"))
+    n_cases, n_others = model["as_is"]["tally"]["cases"], model["as_is"]["tally"]["non_cases"]
     parts: list[dict[str, np.ndarray]] = [
         {
             "Kept": kept,
@@ -81,6 +83,7 @@ def _picture(data: MendData, model: MendedModel) -> list[Axes]:
         {"False alarm": alarms, "Referred": others},
     ]
     headings = [cases(data, round(n_cases)), text.count(round(n_others), "non-case")]
+    headings = ["An estimated " * ("time_to_event" in data) + x for x in headings]
     panels = charts.panels(2, 0.3 * len(ways) + 0.95)
     # With a rare outcome the cleared non-cases would fill their panel, so they are not drawn.
     widths = n_cases, 1.2 * (alarms + others).max()
