@@ -75,6 +75,16 @@ def side(estimate: Estimate, reference: float = 0) -> int:
     return 0 if low is None or high is None else int(low > reference) - int(high < reference)
 
 
+def estimated(estimate: Estimate) -> str:
+    """A share beside its counts, from which it does not follow if it is weighted for censoring."""
+    return "an estimated " * estimate.get("weighted", False) + percent(estimate["value"])
+
+
+def seen(estimate: Estimate) -> str:
+    """A proportion's counts: ``182 of 200``, or ``182 of 200 seen`` under a weighted one."""
+    return f"{estimate['k']:,} of {estimate['n']:,}" + " seen" * estimate.get("weighted", False)
+
+
 def phrase(estimate: Estimate, style: str | None = None) -> str:
     """An estimate inside a sentence.
 
@@ -84,7 +94,7 @@ def phrase(estimate: Estimate, style: str | None = None) -> str:
     if estimate["value"] is None:
         return f"undefined ({estimate['reason']})"
     style = style or default_style(estimate)
-    counts = f"{estimate['k']:,} of {estimate['n']:,}; " if "k" in estimate else ""
+    counts = f"{seen(estimate)}; " if "k" in estimate else ""
     lead = "" if estimate["low"] is None else "95% interval "
     unit = " points" if style == "points" else ""
     return f"{figure(estimate['value'], style)}{unit} ({counts}{lead}{interval(estimate, style)})"
@@ -92,7 +102,7 @@ def phrase(estimate: Estimate, style: str | None = None) -> str:
 
 def share(estimate: Estimate) -> str:
     """A proportion with its counts: ``91% (182 of 200)``."""
-    return f"{percent(estimate['value'])} ({estimate['k']:,} of {estimate['n']:,})"
+    return f"{percent(estimate['value'])} ({seen(estimate)})"
 
 
 def per_100(estimate: Estimate) -> str:

@@ -18,7 +18,7 @@ from clinaudit.adherence.explanations.decision_regions import choose_axes
 from clinaudit.adherence.explanations.ordering import in_canonical_order
 from clinaudit.adherence.explanations.similarity import explain_models
 from clinaudit.adherence.feature_choice import audit_features, by_likely_patient, model_features
-from clinaudit.adherence.follow_up import describe_follow_up
+from clinaudit.adherence.follow_up import describe_follow_up, reversed_risks
 from clinaudit.adherence.input_checks import describe_inputs
 from clinaudit.adherence.inputs.arguments import (
     Column,
@@ -314,6 +314,7 @@ def audit(
         attachments["cases"] = case_list(spec, table, surrogates)
     cautions = [*prepared.cautions, *summary.ranges.cautions(spec.protocol, table.columns)]
     cautions += [*cohort_cautions(spec, totals, summary), *chosen.cautions]
+    cautions += reversed_risks(figures)
     return AuditResult._build(figures, cautions=cautions, attachments=attachments)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from clinaudit._typing import Floats
+from clinaudit.adherence.censoring_signs import censoring_signs
 from clinaudit.adherence.inputs.specification import AuditSpec
 from clinaudit.adherence.streaming.scan import TableSummary
 from clinaudit.cohort.features import ALWAYS_MISSING, Features
@@ -40,27 +41,8 @@ def describe_inputs(
         "protocol_inputs": numbers,
         "repeats": _repeats(chosen.repeats, summary) if chosen.repeats else None,
         "unseen_categories": unseen,
-        "follow_up": _follow_up(spec, summary),
+        **censoring_signs(spec, summary.sample),
     }
-
-
-def _follow_up(spec: AuditSpec, summary: TableSummary) -> str | None:
-    """A column that behaves as follow-up does when the truth is an event by a horizon.
-
-    Every case's follow-up then ends by the horizon, and every non-case's reaches it.
-    """
-    frame, is_case = summary.sample.frame, summary.sample.rows.truth == 1
-    if spec.follow_up:
-        return None
-    if frame is None or spec.classes.positive is None or min(np.bincount(is_case, None, 2)) < 5:
-        return None
-    deciding = [*spec.protocol.columns, *(x for model in spec.models for x in model.columns)]
-    numbers = frame.select_dtypes("number").drop(columns=deciding, errors="ignore")
-    cases, others = numbers[is_case], numbers[~is_case]
-    # The cases' times are not all 0, which tells a time from an indicator of survival.
-    timed = (cases.min() >= 0) & (cases.max() > 0) & (cases.min() < others.min())
-    timed &= cases.max() <= others.min()
-    return min(timed.index[timed.fillna(False)], default=None)
 
 
 def _protocol_inputs(protocol: RuleSet, columns: Columns) -> dict[str, ProtocolInput]:

@@ -19,7 +19,8 @@ class AuditResult(Result[AuditData]):
     """What `audit` found: a mapping with the keys of its JSON, and its figures as tables.
 
     Most tables have a row for each estimate. Their columns are its `value`, the 95% interval from
-    `low` to `high`, its counts `k` of `n`, and the `reason` if it is undefined.
+    `low` to `high`, its counts `k` of `n`, and the `reason` if it is undefined. Under
+    censoring, `value` is weighted, while `k` and `n` count real patients of known outcome.
 
     Examples
     --------
@@ -126,6 +127,8 @@ class AuditResult(Result[AuditData]):
 
 def _calibration(group: GroupFigures) -> Iterator[tuple[str, Estimate]]:
     if calibration := group.get("calibration"):
+        if "observed_expected" in calibration:
+            yield "observed_expected", calibration["observed_expected"]
         yield "calibration_intercept", calibration["intercept"]
         yield "calibration_slope", calibration["slope"]
 

@@ -1,11 +1,14 @@
 """The part of an audit's JSON that is there only when the outcome is a time to an event."""
 
+import re
 from collections.abc import Mapping
 from typing import Literal, cast
 
 from typing_extensions import TypedDict
 
 from clinaudit.stats import Estimate
+
+_UNITS = ("hour", "day", "week", "month", "year")
 
 
 class TimeToEvent(TypedDict):
@@ -49,15 +52,21 @@ class FollowedRows(TypedDict, total=False):
 
 
 def horizon_words(outcome: TimeToEvent) -> str:
-    """The horizon with whatever is known of its unit.
+    """The horizon with whatever is known of its unit, as the words after "by".
 
-    >>> horizon_words({"time": ["years"], "horizon": 5.0, "unit": None})
-    'years = 5'
-    >>> horizon_words({"time": ["entry", "exit"], "horizon": 1826.0, "unit": "day"})
-    'day 1,826'
+    >>> horizon_words({"time": ["fu_years"], "horizon": 5.0, "unit": None})
+    'year 5'
+    >>> horizon_words({"time": ["rfstime"], "horizon": 1826.0, "unit": None})
+    'rfstime 1,826'
     """
-    name = "day" if outcome["unit"] else f"{' to '.join(outcome['time'])} ="
-    return f"{name} {outcome['horizon']:,.10g}"
+    return f"{_unit(outcome) or outcome['time'][-1]} {outcome['horizon']:,.10g}"
+
+
+def _unit(outcome: TimeToEvent) -> str | None:
+    """That of dates, or the one that the column's name gives."""
+    words = re.findall("[A-Z]?[a-z]+|[A-Z]+", outcome["time"][-1])
+    named = {word.lower().removesuffix("s") for word in words} & set(_UNITS)
+    return outcome["unit"] or (named.pop() if len(named) == 1 else None)
 
 
 def horizon_conflict(first: Mapping[str, object], second: Mapping[str, object]) -> str | None:
@@ -69,6 +78,6 @@ def horizon_conflict(first: Mapping[str, object], second: Mapping[str, object]) 
     if a is None or b is None:
         one = a or b
         return one and f"one has a plain outcome, and one the event by {horizon_words(one)}"
-    if a["horizon"] != b["horizon"]:
+    if a["horizon"] != b["horizon"] or len({_unit(a), _unit(b)} - {None}) > 1:
         return f"their horizons differ: {horizon_words(a)} and {horizon_words(b)}"
     return None

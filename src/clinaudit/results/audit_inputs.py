@@ -51,12 +51,26 @@ class RepeatedPatients(TypedDict):
     design_effect: float
 
 
+class EarlyEnds(TypedDict):
+    """By ``column``, ``early`` of a sample's ``non_cases`` left before nine in ten events had come.
+
+    ``cases_shorter`` says that the cases' times are clearly the shorter, as follow-up makes them.
+    """
+
+    column: str
+    early: int
+    non_cases: int
+    cases_shorter: bool
+
+
 class AuditInputs(TypedDict, total=False):
     """The ``profile`` covers the features and the columns that the protocol or a model reads.
 
     ``repeats`` is null if a column was named as the patient's, or if no patients seem to repeat.
     ``unseen_categories`` counts, by model and column, the rows whose value it was not trained on.
-    ``follow_up`` names a column that seems to hold how long each patient was followed.
+    ``follow_up`` names a column that seems to hold how long each patient was followed, if every
+    non-case reached the horizon; ``early_ends`` is there if many did not. With either,
+    ``event_column`` may name another column that seems to say what ended follow-up.
     """
 
     profile: dict[str, ColumnProfile]
@@ -64,3 +78,5 @@ class AuditInputs(TypedDict, total=False):
     repeats: RepeatedPatients | None
     unseen_categories: dict[str, dict[str, int]]
     follow_up: str | None
+    early_ends: EarlyEnds
+    event_column: str

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import warnings
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -101,8 +102,12 @@ def summarise_table(
 ) -> tuple[Totals, TableSummary]:
     """Stream the table, here or on workers, and add up what its partitions show."""
     partitions = table.partitions(spec.columns_to_read(table))
-    parts = map_tasks(partial(_summarise, spec), partitions, jobs=jobs, scheduler=scheduler)
-    totals, summary = _merged(parts)
+    # A user's model may not be safe on threads, and pandas' own warning filters could outlast them.
+    threads = spec.n_rows > EXACT_ROWS and all(x.predictor is None for x in spec.models)
+    task = partial(_summarise, spec)
+    parts = map_tasks(task, partitions, jobs=jobs, scheduler=scheduler, threads=threads)
+    with warnings.catch_warnings():
+        totals, summary = _merged(parts)
     if summary is None:
         raise InputError(f"{table.name} has no row with both a true outcome and every prediction.")
     if (followed := summary.followed) is not None:

@@ -4,6 +4,7 @@ from clinaudit.findings.audit import (
     cases,
     deployment,
     failures,
+    follow_up,
     groups,
     inputs,
     ranking,
@@ -22,8 +23,11 @@ def findings(data: AuditData) -> list[Finding]:
     """Doubts about the input come before any figure, and the cases before the other figures."""
     found = [
         *inputs.findings(data),
+        *follow_up.doubts(data),
         *applied_findings(data.get("remedy"), unit(data["cohort"])),
+        *follow_up.followed(data),
         *cases.findings(data),
+        *follow_up.observed_risk(data),
         *groups.findings(data),
         *reasons.findings(data),
         *risks.findings(data),
@@ -32,9 +36,12 @@ def findings(data: AuditData) -> list[Finding]:
         *failures.findings(data),
         *deployment.findings(data),
     ]
-    return [*found, *remedies.pointers(data, found)]
+    # No remedy helps a model whose outcome or risks were misread.
+    misread = any(x["code"] in follow_up.MISREAD for x in found)
+    return found if misread else [*found, *remedies.pointers(data, found)]
 
 
 def count_findings(data: Counted) -> list[Finding]:
     """The findings that follow from counts alone, which a pool of audits has too."""
-    return [x for topic in (cases, groups, ranking, deployment) for x in topic.findings(data)]
+    found = [x for topic in (cases, groups, ranking, deployment) for x in topic.findings(data)]
+    return [*follow_up.few_followed(data), *follow_up.followed(data), *found]

@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from clinaudit import text
-from clinaudit.findings.audit.wording import Counted, cases, outcome, unit
+from clinaudit.findings.audit.wording import Counted, cases, everyone, outcome, unit
 from clinaudit.findings.finding import high, low, medium
 from clinaudit.results import Finding
 from clinaudit.results.audit_decisions import ModelDecisions
@@ -84,8 +84,8 @@ def _next_to_never(model: ModelDecisions, name: str) -> bool:
 
 def _flags_none_or_all(data: Counted, name: str, model: ModelDecisions) -> Finding | None:
     negative, positive = data["classes"]
-    n, flagged = data["cohort"]["audited"], _given(model, positive)
-    everyone, sizes = text.count(n, unit(data["cohort"])), data["cohort"]["classes"]
+    sizes, flagged = data["cohort"]["classes"], _given(model, positive)
+    n, cohort = sum(sizes.values()), everyone(data["cohort"])
     if _next_to_never(model, positive):
         kept = model["relative"]["accuracy"]["value"] or 0
         return high(
@@ -93,7 +93,7 @@ def _flags_none_or_all(data: Counted, name: str, model: ModelDecisions) -> Findi
             f"{text.named(name)} finds {model['confusion'][positive][positive]:,} of "
             f"{cases(data, sizes[positive])}, where the protocol finds "
             f"{data['protocol']['decisions'][positive][positive]:,}. It flags "
-            + (f"next to nobody: {flagged:,} of {everyone}." if flagged else f"none of {everyone}.")
+            + (f"next to nobody: {flagged:,} of {cohort}." if flagged else f"none of {cohort}.")
             + (
                 f" Its relative accuracy of {text.percent(kept)} rests on the non-cases."
                 if kept > 0.5
@@ -105,7 +105,7 @@ def _flags_none_or_all(data: Counted, name: str, model: ModelDecisions) -> Findi
         return high(
             "flags_everybody",
             f"{text.named(name)} flags {'nearly ' * (flagged < n)}everybody: {flagged:,} of "
-            f"{everyone}, with {model['confusion'][negative][positive]:,} false alarms among "
+            f"{cohort}, with {model['confusion'][negative][positive]:,} false alarms among "
             f"{text.count(sizes[negative], 'non-case')}. Finding the cases that way shows nothing.",
             model=name,
         )
@@ -135,6 +135,8 @@ def _loss(model: ModelDecisions, name: str) -> Estimate:
         None if x is None else 1 - x for x in (kept["value"], kept["high"], kept["low"])
     )
     n, lost = kept["n"], kept["n"] - kept["k"]
+    if kept.get("weighted"):
+        return make_estimate(value, lowest, highest, k=lost, n=n) | {"weighted": True}
     return make_estimate(lost / n if n else value, lowest, highest, k=lost, n=n)
 
 
@@ -151,11 +153,11 @@ def _worst_loss(data: Counted, model: ModelDecisions) -> float:
 
 
 def _with_interval(loss: Estimate) -> str:
-    return f"{text.percent(loss['value'])}; 95% interval {text.interval(loss)}"
+    return f"{text.estimated(loss)}; 95% interval {text.interval(loss)}"
 
 
 def _briefly(loss: Estimate, patients: str) -> str:
-    return f"{loss['k']:,} of the protocol's {patients} ({text.percent(loss['value'])})"
+    return f"{loss['k']:,} of the protocol's {patients} ({text.estimated(loss)})"
 
 
 def _misses_cases(data: Counted, name: str, model: ModelDecisions, brief: bool) -> Finding | None:
@@ -202,15 +204,15 @@ def _each(verb: str, counts: Mapping[str, int]) -> str:
 
 def _cases_found(data: Counted, positive: str) -> str:
     protocol, n = data["protocol"], data["cohort"]["classes"][positive]
-    everyone = text.count(data["cohort"]["audited"], unit(data["cohort"]))
+    cohort = everyone(data["cohort"])
     if n == 0:
-        return f"There are no {cases(data)} among the {everyone}."
+        return f"There are no {cases(data)} among the {cohort}."
     found, silent = protocol["decisions"][positive][positive], protocol["abstained"][positive]
     fates = [f"finds {found:,}", f"misses {n - found - silent:,}"]
     fates += [f"leaves {silent:,} undecided"] if silent else []
     models = {name: x["confusion"][positive][positive] for name, x in data["models"].items()}
     return (
-        f"Of {cases(data, n)} among {everyone}, the protocol {text.joined(fates)}; "
+        f"Of {cases(data, n)} among {cohort}, the protocol {text.joined(fates)}; "
         f"{_each('finds', models)}."
     )
 
@@ -268,7 +270,8 @@ def _new_errors(data: Counted) -> Iterator[Finding]:
             for name, model in data["models"].items()
         ]
         right = text.count(n, unit(data["cohort"]))
-        yield low("new_errors", f"Of {right} the protocol gets right, {text.joined(clauses)}.")
+        gets = "is seen to get" if data["cohort"].get("censored") else "gets"
+        yield low("new_errors", f"Of {right} the protocol {gets} right, {text.joined(clauses)}.")
 
 
 def _errors(data: Counted, model: ModelDecisions) -> str:

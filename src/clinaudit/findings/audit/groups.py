@@ -78,12 +78,15 @@ def _harmed(data: Counted, name: str, harm: Harm, further: list[Harm]) -> Findin
         errs = f"misses {wrong:,} of the {cases(data, n, harm['outcome'])} that the protocol {fate}"
     else:
         errs = f"flags {wrong:,} of the {text.count(n, 'non-case')} that the protocol clears"
+    missed = text.percent(wrong / n)
+    if share.get("weighted"):
+        missed = f"an estimated {text.percent(1 - (share['value'] or 0))}"
     others = text.joined(f"where {group_condition(x['group'], x['value'])}" for x in further)
     doubt = "readily " * (harm["p_adjusted"] >= CONVINCING)
     return (low, medium, high)[_gravity(harm)](
         "harmed_group",
         f"Where {group_condition(harm['group'], harm['value'])}, {text.named(name)} {errs} "
-        f"({text.percent(wrong / n)}), against {text.percent(elsewhere)} elsewhere: a wider gap "
+        f"({missed}), against {text.percent(elsewhere)} elsewhere: a wider gap "
         f"than chance {doubt}explains."
         + (f" It also does clearly worse {others}." if further else ""),
         model=name,

@@ -13,13 +13,12 @@ from clinaudit.results.audit_inputs import ColumnProfile, ProtocolInput, Repeate
 # other units. Cuts for rare emergencies reach about 7, and 10 where they are near zero.
 FAR, FAR_BELOW = 8, 11
 STRAY_ROWS = 0.005  # the share that may lie near the cuts all the same
-CENSORED_ROWS = 0.05  # the share of blank outcomes from which censoring would bias the figures
 # Quantiles, and how many standard deviations apart a normal distribution has them.
 _SPREADS = (("0.25", "0.75", 1.349), ("0.05", "0.95", 3.29))
 
 
 def findings(data: AuditData) -> Iterator[Finding]:
-    """Numbers that do not fit the protocol, categories new to a model, repeats and censoring."""
+    """Numbers that do not fit the protocol, categories new to a model, and repeats."""
     for name, tested in data.get("protocol_inputs", {}).items():
         yield from _suspect_input(name, tested, data["profile"][name])
     for model, columns in data.get("unseen_categories", {}).items():
@@ -27,17 +26,6 @@ def findings(data: AuditData) -> Iterator[Finding]:
             yield _unseen_category(model, column, rows, data["cohort"]["audited"])
     if repeats := data.get("repeats"):
         yield _repeated_patients(repeats, data["sample"]["of"])
-    blank, rows = data["cohort"]["missing_truth"], data["cohort"]["rows"]
-    if (follow_up := data.get("follow_up")) and blank >= CENSORED_ROWS * rows:
-        yield high(
-            "looks_censored",
-            f"This looks like censoring: the outcome is blank in {blank:,} of {rows:,} rows, and "
-            f"{text.named(follow_up)} behaves as a follow-up time does. Leaving out those who "
-            "were not followed long enough makes the outcome look commoner than it is, so that "
-            "true risks look too low. Audit only patients who entered early enough to be "
-            "followed for the whole period.",
-            column=follow_up,
-        )
 
 
 def _suspect_input(name: str, tested: ProtocolInput, profile: ColumnProfile) -> Iterator[Finding]:

@@ -3,17 +3,21 @@
 from collections.abc import Iterator
 
 from clinaudit import text
+from clinaudit.findings.audit.follow_up import looks_censored
 from clinaudit.findings.audit.wording import unit
 from clinaudit.findings.finding import high, low, medium
 from clinaudit.results import Finding
 from clinaudit.results.audit import AuditData
 from clinaudit.results.audit_risks import Calibration
+from clinaudit.stats import Estimate
 
 # A fault needs an estimate beyond the first figure, and an interval wholly beyond the second.
 # An intercept of 0.4 means odds that are out by half.
 INTERCEPT = 0.4, 0.2
 LOW_SLOPE = 0.7, 0.85
 HIGH_SLOPE = 1.5, 1.2
+# Of a time to an event: the observed risk over the expected, or the inverse of that.
+LOW_RATIO = 0.85, 0.95
 
 
 def findings(data: AuditData) -> Iterator[Finding]:
@@ -24,7 +28,7 @@ def findings(data: AuditData) -> Iterator[Finding]:
             yield (high if text.side(calibration["slope"]) < 0 else medium)(
                 "miscalibrated",
                 f"Compared with what happened, the risks of {text.named(name)} are "
-                f"{text.joined(faults)}.",
+                f"{text.joined(faults)}.{_likely_cause(data, faults)}",
                 model=name,
             )
     noun = unit(data["cohort"])
@@ -33,12 +37,31 @@ def findings(data: AuditData) -> Iterator[Finding]:
         yield low("certain_and_wrong", f"A risk of exactly 0 or 1 was wrongly given to {counts}.")
 
 
+def _likely_cause(data: AuditData, faults: list[str]) -> str:
+    if not faults[0].startswith(("too high", "too low")):
+        return ""
+    if any(looks_censored(data)):
+        return " Censoring alone may cause that."
+    if data["cohort"].get("competing") and faults[0].startswith("too high"):
+        return " Risks come out too high if their model takes a competing event for censoring."
+    return ""
+
+
+def _is_out(ratio: Estimate, sign: int) -> bool:
+    seen, ruled_out = (limit**-sign for limit in LOW_RATIO)
+    value = ratio["value"]
+    return value is not None and sign * (value - seen) >= 0 and text.side(ratio, ruled_out) == sign
+
+
 def calibration_faults(calibration: Calibration) -> Iterator[str]:
     """Each clear and large fault, in the words that follow "the risks are"."""
     intercept, slope = calibration["intercept"], calibration["slope"]
+    ratio = calibration.get("observed_expected")
     for sign, fault in ((1, "too low"), (-1, "too high")):
         large = sign * (intercept["value"] or 0) >= INTERCEPT[0]
-        if large and text.side(intercept, sign * INTERCEPT[1]) == sign:
+        if ratio and _is_out(ratio, sign):
+            yield f"{fault} (observed over expected {text.number(ratio['value'])}, ideally 1)"
+        elif large and text.side(intercept, sign * INTERCEPT[1]) == sign:
             yield f"{fault} (calibration intercept {text.number(intercept['value'])}, ideally 0)"
     if slope["value"] is None:
         return

@@ -7,6 +7,7 @@ from clinaudit import text
 from clinaudit.cohort.groups import CROSS, MISSING
 from clinaudit.results.audit import AuditData
 from clinaudit.results.audit_decisions import CohortFlow
+from clinaudit.results.audit_follow_up import TimeToEvent, horizon_words
 from clinaudit.results.pool import ExactPool
 
 # A result that holds every figure that follows from counts.
@@ -18,6 +19,19 @@ Verdict = TypeVar("Verdict", bound=Hashable)
 def unit(cohort: CohortFlow) -> str:
     """What the counts count: patients, or rows if a patient can have several."""
     return "patient" if cohort["patients"] == cohort["audited"] else "row"
+
+
+def horizon(data: Mapping[str, object]) -> str:
+    """The horizon of a result whose outcome is a time to an event."""
+    return horizon_words(cast(TimeToEvent, data["time_to_event"]))
+
+
+def everyone(cohort: CohortFlow) -> str:
+    """Those whom the counts of cases and non-cases cover."""
+    censored = cohort.get("censored", 0)
+    return text.count(cohort["audited"] - censored, unit(cohort)) + " of known outcome" * (
+        censored > 0
+    )
 
 
 def outcome(data: Mapping[str, object], name: str) -> str:

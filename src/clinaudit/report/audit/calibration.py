@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import cast
 
+import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -45,7 +46,7 @@ def _chart(
         value, low, high = charts.arrays(point["observed"] for point in curve)
         left.plot(risk, value, color=colour, marker=marker, markersize=4, linewidth=1)
         left.vlines(risk, low, high, color=colour, linewidth=1, alpha=0.6)
-        top = max([top, *risk, *high])
+        top = float(np.nanmax([top, *risk, *high]))
         x = [row["threshold"] for row in rows]
         kept, fixed = [row["relative_accuracy"] for row in rows], [row["fixed"] for row in rows]
         for estimates, line in ((kept, "-"), (fixed, "--")):

@@ -69,9 +69,12 @@ def _errors_chart(deployments: Mapping[str, Deployment]) -> list[Axes]:
 
 def _errors_bar(label: str, way: Strategy) -> Bar:
     """Were every referral decided wrongly, its cases would be missed and its others flagged."""
-    missed, alarms = way["missed"]["k"], way["false_alarms"]["k"]
     not_found, not_cleared = way["worst"]["missed"], way["worst"]["false_alarms"]
-    counts = missed, not_found["k"] - missed, alarms, not_cleared["k"] - alarms
+    missed, alarms, cases, others = (
+        (x["value"] or 0) * x["n"] if x.get("weighted") else x["k"]
+        for x in (way["missed"], way["false_alarms"], not_found, not_cleared)
+    )
+    counts = missed, cases - missed, alarms, others - alarms
     note = f"{text.per_100(not_found)} cases not found"
     return Bar(label, note, dict(zip(_ERRORS, counts, strict=True)))
 

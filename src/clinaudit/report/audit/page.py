@@ -3,7 +3,7 @@
 from markupsafe import Markup
 
 from clinaudit import text
-from clinaudit.findings.audit.wording import Counted, outcome, unit
+from clinaudit.findings.audit.wording import Counted, horizon, outcome, unit
 from clinaudit.metrics import all_metrics, get_metric
 from clinaudit.report import criteria
 from clinaudit.report.audit import (
@@ -12,6 +12,7 @@ from clinaudit.report.audit import (
     conditions,
     deployment,
     explanations,
+    follow_up,
     reclassification,
     scores,
     subgroups,
@@ -39,6 +40,8 @@ def body(data: AuditData, attachments: AuditAttachments) -> Markup:
         unit=noun,
         label=lambda name: outcome(data, name),
         criteria=criteria.section(data),
+        follow_up=follow_up.section(data, data.get("time_to_event")),
+        horizon=horizon(data) if "time_to_event" in data else None,
         changes=changes.chart(data),
         regions=data["plot"] and explanations.regions_chart(data, data["plot"], points),
         points=bool(points),
@@ -60,4 +63,4 @@ def body(data: AuditData, attachments: AuditAttachments) -> Markup:
 
 def count_sections(data: Counted) -> Markup:
     """The chapters on groups and on ways to deploy, which a pool of audits has too."""
-    return subgroups.section(data) + deployment.section(data)
+    return follow_up.section(data) + subgroups.section(data) + deployment.section(data)
