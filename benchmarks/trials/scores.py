@@ -11,6 +11,7 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 from numpy.polynomial.hermite_e import hermegauss
+from sklearn.metrics import roc_auc_score
 
 from clinaudit import parse_protocol
 
@@ -32,7 +33,7 @@ rules:
 
 
 @dataclass(frozen=True)
-class Study:
+class Patients:
     """One seed's patients, with the true risk as the column `sound`."""
 
     table: pd.DataFrame
@@ -55,7 +56,7 @@ class Study:
 
 
 @lru_cache(maxsize=1)
-def _study(seed):
+def _patients(seed):
     rng, rare, follow_up = np.random.default_rng([seed, 60]), seed % 5 == 4, seed % 3
     n, base = (20_000, 0.002) if rare else (2_000, rng.uniform(0.02, 0.05))
     competing = 0.04 if follow_up == 2 else 1e-12
@@ -77,11 +78,11 @@ def _study(seed):
         [np.full(n, 10), np.exp(-index - marker) / base, np.full(n, 1 / competing)]
     )
     if not follow_up:
-        return Study(table.assign(ill=1 * (times[1] <= HORIZON)), {"truth": "ill"}, threshold)
+        return Patients(table.assign(ill=1 * (times[1] <= HORIZON)), {"truth": "ill"}, threshold)
     outcome = {"time": "years", "event": "status", "horizon": HORIZON}
     outcome |= {"competing": [2]} if follow_up == 2 else {}
     table = table.assign(years=times.min(axis=0), status=times.argmin(axis=0))
-    return Study(table, outcome, threshold)
+    return Patients(table, outcome, threshold)
 
 
 def _score(seed):
@@ -90,7 +91,7 @@ def _score(seed):
 
 @lru_cache(maxsize=1)
 def _models(seed):
-    return _study(seed).audit(_score(seed), ["sound", "copy", "noisy", "clearing"])
+    return _patients(seed).audit(_score(seed), ["sound", "copy", "noisy", "clearing"])
 
 
 def _texts(result, code):
@@ -113,6 +114,19 @@ def better(seed):
     return "“sound” is better" in _texts(_models(seed), "versus_score")
 
 
+@trial("scores: the same model's gain in ROC AUC", "Its interval covers the true gain")
+def gain_covered(seed):
+    table = _patients(seed).table
+    # Each patient is a case with the weight of the true risk, and a non-case with the rest.
+    truth, weights = np.repeat([1, 0], len(table)), np.r_[table["sound"], 1 - table["sound"]]
+    ours, theirs = (
+        roc_auc_score(truth, np.tile(table[x], 2), sample_weight=weights)
+        for x in ("sound", "index")
+    )
+    gain = _models(seed)["models"]["sound"]["versus_score"]["roc_auc"]["difference"]
+    return gain["low"] <= ours - theirs <= gain["high"]
+
+
 @trial("scores: a model whose risks are mostly noise", "Ranks worse than the score")
 def worse(seed):
     return bool(serious(_models(seed), "worse_than_score", model="noisy"))
@@ -133,15 +147,15 @@ def loses_treatment(seed):
 
 @trial("scores: the protocol's tiers are mapped the wrong way round", "Its score is reversed")
 def reversed_score(seed):
-    result = _study(seed).audit(_score(seed), "sound", MAP | {"low": 1, "high": 0})
+    result = _patients(seed).audit(_score(seed), "sound", MAP | {"low": 1, "high": 0})
     return bool(serious(result, "score_reversed"))
 
 
 @trial("scores: the protocol's risk is halved, and blank for 30%", "Both are told")
 def faulty_score(seed):
-    study = _study(seed)
-    halved = (study.table["chart_risk"] / 2).where(study.table.index % 10 >= 3)
-    result = study.audit("chart_risk", "sound", chart_risk=halved)
+    table = _patients(seed).table
+    halved = (table["chart_risk"] / 2).where(table.index % 10 >= 3)
+    result = _patients(seed).audit("chart_risk", "sound", chart_risk=halved)
     return "too low" in _texts(result, "score_miscalibrated") and bool(
         _texts(result, "unscored_patients")
     )

@@ -1,5 +1,6 @@
 """Adds the protocol's own ranking of patients to an audit, and each model's figures against it."""
 
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -26,6 +27,8 @@ def add_protocol_ranking(figures: AuditData, spec: AuditSpec, rows: Rows) -> Non
     tiers, seed = spec.tiers, spec.options.seed
     if tiers is None or rows.tier is None:
         return
+    if rows.time is None:  # Each cell resamples its patients, which is slow if they are many.
+        rows = replace(rows, patients=rows.resampled_units(len(rows.truth)))
     ranks = rank_tiers(tiers, np.unique(rows.tier))
     shown = [*ranks, *[-1] * bool((rows.tier < 0).any())]
     members = [rows.tier == code for code in shown]
