@@ -264,7 +264,7 @@ def test_images_show_their_threshold_and_one_word_for_all_other_classes(path, tr
     cases.to_csv(path.with_name("cases.csv"), index=False)
     shown = pages(Review.from_results(path, trust_run, cases=path.with_name("cases.csv")))
     found = (
-        re.search(r"says: (\D+?) The image.* Risk of ill (\S+) Threshold (\S+)", x)
+        re.search(r"says: (\D+?) The image.* Risk of ill (\S+) Threshold between 25% and 75%", x)
         for x in shown.values()
     )
-    assert {x.groups() for x in found} == {("ill", "75%", "50%"), ("not ill", "25%", "50%")}
+    assert {x.groups() for x in found} == {("ill", "75%"), ("not ill", "25%")}

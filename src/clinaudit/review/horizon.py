@@ -9,7 +9,7 @@ from clinaudit.results.audit_follow_up import TimeToEvent, horizon_words
 from clinaudit.review.case_pool import Section
 from clinaudit.review.outcome_words import OutcomeWords
 
-_EVENT = "the event"
+_EVENT = "an event"
 
 
 def event_words(results: AuditData) -> dict[str, str]:

@@ -26,8 +26,8 @@ class OutcomeWords:
         against_rest: str | None = None,
     ) -> None:
         self.known: dict[str | None, str] = {}
-        for label in known:
-            self.known.setdefault(label_key(label), label)
+        for spelling in known:
+            self.known.setdefault(label_key(spelling), spelling)
         self.against_rest = against_rest
         if against_rest is not None:
             self.known.setdefault(label_key(self._rest), self._rest)
