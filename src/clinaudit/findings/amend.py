@@ -1,0 +1,186 @@
+"""What proposed edits to a protocol cost and gain. Lost cases come first."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from clinaudit import text
+from clinaudit.findings.audit.wording import cases, group_condition, outcome, unit
+from clinaudit.findings.finding import high, low, medium
+from clinaudit.results import Finding
+from clinaudit.results.amend import AmendData, Amendment, Changes, Verdict
+
+WHY_NOT: dict[Verdict, str] = {
+    "no_clear_gain": "its gain in the other half could be chance",
+    "loses_too_many": "it loses too many of the protocol's cases in the other half",
+    "rests_on_unconfirmed": "it builds on an edit that was not confirmed",
+}
+_FEWEST = 30  # cases, and non-cases, among the confirming patients
+_HARM = 0.025
+
+
+def findings(data: AmendData) -> Iterator[Finding]:
+    """The findings of `amend`."""
+    confirmed = {i: x for i, x in enumerate(data["amendments"], 1) if x["confirmed"]}
+    for number, edit in confirmed.items():
+        yield from _lost_cases(data, number, edit)
+    yield from _harmed_groups(data)
+    for number, edit in confirmed.items():
+        if edit["leaks"]:
+            yield high(
+                "leaky_feature",
+                f"Edit {number} uses {text.named(edit['feature'])}, which alone nearly gives away "
+                "the outcome. If it is not known when the protocol is applied, bar it and run again.",
+                edit=str(number),
+                feature=edit["feature"],
+            )
+        yield _proposal(data, number, edit)
+    yield from _overall(data) if confirmed else _nothing(data)
+    for number, edit in enumerate(data["amendments"], 1):
+        if not edit["confirmed"]:
+            yield low(
+                "not_confirmed",
+                f"Not proposed: {edit['summary']}. It looked useful in one half of the patients, "
+                f"but {WHY_NOT[edit['verdict']]}.",
+                edit=str(number),
+                feature=edit["feature"],
+            )
+    if data["search"]["held_back"]:
+        yield low(
+            "held_back",
+            f"An edit that gains more was passed over, since it might keep less than "
+            f"{text.percent(data['keep'])} of the cases that the protocol catches. A lower `--keep` "
+            "would let it be tested.",
+        )
+
+
+def case_words(data: AmendData, n: float) -> str:
+    """So many cases, of the one kind or of any."""
+    return text.count(n, "case") if data["positive"] is None else cases(data, n)
+
+
+def exchange_rates(data: AmendData) -> str:
+    """What cases count as, in words."""
+    clauses = []
+    for name, rates in data["worth"].items():
+        kind = "a case" if data["positive"] else f"a case of {outcome(data, name)}"
+        found, lost = (
+            f"{x:g} false alarm{'s' * (x != 1)}" for x in (rates["found"], rates["lost"])
+        )
+        clauses.append(
+            f"{kind} counts as {found}"
+            + ("" if found == lost else f" when it is found, and as {rates['lost']:g} when lost")
+        )
+    return "; ".join(clauses)
+
+
+def _lost_cases(data: AmendData, number: int, edit: Amendment) -> Iterator[Finding]:
+    everywhere, among = edit["changes_in_all"], _among(data)
+    if lost := everywhere["cases_lost"]:
+        yield high(
+            "cases_lost",
+            f"Edit {number} loses {case_words(data, lost)} that the protocol caught, "
+            f"{edit['changes']['cases_lost']:,} of them among {among}. There it keeps "
+            f"{text.phrase(edit['kept'])}.",
+            edit=str(number),
+            feature=edit["feature"],
+        )
+
+
+def _proposal(data: AmendData, number: int, edit: Amendment) -> Finding:
+    return medium(
+        "amendment",
+        f"Edit {number}, a proposal for clinicians: {edit['summary']}. Among {_among(data)}, it "
+        f"{_effects(data, edit['changes'])}.",
+        edit=str(number),
+        feature=edit["feature"],
+    )
+
+
+def _among(data: AmendData) -> str:
+    return f"the {text.count(data['confirming']['rows'], unit(data['cohort']))} who tested it"
+
+
+def _effects(data: AmendData, changes: Changes) -> str:
+    """Harms before gains."""
+    noun = unit(data["cohort"])
+    clauses = [
+        (changes["cases_lost"], f"loses {text.count(changes['cases_lost'], 'case')}"),
+        (n := changes["cases_cleared"], f"misses {text.count(n, 'case')} now left to clinicians"),
+        (n := changes["false_alarms_added"], f"adds {text.count(n, 'false alarm')}"),
+        (n := changes["newly_undecided"], f"leaves {text.count(n, 'more ' + noun)} undecided"),
+        (n := changes["cases_found"], f"finds {text.count(n, 'more case')}"),
+        (n := changes["false_alarms_removed"], f"removes {text.count(n, 'false alarm')}"),
+    ]
+    cleared = changes["gained"] - changes["cases_found"]
+    clauses.append((cleared, f"rightly clears {text.count(cleared, 'more ' + noun)}"))
+    return text.joined(words for count, words in clauses if count) or "changes nothing"
+
+
+def _harmed_groups(data: AmendData) -> Iterator[Finding]:
+    for column, values in data["amended"]["groups"].items():
+        for value, group in values.items():
+            loses = text.side(group["kept"], data["keep"]) < 0
+            if loses or group["p_harm"] <= _HARM:
+                kept = f" It keeps {text.phrase(group['kept'])} of the protocol's cases there."
+                yield high(
+                    "group_harmed",
+                    f"Where {group_condition(column, value)}, the amended protocol "
+                    f"{'keeps too few cases' if loses else 'does worse'}: it "
+                    f"{_effects(data, group['changes'])}.{kept * loses}",
+                    group=column,
+                    value=value,
+                )
+
+
+def _overall(data: AmendData) -> Iterator[Finding]:
+    amended, before = data["amended"], data["protocol"]["performance"]
+    after = amended["performance"]
+    figures = [
+        f"{verb} {round(new['k']):,}{noun}, against {round(old['k']):,}"
+        for verb, noun, old, new in (
+            ("finds", f" of {case_words(data, round(after['found']['n']))}", before["found"], after["found"]),
+            ("misses", "", before["missed"], after["missed"]),
+            ("has false alarms for", "", before["false_alarms"], after["false_alarms"]),
+        )
+    ]  # fmt: skip
+    yield low(
+        "overall",
+        f"In that half, the amended protocol {figures[0]} now. It {figures[1]}, and {figures[2]}.",
+    )
+    for name, share in amended["recovered"].items():
+        if share["value"] is None:
+            words = "has no clear advantage over the protocol, so there is none to recover"
+            yield low("no_advantage", f"{text.named(name)} {words}.", model=name)
+        else:
+            yield low(
+                "recovered",
+                f"The amended protocol recovers {text.phrase(share, 'percent')} of the advantage "
+                f"that {text.named(name)} has over the protocol.",
+                model=name,
+            )
+    yield low(
+        "proposal",
+        "The edits fit one table of patients, and know nothing of why the rules were written. "
+        "Clinicians should judge them, and other patients test them, before any is used.",
+    )
+
+
+def _nothing(data: AmendData) -> Iterator[Finding]:
+    part = data["confirming"]
+    others = part["rows"] - part["cases"]
+    if min(part["cases"], others, part["patients"]) < _FEWEST:
+        yield low(
+            "too_few",
+            f"No edit is proposed, but there are too few patients to tell whether one would help: "
+            f"the half that tests them has {text.count(part['patients'], 'patient')}, with "
+            f"{case_words(data, part['cases'])} and {text.count(others, 'non-case')}.",
+        )
+        return
+    ahead = [name for name, x in data["models"].items() if text.side(x["advantage"]) > 0]
+    yield low(
+        "nothing_confirmed",
+        f"No edit is proposed: of {data['search']['tried']:,} that were weighed, none was confirmed "
+        "to help. That does not show the protocol to be the best one."
+        + (f" No small edit explains the advantage of {text.named(*ahead)}." if ahead else ""),
+    )
