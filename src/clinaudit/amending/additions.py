@@ -11,14 +11,14 @@ from clinaudit._typing import Codes, Floats, Mask
 from clinaudit.amending.cohort import AmendCohort, Decided
 from clinaudit.amending.draft import Draft
 from clinaudit.amending.edits import Addition, Criterion, Scope
-from clinaudit.amending.merit import FEWEST_CHANGED, Nominee, Scales, by_bin
+from clinaudit.amending.merit import FEWEST_CHANGED, Nominee, Scales, by_bin, divides
 from clinaudit.amending.round_cuts import round_cuts
 from clinaudit.cohort.identifiers import named_as_identifier
 from clinaudit.cohort.labels import restated
 from clinaudit.rules.evaluation.columns import Columns
 from clinaudit.rules.evaluation.decisions import MISSING_VALUES, NO_RULE
 from clinaudit.rules.evaluation.disclosure import common_values
-from clinaudit.rules.language.conditions import And, Not
+from clinaudit.rules.language.conditions import And, Not, constants
 from clinaudit.rules.ruleset import RuleSet
 
 
@@ -78,30 +78,40 @@ def nominate_additions(
     draft: Draft, scales: Scales, features: dict[str, Divider]
 ) -> Iterator[Nominee]:
     """For each scope and feature, the best comparison."""
+    settled = {feature for feature, _ in draft.settled}
+    known = {(x.feature, value) for x in draft.rules.atoms() for value in constants([x])}
     for scope, inside, after in _scopes(draft, scales):
         terms = scales.terms(scales.cohort.finding[inside], after)
-        for name, divider in features.items():
+        # The other side of an earlier edit's cut wins a tie.
+        for name in sorted(features, key=lambda name: name not in settled):
             # An exception on a feature whose cut is settled would move that cut in disguise.
-            if scope.rule is None or name not in {feature for feature, _ in draft.settled}:
-                yield from _best(scales, scope, divider, terms, inside)
+            if scope.rule is None or name not in settled:
+                yield from _best(scales, scope, features[name], terms, inside, known)
 
 
 def _best(
-    scales: Scales, scope: Scope, divider: Divider, terms: Floats, inside: Codes
+    scales: Scales,
+    scope: Scope,
+    divider: Divider,
+    terms: Floats,
+    inside: Codes,
+    known: Collection[tuple[str, float | str]],
 ) -> Iterator[Nominee]:
-    sums = by_bin(terms, divider.bins[inside], len(divider.members)) @ divider.members
-    return scales.nominate(sums, lambda i: Addition(scope, divider.criteria[i]), 1)
+    """A comparison that the protocol makes already may also stand for "all the others"."""
+    binned = by_bin(terms, divider.bins[inside], len(divider.members))
+    sums = binned @ divider.members
+    familiar = np.array([(x.feature, x.value) in known for x in divider.criteria])
+    chosen = np.flatnonzero(familiar | divides(sums, binned.sum(axis=1)))
+    chosen = chosen[np.argsort(~familiar[chosen], kind="stable")]
+    criteria = [divider.criteria[i] for i in chosen]
+    return scales.nominate(sums[:, chosen], lambda i: Addition(scope, criteria[i]), 1)
 
 
 def _scopes(draft: Draft, scales: Scales) -> Iterator[tuple[Scope, Codes, Decided]]:
     """Each scope, with its finding rows and how they are decided if they meet the comparison."""
     cohort, rules = scales.cohort, draft.rules
     before = scales.before.take(cohort.finding)
-    masks = {
-        Scope(None, i): before.rule == i
-        for i in range(len(rules.rule_names))
-        if i not in draft.closed
-    }
+    masks = {Scope(None, i): before.rule == i for i in draft.open_rules}
     masks[Scope(None)] = before.rule == NO_RULE
     if (lacking := before.rule == MISSING_VALUES).sum() >= FEWEST_CHANGED:
         columns = cohort.view(rules, cohort.finding)

@@ -12,7 +12,7 @@ from clinaudit.adherence.inputs.preparation import PreparedAudit, prepare_audit
 from clinaudit.adherence.streaming.scan import SAMPLE_ROWS
 from clinaudit.adherence.whole_table import WholeTable, read_whole
 from clinaudit.amending.cohort import AmendCohort
-from clinaudit.amending.confirmation import confirm
+from clinaudit.amending.confirmation import Tested, confirm
 from clinaudit.amending.description import before_and_after, item_name, summary
 from clinaudit.amending.draft import Draft
 from clinaudit.amending.edits import Move
@@ -29,6 +29,7 @@ from clinaudit.rules.language.mapping import OutcomeMap
 from clinaudit.rules.loading import parse_protocol
 from clinaudit.rules.ruleset import RuleSet
 from clinaudit.tables import MissingValues, find_column
+from clinaudit.tables.durations import Duration
 
 _NOTICE = "A proposal by clinaudit amend, for clinicians to judge. It is not an approved protocol."
 _AFTER_NAME = "(proposed amendment)"
@@ -39,7 +40,11 @@ def amend(
     *,
     protocol: StrPath | RuleSet | None = None,
     protocol_column: Column | None = None,
-    truth: Column,
+    truth: Column | None = None,
+    time: Column | None = None,
+    event: Column | None = None,
+    horizon: Duration | None = None,
+    competing: Label | Sequence[Label] | None = None,
     positive: object = None,
     labels: Mapping[Label, str] | None = None,
     predictions: Column | Mapping[str, Column] | None = None,
@@ -78,6 +83,8 @@ def amend(
         Refused, since recorded decisions have no rules to edit.
     truth, positive, labels
         As for `audit`. Of more than two classes, all but the commonest count as cases.
+    time, event, horizon, competing
+        Refused, since nobody knows whether an edit gains or loses a censored patient.
     predictions, risks, models, threshold
         As for `audit`, but optional. A model that beats the protocol helps to rank the edits, and
         the result says how much of its advantage they recover.
@@ -119,6 +126,7 @@ def amend(
             f"({option('protocol_column')}) have no rules to amend: write the rules as a protocol "
             "file, as `clinaudit example diabetes` shows."
         )
+    _check_outcome(truth, [time, event, horizon, competing])
     _check_options(keep, worth)
     prepared = prepare_audit(
         data,
@@ -153,15 +161,16 @@ def amend(
     trained_on = [x.name for x in spec.models if whole.totals["trained_on", x.name]]
     guide = choose_guide(cohort, trained_on)
     found = search(cohort, draft.locked(locked), barred, keep, guide)
-    compared = Comparison(cohort, [cohort.rows.protocol, *(x.after.decision for x in found.steps)])
-    amendments = list(_amendments(compared, found.steps, keep, prepared.labels))
-    confirmed = found.steps[: sum(x["confirmed"] for x in amendments)]
+    tested = confirm(cohort, found.steps, keep)
+    # The stages of edit i, counted from 0, are 2i + 1 before it and 2i + 2 after it.
+    stages = [y.decision for x in tested for y in (x.step.before, x.step.after)]
+    compared = Comparison(cohort, [cohort.rows.protocol, *stages])
+    confirmed = [x.step for x in tested if x.verdict == "confirmed"]
     names, rates = spec.classes.names, cohort.worth
     figures: AmendData = {
         "seed": spec.options.seed,
         "inputs": prepared.hashes(),
         "truth": spec.roles.truth,
-        "horizon": None,
         "classes": list(names),
         "positive": None if spec.classes.positive is None else names[1],
         "non_case": names[rates.non_case],
@@ -185,12 +194,24 @@ def amend(
             "barred": barred,
         },
         "protocol": {**describe_protocol(spec), "performance": compared.performance(stage_key(0))},
-        "amendments": amendments,
+        "amendments": list(_amendments(compared, tested, prepared.labels)),
         "amended": _amended(compared, draft, confirmed),
         "models": {x.name: compared.model(x.name) for x in spec.models},
     }
     cautions = [*whole.cautions, *cohort.features.cautions, *_merged_cautions(prepared, draft)]
     return AmendResult._build(figures, cautions=cautions)
+
+
+def _check_outcome(truth: Column | None, follow_up: list[object]) -> None:
+    if any(x is not None for x in follow_up):
+        raise InputError(
+            "A protocol cannot be amended against a time to an event, since nobody knows whether "
+            f"an edit gains or loses a censored patient. Give {option('truth')} for patients who "
+            "all entered early enough to be followed to the horizon. Do not just drop the censored "
+            "ones, which overstates the risk."
+        )
+    if truth is None:
+        raise InputError(f"Name the column of true outcomes with {option('truth')}.")
 
 
 def _check_options(keep: object, worth: object) -> None:
@@ -216,10 +237,9 @@ def _barred(prepared: PreparedAudit, names: list[str]) -> list[str]:
 
 
 def _amendments(
-    compared: Comparison, steps: list[Step], keep: float, labels: Mapping[str, str]
+    compared: Comparison, tested: list[Tested], labels: Mapping[str, str]
 ) -> Iterator[Amendment]:
-    verdicts = confirm(compared.cohort, steps, keep)
-    for i, (step, (verdict, p)) in enumerate(zip(steps, verdicts, strict=True)):
+    for i, (step, verdict, p) in enumerate(tested):
         edit, (before, after) = step.edit, before_and_after(step, labels)
         yield {
             "kind": edit.kind,
@@ -235,7 +255,7 @@ def _amendments(
             "verdict": verdict,
             "p": p,
             "leaks": _leaks(compared.cohort, step),
-            **compared.effect(i, i + 1),
+            **compared.effect(2 * i + 1, 2 * i + 2),
         }
 
 
@@ -255,8 +275,8 @@ def _amended(compared: Comparison, draft: Draft, steps: list[Step]) -> AmendedPr
         "edits": len(steps),
         "hash": rules.bind(draft.columns).hash,
         "yaml": file.text,
-        "performance": compared.performance(stage_key(len(steps))),
-        **compared.effect(0, len(steps)),
+        "performance": compared.performance(stage_key(2 * len(steps))),
+        **compared.effect(0, 2 * len(steps)),
     }
 
 

@@ -50,7 +50,6 @@ class AmendCohort:
     spec: AuditSpec
     frame: pd.DataFrame
     rows: Rows
-    weights: Floats
     patient: str | None
     patients: Codes
     groups: dict[str, tuple[Codes, list[str]]]
@@ -75,13 +74,10 @@ class AmendCohort:
         patients = _number_patients(rows, whole.columns, spec.protocol.columns)
         _refuse_too_few(spec, rows.truth, patients)
         finds = _split(rows.truth, patients, rng)
-        weights = np.ones(len(frame))
-        rates = Worth.of(
-            rows.truth[finds], rows.protocol[finds], weights[finds], len(spec.classes.names), worth
-        )
+        rates = Worth.of(rows.truth[finds], rows.protocol[finds], len(spec.classes.names), worth)
         parts = np.flatnonzero(finds), np.flatnonzero(~finds)
         return cls(
-            spec, frame, rows, weights, patient, patients, whole.groups, features, screened,
+            spec, frame, rows, patient, patients, whole.groups, features, screened,
             *parts, rates,
         )  # fmt: skip
 
@@ -108,20 +104,20 @@ class AmendCohort:
 
     def gains(self, rows: Codes, before: Codes, after: Codes) -> Floats:
         """What each of these rows gains when its decision changes so."""
-        return self.worth.gains[self.rows.truth[rows], before, after] * self.weights[rows]
+        return self.worth.gains[self.rows.truth[rows], before, after]
 
     def p_value(self, rows: Codes, before: Codes, after: Codes) -> float:
         """The evidence of these rows that a change gains. The decisions are the whole cohort's."""
         rows = rows[before[rows] != after[rows]]
         before, after = before[rows], after[rows]
-        worst = self.worth.worst(before, after) * self.weights[rows]
+        worst = self.worth.worst(before, after)
         return p_no_gain(self.gains(rows, before, after), worst, self.patients[rows])
 
-    def lost(self, rows: Codes, after: Codes | None = None) -> Floats:
+    def lost(self, rows: Codes, after: Codes | None = None) -> Codes:
         """By class, the protocol's cases that these rows lose; or all that they have to lose."""
         rows, truth = rows[self.caught[rows]], self.rows.truth
         rows = rows if after is None else rows[after[rows] != truth[rows]]
-        return np.bincount(truth[rows], self.weights[rows], len(self.worth.lost)).astype(float)
+        return np.bincount(truth[rows], minlength=len(self.worth.lost))
 
 
 def _number_patients(rows: Rows, columns: Columns, read: list[str]) -> Codes:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from clinaudit.amending.cohort import AmendCohort
 from clinaudit.amending.search import Step
@@ -12,24 +13,37 @@ from clinaudit.results.amend import Verdict
 LEVEL = 0.025
 
 
-def confirm(
-    cohort: AmendCohort, steps: Sequence[Step], keep: float
-) -> Iterator[tuple[Verdict, float]]:
-    """Each edit's verdict, and its p-value multiplied by the number of edits (Bonferroni).
+class Tested(NamedTuple):
+    """``p`` is multiplied by the number of edits that were tested (Bonferroni)."""
 
-    However many the search weighed, only these are ever tried on the confirming patients. An edit
-    was chosen with the earlier ones in place, so it falls when one of them does.
+    step: Step
+    verdict: Verdict
+    p: float
+
+
+def confirm(cohort: AmendCohort, steps: Sequence[Step], keep: float) -> list[Tested]:
+    """The confirmed edits, each on top of those before it, and then the others.
+
+    However many the search weighed, only these meet the confirming patients' outcomes. An edit
+    outlives an earlier one that fails only if it still changes the same rows in the same way, so
+    what is tested never depends on how another test came out.
     """
-    rows, standing = cohort.confirming, True
+    if not steps:
+        return []
+    rows, tested = cohort.confirming, []
+    draft, decided = steps[0].old, steps[0].before
     allowed = (1 - keep) * cohort.lost(rows) + 1e-9
-    for step in steps:
-        p = min(len(steps) * cohort.p_value(rows, step.before.decision, step.after.decision), 1.0)
+    for found in steps:
+        p = len(steps) * cohort.p_value(rows, found.before.decision, found.after.decision)
+        step = found.rebased(cohort, draft, decided)
         verdict: Verdict = "confirmed"
-        if not standing:
-            verdict = "rests_on_unconfirmed"
-        elif p > LEVEL:
+        if p > LEVEL:
             verdict = "no_clear_gain"
+        elif step is None:
+            verdict = "rests_on_unconfirmed"
         elif (cohort.lost(rows, step.after.decision) > allowed).any():
             verdict = "loses_too_many"
-        standing = verdict == "confirmed"
-        yield verdict, p
+        else:
+            draft, decided = step.new, step.after
+        tested.append(Tested(step or found, verdict, min(p, 1.0)))
+    return sorted(tested, key=lambda x: x.verdict != "confirmed")

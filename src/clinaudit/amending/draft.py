@@ -53,6 +53,11 @@ class Draft:
             )
         return cls(ProtocolText(text), rules, table.columns)
 
+    @property
+    def open_rules(self) -> list[int]:
+        """The positions of the rules that may get an exception. Every draft has the same rules."""
+        return [i for i in range(len(self.rules.rule_names)) if i not in self.closed]
+
     def lockable(self, names: Sequence[str]) -> list[str]:
         """Names of rules and scores as the protocol spells them."""
         known = {name_key(x): x for x in (*self.rules.score_names, *self.rules.rule_names)}

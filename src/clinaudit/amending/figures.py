@@ -19,7 +19,7 @@ _NO_CASES, _NO_OTHERS = "there are no cases", "there are no non-cases"
 
 @dataclass(frozen=True)
 class Comparison:
-    """``stages`` holds every row's decision under the protocol, and after each edit."""
+    """``stages`` holds every row's decision under versions of the protocol, the original first."""
 
     cohort: AmendCohort
     stages: list[Codes]
@@ -121,9 +121,9 @@ class Comparison:
         return from_replicates(value, draws, "nobody confirms", n=self.cells.units())
 
 
-def stage_key(edits: int) -> str:
-    """The key of the protocol after so many edits."""
-    return f"stage {edits}"
+def stage_key(position: int) -> str:
+    """The key of a version of the protocol."""
+    return f"stage {position}"
 
 
 def model_key(name: str) -> str:

@@ -18,7 +18,8 @@ FEWEST_CHANGED = 10
 MODEL_SHARE = 0.25
 # Moving a cut leaves a protocol as long as it was, so a new comparison has to be clearly better.
 _ADDITION_DISCOUNT = 0.9
-_CLEAR_GAIN = 3  # standard errors
+_CLEAR = 3  # standard errors
+_MOST = 0.8  # of the patients whom a comparison divides
 
 # The rows of a table of sums. One for each class follows, with the protocol's cases lost.
 _GAIN, _SQUARES, _GUIDED, _CHANGED, _FORBIDDEN, _LOST = range(6)
@@ -56,13 +57,13 @@ class Scales:
     def terms(self, rows: Codes, after: Decided) -> Floats:
         """What each of these rows adds to the sums if it is decided so."""
         cohort, old, new = self.cohort, self.before.decision[rows], after.decision
-        truth, weights = cohort.rows.truth[rows], cohort.weights[rows]
+        truth = cohort.rows.truth[rows]
         guided = gains = cohort.gains(rows, old, new)
         if self.guide is not None:
             expected = (self.guide[rows] * cohort.worth.gains[:, old, new].T).sum(axis=1)
-            guided = (1 - MODEL_SHARE) * gains + MODEL_SHARE * expected * weights
+            guided = (1 - MODEL_SHARE) * gains + MODEL_SHARE * expected
         forbidden = (after.rule == CONFLICT) | (self.protected[rows] & (old != new))
-        lost = self._caught[rows] * weights * ((old == truth).astype(int) - (new == truth))
+        lost = self._caught[rows] * ((old == truth).astype(int) - (new == truth))
         by_class = [lost * (truth == i) for i in range(len(self.room))]
         return np.array([gains, gains**2, guided, old != new, forbidden, *by_class], dtype=float)
 
@@ -77,7 +78,7 @@ class Scales:
             return
         self.tried += int((sums[_CHANGED] >= FEWEST_CHANGED).sum())
         merits, keeps = self._merits(sums, edit(0)), self._keeps(sums)
-        clear = sums[_GAIN] > _CLEAR_GAIN * np.sqrt(sums[_SQUARES])
+        clear = sums[_GAIN] > _CLEAR * np.sqrt(sums[_SQUARES])
         self.held_back = merits.max(initial=self.held_back, where=clear & ~keeps)
         for i in np.argsort(-merits * keeps, kind="stable")[:most]:
             if merits[i] > 0 and keeps[i]:
@@ -92,6 +93,22 @@ class Scales:
 
     def _keeps(self, sums: Floats) -> Mask:
         return np.asarray((sums[_LOST:] <= self.room[:, None] + 1e-9).all(axis=0))
+
+
+def divides(parts: Floats, whole: Floats) -> Mask:
+    """Which comparisons matter, from the sums of those who meet each and of all whom it divides.
+
+    Where the whole gains, almost any comparison does, and "age ≥ 32" would pass for a reason. So
+    those who meet it must clearly gain more than the rest, and a small rest must clearly lose.
+    """
+    n, gain = whole[_CHANGED], whole[_GAIN]
+    if gain <= 0:
+        return np.ones(parts.shape[1], dtype=bool)
+    share, rest = parts[_CHANGED] / n, whole[:, None] - parts
+    variance = max(whole[_SQUARES] - gain**2 / n, 0) * share * (1 - share)
+    gains_more = parts[_GAIN] - share * gain > _CLEAR * np.sqrt(variance) + 1e-9
+    rest_loses = -rest[_GAIN] > _CLEAR * np.sqrt(rest[_SQUARES].clip(0)) + 1e-9
+    return gains_more & ((share <= _MOST) | rest_loses)
 
 
 def by_bin(terms: Floats, bins: Codes, count: int) -> Floats:

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from clinaudit._typing import Floats
+from clinaudit._typing import Codes, Floats
 from clinaudit.amending.additions import dividers, nominate_additions
 from clinaudit.amending.cohort import AmendCohort, Decided
 from clinaudit.amending.document import UnwritableError
 from clinaudit.amending.draft import Draft
-from clinaudit.amending.edits import Edit
+from clinaudit.amending.edits import Addition, Edit
 from clinaudit.amending.merit import Nominee, Scales
 from clinaudit.amending.moves import nominate_moves
 from clinaudit.errors import InputError
@@ -35,6 +35,22 @@ class Step:
     new: Draft
     before: Decided
     after: Decided
+
+    def rebased(self, cohort: AmendCohort, draft: Draft, before: Decided) -> Step | None:
+        """The edit on a draft that lacks an earlier one, if it changes the same rows alike."""
+        if draft is self.old:
+            return self
+        edit = self.edit
+        if isinstance(edit, Addition) and edit.scope.rule is not None:
+            position = draft.open_rules[self.old.open_rules.index(edit.scope.rule)]
+            edit = replace(edit, scope=replace(edit.scope, rule=position))
+        step = _applied(cohort, draft, before, edit)
+        same = step is not None and np.array_equal(step._changes(), self._changes())
+        return step if step and same and check_protocol(step.new.rules).passed else None
+
+    def _changes(self) -> Codes:
+        rows = np.flatnonzero(self.before.decision != self.after.decision)
+        return np.array([rows, self.before.decision[rows], self.after.decision[rows]])
 
 
 @dataclass(frozen=True)
@@ -80,7 +96,7 @@ def choose_guide(cohort: AmendCohort, trained_on: Collection[str]) -> str | None
 
     def score(name: str | None) -> float:
         decisions = rows.protocol if name is None else rows.predictions[name]
-        return float(cohort.worth.net_right(rows.truth, decisions) @ cohort.weights[cohort.finding])
+        return float(cohort.worth.net_right(rows.truth, decisions).sum())
 
     return max([None, *(x for x in rows.predictions if x not in trained_on)], key=score)
 
@@ -103,7 +119,8 @@ def _best(draft: Draft, scales: Scales, nominees: Iterable[Nominee]) -> tuple[St
     for nominee in sorted(nominees, key=lambda x: -x.merit)[:_MOST_APPLIED]:
         if nominee.merit <= highest:
             break
-        if (step := _applied(draft, scales, nominee.edit)) is None:
+        step = _applied(cohort, draft, scales.before, nominee.edit)
+        if step is None or (step.after.decision != step.before.decision)[scales.protected].any():
             continue
         merit = scales.merit(step.edit, cohort.finding, step.after.take(cohort.finding))
         if (
@@ -116,16 +133,15 @@ def _best(draft: Draft, scales: Scales, nominees: Iterable[Nominee]) -> tuple[St
     return best, highest
 
 
-def _applied(draft: Draft, scales: Scales, edit: Edit) -> Step | None:
+def _applied(cohort: AmendCohort, draft: Draft, before: Decided, edit: Edit) -> Step | None:
     """The edit as the file then reads; None if it cannot be written, or reaches too far."""
     try:
         new = edit.apply(draft)
-        after = scales.cohort.decide(new.rules)
+        after = cohort.decide(new.rules)
     except (UnwritableError, OutOfStepsError, InputError):
         # The last is a limit of protocol files, such as the length of a condition.
         return None
-    before = scales.before
-    untouchable = scales.protected | ((before.decision >= 0) & (edit.kind == "new_rule"))
-    if (after.rule == CONFLICT).any() or (after.decision != before.decision)[untouchable].any():
+    overrules = ((after.decision != before.decision) & (before.decision >= 0)).any()
+    if (after.rule == CONFLICT).any() or (overrules and edit.kind == "new_rule"):
         return None
     return Step(edit, draft, new, before, after)

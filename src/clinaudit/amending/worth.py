@@ -26,21 +26,19 @@ class Worth:
     lost: Floats
 
     @classmethod
-    def of(
-        cls, truth: Codes, protocol: Codes, weights: Floats, classes: int, given: float | None
-    ) -> Worth:
+    def of(cls, truth: Codes, protocol: Codes, classes: int, given: float | None) -> Worth:
         """As ``given``, or else two cautious rates, so that an edit has to pay at both.
 
         A lost case counts so that all cases together weigh as much as all non-cases. A found
         one counts twice the false alarms that the protocol now accepts for each case.
         """
-        sizes = np.bincount(truth, weights, classes)
+        sizes = np.bincount(truth, minlength=classes)
         non_case = 0 if classes == 2 else int(sizes.argmax())
         if given is not None:
             rates = np.where(np.arange(classes) == non_case, 1.0, given)
             return cls(non_case, rates, rates)
         right, alarms = (
-            np.bincount(protocol[rows], weights[rows], classes)
+            np.bincount(protocol[rows], minlength=classes)
             for rows in (protocol == truth, (protocol >= 0) & (protocol != truth))
         )
         lost = np.maximum(sizes[non_case] / np.maximum(sizes, 1), 1)

@@ -14,13 +14,19 @@ from clinaudit.cli.common import emit, say
 from clinaudit.cli.reading import Encoding, Map, Missing, parse_map
 from clinaudit.errors import InputError
 
+# Taken only so that an audit's command line gets a message that says what to do.
+_Refused = Annotated[str | None, Option(hidden=True)]
+
 
 def amend(
     data: common.Data,
-    truth: common.Truth,
+    truth: Annotated[str | None, Option(metavar="COL", help="The column of true outcomes.")] = None,
     protocol: options.Protocol = None,
-    # Taken only so that an audit's command line gets a message that says what to do.
-    protocol_column: Annotated[str | None, Option(hidden=True)] = None,
+    protocol_column: _Refused = None,
+    time: Annotated[list[str] | None, Option(hidden=True)] = None,
+    event: _Refused = None,
+    horizon: _Refused = None,
+    competing: Annotated[list[str] | None, Option(hidden=True)] = None,
     positive: common.Positive = None,
     label: options.Label = None,
     prediction: options.Prediction = None,
@@ -76,6 +82,10 @@ def amend(
         protocol=protocol,
         protocol_column=protocol_column,
         truth=truth,
+        time=time or None,
+        event=event,
+        horizon=horizon,
+        competing=competing or None,
         positive=positive,
         labels=parse_labels(label),
         predictions=prediction,

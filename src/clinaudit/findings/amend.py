@@ -24,13 +24,15 @@ def findings(data: AmendData) -> Iterator[Finding]:
     confirmed = {i: x for i, x in enumerate(data["amendments"], 1) if x["confirmed"]}
     for number, edit in confirmed.items():
         yield from _lost_cases(data, number, edit)
+    for number, edit in confirmed.items():
+        yield from _missed_cases(data, number, edit)
     yield from _harmed_groups(data)
     for number, edit in confirmed.items():
         if edit["leaks"]:
             yield high(
                 "leaky_feature",
                 f"Edit {number} uses {text.named(edit['feature'])}, which alone nearly gives away "
-                "the outcome. If it is not known when the protocol is applied, bar it and run again.",
+                "the outcome. If it is not known when the protocol is applied, bar it.",
                 edit=str(number),
                 feature=edit["feature"],
             )
@@ -49,8 +51,8 @@ def findings(data: AmendData) -> Iterator[Finding]:
         yield low(
             "held_back",
             f"An edit that gains more was passed over, since it might keep less than "
-            f"{text.percent(data['keep'])} of the cases that the protocol catches. A lower `--keep` "
-            "would let it be tested.",
+            f"{text.percent(data['keep'])} of the cases that the protocol catches. A lower "
+            "`--keep` would let it be tested.",
         )
 
 
@@ -64,12 +66,10 @@ def exchange_rates(data: AmendData) -> str:
     clauses = []
     for name, rates in data["worth"].items():
         kind = "a case" if data["positive"] else f"a case of {outcome(data, name)}"
-        found, lost = (
-            f"{x:g} false alarm{'s' * (x != 1)}" for x in (rates["found"], rates["lost"])
-        )
+        found, lost = rates["found"], rates["lost"]
         clauses.append(
-            f"{kind} counts as {found}"
-            + ("" if found == lost else f" when it is found, and as {rates['lost']:g} when lost")
+            f"{kind} counts as {found:g} false alarm{'s' * (found != 1)}"
+            + ("" if found == lost else f" when it is found, and as {lost:g} when lost")
         )
     return "; ".join(clauses)
 
@@ -82,6 +82,17 @@ def _lost_cases(data: AmendData, number: int, edit: Amendment) -> Iterator[Findi
             f"Edit {number} loses {case_words(data, lost)} that the protocol caught, "
             f"{edit['changes']['cases_lost']:,} of them among {among}. There it keeps "
             f"{text.phrase(edit['kept'])}.",
+            edit=str(number),
+            feature=edit["feature"],
+        )
+
+
+def _missed_cases(data: AmendData, number: int, edit: Amendment) -> Iterator[Finding]:
+    if missed := edit["changes_in_all"]["cases_cleared"]:
+        yield high(
+            "cases_missed",
+            f"Edit {number} misses {case_words(data, missed)} that the protocol leaves to "
+            f"clinicians, {edit['changes']['cases_cleared']:,} of them among {_among(data)}.",
             edit=str(number),
             feature=edit["feature"],
         )
@@ -106,7 +117,7 @@ def _effects(data: AmendData, changes: Changes) -> str:
     noun = unit(data["cohort"])
     clauses = [
         (changes["cases_lost"], f"loses {text.count(changes['cases_lost'], 'case')}"),
-        (n := changes["cases_cleared"], f"misses {text.count(n, 'case')} now left to clinicians"),
+        (n := changes["cases_cleared"], f"misses {text.count(n, 'undecided case')}"),
         (n := changes["false_alarms_added"], f"adds {text.count(n, 'false alarm')}"),
         (n := changes["newly_undecided"], f"leaves {text.count(n, 'more ' + noun)} undecided"),
         (n := changes["cases_found"], f"finds {text.count(n, 'more case')}"),
@@ -136,17 +147,13 @@ def _harmed_groups(data: AmendData) -> Iterator[Finding]:
 def _overall(data: AmendData) -> Iterator[Finding]:
     amended, before = data["amended"], data["protocol"]["performance"]
     after = amended["performance"]
-    figures = [
-        f"{verb} {round(new['k']):,}{noun}, against {round(old['k']):,}"
-        for verb, noun, old, new in (
-            ("finds", f" of {case_words(data, round(after['found']['n']))}", before["found"], after["found"]),
-            ("misses", "", before["missed"], after["missed"]),
-            ("has false alarms for", "", before["false_alarms"], after["false_alarms"]),
-        )
-    ]  # fmt: skip
     yield low(
         "overall",
-        f"In that half, the amended protocol {figures[0]} now. It {figures[1]}, and {figures[2]}.",
+        f"In that half, the amended protocol finds {after['found']['k']:,} of "
+        f"{case_words(data, after['found']['n'])}, misses {after['missed']['k']:,} and raises "
+        f"{text.count(after['false_alarms']['k'], 'false alarm')}. As it stands, the protocol "
+        f"finds {before['found']['k']:,}, misses {before['missed']['k']:,} and raises "
+        f"{before['false_alarms']['k']:,}.",
     )
     for name, share in amended["recovered"].items():
         if share["value"] is None:
@@ -180,7 +187,7 @@ def _nothing(data: AmendData) -> Iterator[Finding]:
     ahead = [name for name, x in data["models"].items() if text.side(x["advantage"]) > 0]
     yield low(
         "nothing_confirmed",
-        f"No edit is proposed: of {data['search']['tried']:,} that were weighed, none was confirmed "
-        "to help. That does not show the protocol to be the best one."
+        f"No edit is proposed: of {data['search']['tried']:,} that were weighed, none was "
+        "confirmed to help. That does not show the protocol to be the best one."
         + (f" No small edit explains the advantage of {text.named(*ahead)}." if ahead else ""),
     )

@@ -153,8 +153,7 @@ class AmendData(Judged):
 
     seed: int
     inputs: dict[str, str]
-    truth: str | None
-    horizon: str | None
+    truth: str
     classes: list[str]
     positive: str | None
     non_case: str
