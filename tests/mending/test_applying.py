@@ -238,12 +238,22 @@ def test_the_wrapper_finds_a_positive_label_that_sorts_first(patients, tmp_path)
     assert wrapper.predict_proba(table) == pytest.approx(model.predict_proba(table[["marker"]]))
 
 
+def test_the_wrapper_takes_a_polars_table(saved, fresh, protocol, model):
+    table, (path, steps) = pytest.importorskip("polars").from_pandas(fresh), saved["overrule"]
+    decided = MendedClassifier(model, path, protocol=protocol).predict(table)
+    assert decided.tolist() == by_hand(fresh, steps)
+
+
 def test_the_wrapper_says_what_it_lacks(saved, fresh, protocol, model):
     overrule, threshold = saved["overrule"][0], saved["threshold"][0]
     with pytest.raises(InputError, match="Give it as `protocol`"):
         MendedClassifier(model, overrule).predict(fresh)
     with pytest.raises(InputError, match="X must be a table"):
         MendedClassifier(model, overrule, protocol=protocol).predict(fresh[INPUTS].to_numpy())
+    with pytest.raises(InputError, match="X lacks 'marker'"):
+        MendedClassifier(model, threshold).predict(fresh[["glucose"]])
+    with pytest.raises(InputError, match="takes the path"):
+        MendedClassifier(model, {"threshold": 0.2}).predict(fresh)
     with pytest.raises(InputError, match="gives no risks"):
         MendedClassifier(LinearSVC().fit(fresh[INPUTS], fresh["ill"]), threshold).predict(fresh)
     with pytest.raises(InputError, match="which model"):

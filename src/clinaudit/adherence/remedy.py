@@ -45,4 +45,4 @@ def under_remedy(prepared: PreparedAudit, path: StrPath | None) -> PreparedAudit
 def describe_remedy(prepared: PreparedAudit, totals: Totals) -> AppliedRemedy | None:
     """The JSON of the remedy that was applied, if any was."""
     remedies = prepared.spec.remedy
-    return remedies and remedies.describe(totals, prepared.table.sha256.values())
+    return remedies.describe(totals, prepared.table.sha256.values()) if remedies else None

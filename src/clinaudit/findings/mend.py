@@ -9,7 +9,7 @@ from clinaudit.findings.audit.wording import alike, cases, group_condition, unit
 from clinaudit.findings.finding import high, low, medium
 from clinaudit.findings.remedy import in_words, rounded_down
 from clinaudit.results import Finding
-from clinaudit.results.mend import MendData, MendedModel, Outcome, remedies_of
+from clinaudit.results.mend import MendData, MendedModel, Outcome, as_asked, remedies_of
 from clinaudit.stats import Estimate
 from clinaudit.stats.effective_size import effective_counts
 
@@ -104,7 +104,7 @@ def _effects(outcome: Outcome, as_is: Outcome) -> str:
 
 
 def _recommendation(data: MendData, name: str, model: MendedModel) -> Finding:
-    advice, as_is, keep = model["recommendation"], model["as_is"], text.percent(data["keep"])
+    advice, as_is, keep = model["recommendation"], model["as_is"], as_asked(data["keep"])
     kept, best = as_is["kept"], remedies_of(model)[advice["best"]]
     if advice["verdict"] == "trained_on":
         return high(
@@ -192,7 +192,7 @@ def _guarantee(data: MendData, name: str, model: MendedModel) -> Iterator[Findin
     threshold = model["remedies"]["threshold"]
     if threshold["value"] is not None:
         words = (
-            f"With {text.percent(data['confidence'])} confidence, {text.named(name)} keeps "
+            f"With {as_asked(data['confidence'])} confidence, {text.named(name)} keeps "
             f"{_promise(data, model)} if it flags at a risk of "
             f"{rounded_down(threshold['value'])} or more."
         )
@@ -231,7 +231,7 @@ def _no_guarantee(data: MendData) -> Iterator[Finding]:
 
 
 def _promise(data: MendData, model: MendedModel) -> str:
-    keep = text.percent(data["keep"])
+    keep = as_asked(data["keep"])
     words = f"at least {keep} of the protocol's cases in future patients like these"
     if unit(data["cohort"]) == "row":
         words = f"all the protocol's cases in at least {keep} of future patients who have any"
@@ -245,7 +245,7 @@ def _short_groups(data: MendData, name: str, model: MendedModel) -> Iterator[Fin
     """A share that is kept overall can be lost in a group. The saved remedy is looked at first."""
     ways = {"As it is": model["as_is"]} if model["saved"] is None else {}
     for kind in filter(None, (model["saved"], "threshold")):
-        outcome = remedies_of(model)[kind]  # type: ignore[index]
+        outcome = remedies_of(model)[kind]
         ways |= {f"After {in_words(outcome['steps'])}": outcome} if outcome["steps"] else {}
     for way, own in ways.items():
         groups = {

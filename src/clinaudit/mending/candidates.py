@@ -124,7 +124,8 @@ class Chooser:
         def choose(among: Mask) -> Remedy | None:
             def by_rule(chosen: Mask) -> Floats:
                 chosen = chosen & among & (rows.protocol >= 0)
-                return np.bincount(rows.rule[chosen], self.weights[chosen], len(self.rule_names))
+                sums = np.bincount(rows.rule[chosen], self.weights[chosen], len(self.rule_names))
+                return sums.astype(float)
 
             lost, cases_gained = by_rule(right & differs), by_rule(gained)
             undone = lost > np.maximum(slack * by_rule(right), self.worth * cases_gained) + 1e-9

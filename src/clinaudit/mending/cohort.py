@@ -63,7 +63,6 @@ class MendCohort:
             shown = sorted((x for x in names if len(members[x])), key=grouping.order)
             groups[grouping.name] = {name: members[name] for name in shown}
         flow: CohortFlow = {
-            **({} if rows.time is None else followed_rows(rows)),
             "rows": spec.n_rows,
             "missing_truth": whole.totals["missing_truth"],
             "missing_prediction": whole.totals["missing_prediction"] + left_out,
@@ -71,6 +70,8 @@ class MendCohort:
             "patients": int(patients.max()) + 1,
             "classes": {x: int((rows.truth == i).sum()) for i, x in enumerate(spec.classes.names)},
         }
+        if rows.time is not None:
+            flow = {**flow, **followed_rows(rows)}
         return cls(rows, column, patients, groups, flow, cautions)
 
     @property

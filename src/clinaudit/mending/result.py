@@ -4,11 +4,10 @@ from typing import cast
 
 import pandas as pd
 
-from clinaudit import text
 from clinaudit.remedies.remedy import Remedy
 from clinaudit.remedies.remedy_file import FILE_NAME, ChosenBeside, RemedyFile
 from clinaudit.results import Result, estimates_table
-from clinaudit.results.mend import MendData, remedies_of
+from clinaudit.results.mend import MendData, as_asked, remedies_of
 from clinaudit.stats import Estimate
 
 _FIGURES = ("kept", "found", "false_alarms", "referrals", "fixed", "net_benefit")
@@ -54,8 +53,8 @@ class MendResult(Result[MendData]):
             models[name] = Remedy(**steps, chosen_on=model["fingerprint"])
             if steps["remedy"] == "threshold":
                 comments.append(
-                    f"With {text.percent(data['confidence'])} confidence, {name} keeps "
-                    f"{text.percent(data['keep'])} of the protocol's cases in like patients."
+                    f"With {as_asked(data['confidence'])} confidence, {name} keeps "
+                    f"{as_asked(data['keep'])} of the protocol's cases in like patients."
                 )
         return RemedyFile(
             format=1,

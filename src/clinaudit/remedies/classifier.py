@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import warnings
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 import pandas as pd
@@ -73,7 +73,7 @@ class MendedClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: object = None, y: object = None) -> Self:
         """Read the remedy and the protocol again. `X` and `y` are ignored."""
-        vars(self).pop("_loaded", None)
+        self.__dict__.pop("_loaded", None)
         self._load()
         return self
 
@@ -119,7 +119,7 @@ class MendedClassifier(ClassifierMixin, BaseEstimator):
 
     def set_params(self, **params: object) -> Self:
         """Set parameters, as for any estimator. The files are then read again."""
-        vars(self).pop("_loaded", None)
+        self.__dict__.pop("_loaded", None)
         return super().set_params(**params)
 
     def __sklearn_clone__(self) -> Self:
@@ -188,8 +188,11 @@ class MendedClassifier(ClassifierMixin, BaseEstimator):
 
     def _on_model(self, X: object) -> tuple[Codes, Floats | None]:
         model, remedy, risk = self.estimator, self._load()[1], None
-        if isinstance(X, pd.DataFrame) and hasattr(model, "feature_names_in_"):
-            X = X[list(model.feature_names_in_)]
+        if hasattr(X, "columns") and hasattr(model, "feature_names_in_"):
+            table, own = cast(pd.DataFrame, X), list(model.feature_names_in_)
+            if absent := [name for name in own if name not in table.columns]:
+                raise InputError(f"X lacks {listing(absent)}, which the estimator was fitted on.")
+            X = table[own]
         if hasattr(model, "predict_proba"):
             risk = model.predict_proba(X) @ self._is_positive(np.asarray(model.classes_))
         return remedy.on_model(self._is_positive(np.asarray(model.predict(X))), risk)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import os
 from pathlib import Path
 from typing import Literal
 
@@ -75,6 +76,11 @@ class RemedyFile(Entry):
 
 def locate(path: StrPath) -> Path:
     """A remedy file, given itself or as the folder that `mend` wrote."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(
+            f"{option('remedy')} takes the path of a {FILE_NAME}; got a {type(path).__name__}. "
+            "The result of mend writes one with save(folder)."
+        )
     return Path(path, FILE_NAME) if Path(path).is_dir() else Path(path)
 
 

@@ -183,6 +183,15 @@ class MendData(Judged):
     models: dict[str, MendedModel]
 
 
+def as_asked(share: float) -> str:
+    """A share that the user chose, unrounded, since a guarantee must not be rounded up.
+
+    >>> as_asked(0.95), as_asked(0.9999)
+    ('95%', '99.99%')
+    """
+    return f"{100 * share:.10g}%"
+
+
 def remedies_of(model: MendedModel) -> dict[RemedyKind, RemedyOutcome]:
     """A model's remedies, by what they have in common."""
     return cast(dict[RemedyKind, RemedyOutcome], model["remedies"])

@@ -16,7 +16,7 @@ from clinaudit.report import charts, criteria
 from clinaudit.report.glossary import with_glossary
 from clinaudit.report.html import render
 from clinaudit.results.audit_follow_up import horizon_words
-from clinaudit.results.mend import MendData, MendedModel, Outcome, remedies_of
+from clinaudit.results.mend import MendData, MendedModel, Outcome, as_asked, remedies_of
 
 _COLOURS = {
     "Kept": charts.BLUE,
@@ -45,6 +45,8 @@ def sections(data: MendData) -> Markup:
         "mend.html",
         data=data,
         pictures={name: _picture(data, model) for name, model in data["models"].items()},
+        keep=as_asked(data["keep"]),
+        confidence=as_asked(data["confidence"]),
         titles=TITLES,
         without_model=WITHOUT_MODEL,
         in_words=in_words,
