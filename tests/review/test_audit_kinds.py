@@ -106,7 +106,7 @@ def test_a_time_to_event_shows_its_horizon_and_never_its_follow_up(tmp_path, pag
         shown.append(pages(review))
     assert shown[0] == shown[1]
     for page in shown[0].values():
-        assert "will have an event by a follow-up time of 5 (years)" in page
+        assert "the period up to a follow-up time of 5 (years)" in page
         assert not re.search("status|ensored", page)
     correct = review.cases.sort_values("reference")["correct"]
     assert correct.fillna(-1).tolist() == [1, 0, -1, 0, 0, 0, 1, -1, 1, 1]

@@ -79,6 +79,25 @@ def test_a_category_is_set_against_the_others(smoking, expected):
     assert protocol_reason(patient, "Smoking", labels) == expected
 
 
+def test_a_value_behind_a_formula_is_not_said_to_change_alone():
+    text = "format: 1\nfeatures: {ratio: {formula: a / b}}\notherwise: well\n"
+    rules = parse_protocol(text + "rules: [{if: ratio > 1 and b > 5, then: ill}]")
+    # Raising b above 5 would take the ratio under 1, so "it would say ill" would be false.
+    patient, labels = patient_of(rules, a=4, b=2)
+    assert "also works out ratio from it" in protocol_reason(patient, "b", labels)
+
+
+def test_a_changed_item_reaches_a_sum_of_scores():
+    item = "{{items: [{{name: {0}, feature: {0}, cuts: [10], points: [0, 2]}}]}}"
+    rules = parse_protocol(
+        f"format: 1\nscores: {{first: {item.format('CRP')}, second: {item.format('WBC')}}}\n"
+        "features: {both: {formula: first + second}}\n"
+        "rules: [{if: both >= 4, then: ill}]\notherwise: well"
+    )
+    patient, labels = patient_of(rules, CRP=3, WBC=12)
+    assert protocol_reason(patient, "CRP", labels) == "It would say ill if CRP ≥ 10."
+
+
 def test_framinghams_row_and_reasons_match_the_printed_tables(examples):
     rules = load_protocol(examples / "framingham.yaml")
     man = {"sex": "male", "age": 55, "smoker": "yes", "hdl": 55, "sbp": 125, "treated": "no"}

@@ -142,7 +142,7 @@ def from_audit(run: SourceRun[AuditData], words: Mapping[object, str]) -> CasePo
         row = cases.loc[[index], list(stored)].rename(columns=stored)
         patient = Patient(row, rules, values.rare)
         cited = [x for x in shown if x in features_of(rules) or _cites(case["model_rule"], x)]
-        sections = list(horizon.horizon_sections(results, labels))
+        sections = list(horizon.horizon_sections(results))
         sections += patient.values(_VALUES, cited or shown)
         if np.isfinite(risks[index]) and positive is not None:
             sections.append(risk_section(labels(positive), risks[index], thresholds[case["model"]]))

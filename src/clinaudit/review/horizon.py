@@ -19,14 +19,13 @@ def event_words(results: AuditData) -> dict[str, str]:
     return dict(zip(results["classes"], ("no event", _EVENT), strict=True))
 
 
-def horizon_sections(results: AuditData, labels: OutcomeWords) -> Iterator[Section]:
+def horizon_sections(results: AuditData) -> Iterator[Section]:
     """The period that every answer and risk is for. It is the same for all patients."""
     if outcome := results.get("time_to_event"):
-        event = labels(results["classes"][1])
-        note = "A patient who first has a competing event does not count as having it."
+        note = "A patient who first has a competing event does not count as a case."
         yield Section(
-            "What is predicted",
-            f"Whether the patient will have {event} by {_horizon(outcome)}.",
+            "The period",
+            f"Every answer and risk is for the period up to {_horizon(outcome)}.",
             note=note if outcome["competing"] else "",
         )
 

@@ -5,6 +5,7 @@ from itertools import groupby
 
 import numpy as np
 
+from clinaudit import text
 from clinaudit._typing import Floats
 from clinaudit.review.outcome_words import OutcomeWords
 from clinaudit.review.patients import Patient
@@ -47,6 +48,9 @@ def protocol_reason(patient: Patient, name: str, labels: OutcomeWords) -> str:
         return "It uses the laboratory's limit wherever that settles a condition."
     if name in columns.recorded_behind(rules.total_names):
         return "It adds this value into its total."
+    tested = (x for x in by_feature(rules.atoms()) if x != name)
+    if formulas := [x for x in tested if name in rules.behind([x])]:
+        return f"It tests this value, and also works out {text.joined(formulas)} from it."
     if not constants(tests):
         return "It asks only whether this value is missing."
     (own,) = _answers(patient, name, columns.values(name), labels)
