@@ -15,9 +15,10 @@ if TYPE_CHECKING:
 
     from clinaudit.results import Result
 
-# The columns by which the case lists of audit, trust and survey are known.
+# The columns by which the case lists of audit, alerts, trust and survey are known.
 _CASE_LISTS = (
     {"row", "model", "truth", "protocol_rule", "change"},
+    {"event_row", "encounter", "protocol_lead", "model", "highest_risk"},
     {"row", "image", "model", "excluded", "lesion_share"},
     {"file", "row", "respondent", "score", "left_out"},
 )
