@@ -22,6 +22,7 @@ _TABLES = {
     "ward-scores": "ward:scores",
     "ward-observations": "ward:observations",
     "ward-events": "ward:events",
+    "screening-visits": "deployment:two_years",
 }
 _NAMES = [*_FILES, *_TABLES, "results-schema"]
 
