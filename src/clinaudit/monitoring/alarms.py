@@ -40,6 +40,7 @@ ALWAYS_CHARTED = (
 # Numbers of rows swing with the seasons, so only a collapse is flagged: to this part of the usual
 # number. From the least usual number, chance does that once in 100 million periods.
 _COLLAPSED, _LEAST_USUAL = 1 / 3, 75
+_SINGLED_OUT = 0.01  # the chance of naming a group for a change that came to all alike
 
 
 @dataclass
@@ -182,7 +183,9 @@ def _stands_out(history: History, series: Series, direction: Direction, episode:
     now = _facing(history.counts(whole, periods).sum(axis=0), direction) - episode.counts
     rise = share(episode.counts) - share(_facing(was, direction))
     theirs = share(now) - share(_facing(everyone - was, direction))
-    return rise > 2 * theirs and Baseline(now, effect).exceeded(episode.counts, 0.01)
+    # The group and its periods were picked for looking worst, among many.
+    level = _SINGLED_OUT / (len(history.watched_groups) * len(WINDOWS))
+    return rise > 2 * theirs and Baseline(now, effect).exceeded(episode.counts, level)
 
 
 def _watch_volume(history: History, signals: Signals) -> None:
