@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -231,9 +232,19 @@ def _is_probability(column: pd.Series) -> bool:
 
 def _has_outputs(words: str, frame: pd.DataFrame) -> bool:
     """Whether the table has a column of probabilities named after this one."""
-    named = re.compile(f"{re.escape(words)} (risk|score|prob|proba|probability)")
-    candidates = (name for name in frame if words[:2] in str(name).casefold())
-    return any(named.fullmatch(header_words(x)) and _is_probability(frame[x]) for x in candidates)
+    named = _named_as_outputs(tuple(frame.columns.tolist())).get(words, ())
+    return any(_is_probability(frame[name]) for name in named)
+
+
+@lru_cache(maxsize=1)
+def _named_as_outputs(names: tuple[str, ...]) -> dict[str, list[str]]:
+    """Columns such as ``forest_risk``, by their stems. Every column of a wide table asks."""
+    by_stem: dict[str, list[str]] = {}
+    for name in names:
+        stem, _, last = header_words(str(name)).rpartition(" ")
+        if stem and last in ("risk", "score", "prob", "proba", "probability"):
+            by_stem.setdefault(stem, []).append(name)
+    return by_stem
 
 
 def leakage_cautions(columns: Columns, names: Iterable[str], truth: Codes) -> Iterator[str]:

@@ -133,7 +133,7 @@ def dependences(
     for model, names in outside.items():
         described: list[Dependence] = []
         for code in outcomes:
-            answers = 1.0 * np.column_stack([rows.predictions[model] == code, rows.truth == code])
+            answers = np.column_stack([rows.predictions[model] == code, rows.has_outcome(code)])
             for entry in selection.run(answers[:, 0], names, tests):
                 described += _describe(covariates.columns, entry, answers, classes.names[code])
         # Of several classes, each column keeps the one that it matters most to.

@@ -1,8 +1,9 @@
 """CART (Breiman et al. 1984), grown best first, for the many refits of one table.
 
 An audit grows 151 trees for each model. Here the columns are sorted once for all of them, and a
-node then costs one histogram. The trees are those of scikit-learn's `DecisionTreeClassifier`, ties
-included, so that a stored result is reproduced and the tests can compare the two node by node.
+split costs one histogram, that of its smaller side. The trees are those of scikit-learn's
+`DecisionTreeClassifier`, ties included, so that a stored result is reproduced and the tests can
+compare the two node by node.
 """
 
 from __future__ import annotations
@@ -36,17 +37,16 @@ class Node:
 
 
 @dataclass(frozen=True)
-class _Rows:
-    """The rows in a node. ``cells`` (columns × rows) are positions in ``bins``."""
+class _Histogram:
+    """``counts`` (classes × bins) of the ``bins`` that a node's rows fill."""
 
-    cells: Codes
     bins: Codes
-    labels: Codes
-    weights: Floats
+    counts: Floats
 
-    def take(self, chosen: Mask) -> _Rows:
-        at = chosen.nonzero()[0]
-        return _Rows(self.cells.take(at, axis=1), self.bins, self.labels[at], self.weights[at])
+    @classmethod
+    def of(cls, bins: Codes, counts: Floats) -> _Histogram:
+        filled = (counts.sum(axis=0) > 0).nonzero()[0]
+        return cls(bins.take(filled), counts.take(filled, axis=1))
 
 
 @dataclass(order=True)
@@ -55,8 +55,9 @@ class _Candidate:
 
     loss: float
     node: int = field(compare=False)
+    rows: Codes = field(compare=False)
+    histogram: _Histogram | None = field(compare=False)
     split: tuple[int, float, bool] | None = field(default=None, compare=False)
-    rows: _Rows | None = field(default=None, compare=False)
 
 
 class Cart:
@@ -72,79 +73,104 @@ class Cart:
             values.append(distinct)
             cells.append((positions + start).astype(np.int32))
             start += len(distinct)
-        self._cells, self._value = np.array(cells), np.concatenate(values, dtype=float)
-        self._column = np.repeat(np.arange(len(values)), [len(x) for x in values])
+        self._cells, self._value = np.column_stack(cells), np.concatenate(values, dtype=float)
+        self._starts = np.cumsum([0, *map(len, values)])
 
     def grow(
         self, labels: ArrayLike, leaves: int, weights: ArrayLike | None = None, seed: int = 0
     ) -> list[Node]:
         """The nodes in the order in which they were made. Rows of weight 0 are left out."""
-        labels = np.asarray(labels, dtype=np.intp)
-        weights = np.ones(len(labels)) if weights is None else np.asarray(weights, dtype=float)
-        n_classes, whole = int(labels.max()) + 1, weights.sum()
-        ties = _ColumnOrder(len(self._cells), seed)
+        codes = np.asarray(labels, dtype=np.intp)
+        weight = np.ones(len(codes)) if weights is None else np.asarray(weights, dtype=float)
+        n_classes, whole, size = int(codes.max()) + 1, weight.sum(), len(self._value)
+        subtracts_exactly = bool((weight == weight.round()).all())
+        ties = _ColumnOrder(self._cells.shape[1], seed)
         nodes: list[Node] = []
         frontier: list[_Candidate] = []
 
-        def add(rows: _Rows, search: bool) -> None:
-            totals = np.bincount(rows.labels, rows.weights, n_classes)
-            candidate = _Candidate(0.0, len(nodes))
-            if search and _gini(totals[:, None])[1] > _EPSILON:
-                self._search(candidate, rows, totals, whole, ties)
+        def count(rows: Codes) -> Floats:
+            cells = self._cells.take(rows, axis=0) + size * codes[rows, None]
+            each = weight[rows].repeat(cells.shape[1])
+            return np.bincount(cells.ravel(), each, n_classes * size).reshape(n_classes, size)
+
+        def divide(parent: _Histogram, sides: list[Codes]) -> list[_Histogram]:
+            smaller = int(len(sides[1]) < len(sides[0]))
+            counts = [count(sides[smaller]).take(parent.bins, axis=1)] * 2
+            counts[1 - smaller] = (
+                parent.counts - counts[smaller]
+                if subtracts_exactly
+                else count(sides[1 - smaller]).take(parent.bins, axis=1)
+            )
+            return [_Histogram.of(parent.bins, x) for x in counts]
+
+        def add(rows: Codes, histogram: _Histogram | None) -> None:
+            totals = np.bincount(codes[rows], weight[rows], n_classes)
+            candidate = _Candidate(0.0, len(nodes), rows, histogram)
+            if histogram and _gini(totals[:, None])[1] > _EPSILON:
+                self._search(candidate, histogram, totals, whole, ties)
             heapq.heappush(frontier, candidate)
             nodes.append(Node(int(totals.argmax())))
 
-        add(
-            _Rows(self._cells, np.arange(len(self._value)), labels, weights).take(weights > 0), True
-        )
+        everyone = (weight > 0).nonzero()[0]
+        add(everyone, _Histogram.of(np.arange(size), count(everyone)))
         while frontier and len(nodes) < 2 * leaves - 1:
             best = heapq.heappop(frontier)
-            if best.split is None or best.rows is None:
+            if best.split is None or best.histogram is None:
                 continue
-            node, rows = nodes[best.node], best.rows
+            node = nodes[best.node]
             node.left, node.right = len(nodes), len(nodes) + 1
             node.column, node.threshold, node.missing_left = best.split
-            left = _goes_left(node, self._value[rows.bins[rows.cells[node.column]]])
-            search = len(nodes) + 2 < 2 * leaves - 1
-            add(rows.take(left), search)
-            add(rows.take(~left), search)
+            left = _goes_left(node, self._value[self._cells[best.rows, node.column]])
+            sides = [best.rows[left], best.rows[~left]]
+            is_last = len(nodes) + 2 >= 2 * leaves - 1
+            histograms = [None, None] if is_last else divide(best.histogram, sides)
+            for rows, histogram in zip(sides, histograms, strict=True):
+                add(rows, histogram)
         return nodes
 
     def _search(
-        self, leaf: _Candidate, rows: _Rows, totals: Floats, whole: float, ties: _ColumnOrder
+        self, leaf: _Candidate, filled: _Histogram, totals: Floats, whole: float, ties: _ColumnOrder
     ) -> None:
         """Give a leaf the split that lowers the Gini impurity most, if any column varies in it."""
-        counts, rows = _histogram(rows, len(totals))
-        column, value = self._column[rows.bins], self._value[rows.bins]
-        ends = column.searchsorted(np.arange(len(rows.cells) + 1))
-        last = ends[1:] - 1
-        order = ties.next((last == ends[:-1]).tolist())
+        bins, counts = filled.bins, filled.counts
+        ends = bins.searchsorted(self._starts)
+        first, last = ends[:-1], ends[1:] - 1
+        order = ties.next((last == first).tolist())
         if not order:
             return
         # Every column's bins add up to the totals, so one running sum serves for all columns.
-        left = counts.cumsum(axis=1) - totals[:, None] * column
+        left = counts.copy()
+        left[:, first[1:]] -= totals[:, None]
+        left.cumsum(axis=1, out=left)
         # A cut lies after each bin, with missing values on the right. Then they are tried left.
-        gaps = np.isnan(value[last])
-        again = (gaps[column[:-2]] & (column[:-2] == column[2:])).nonzero()[0]
-        left = np.hstack([left, left.take(again, 1) + counts.take(last[column[again]], 1)])
+        gaps = np.isnan(self._value[bins[last]])
+        again = np.empty(0, dtype=np.intp)
+        if gaps.any():
+            column = np.arange(len(last)).repeat(ends[1:] - first)
+            again = (gaps[column[:-2]] & (column[:-2] == column[2:])).nonzero()[0]
+            left = np.hstack([left, left.take(again, 1) + counts.take(last[column[again]], 1)])
         with np.errstate(divide="ignore", invalid="ignore"):
             (n_left, in_left), (n_right, in_right) = _gini(left), _gini(totals[:, None] - left)
             impurity = n_left * in_left + n_right * in_right
         impurity[last] = np.inf
         tied = (impurity == np.fmin.reduce(impurity)).nonzero()[0].tolist()
-        cuts = {at: at if at < len(column) else again[at - len(column)] for at in tied}
-        best = min(tied, key=lambda at: order[column[cuts[at]]])
+        cuts = [at if at < len(bins) else again[at - len(bins)] for at in tied]
+        columns = last.searchsorted(cuts).tolist()
+        best, cut, chosen = min(zip(tied, cuts, columns, strict=True), key=lambda x: order[x[2]])
 
-        cut, chosen = cuts[best], int(column[cuts[best]])
-        threshold = np.inf if np.isnan(value[cut + 1]) else (value[cut] + value[cut + 1]) / 2
+        below, above = self._value[bins[cut : cut + 2]]
+        threshold = np.inf if np.isnan(above) else (below + above) / 2
         missing_left = best != cut
         if not gaps[chosen]:  # A missing value that is met later goes with the most rows.
-            missing_left = 2 * np.count_nonzero(rows.cells[chosen] <= cut) > len(rows.labels)
+            n_below = np.count_nonzero(self._cells[leaf.rows, chosen] <= bins[cut])
+            missing_left = 2 * n_below > len(leaf.rows)
         (n,), (before,) = _gini(totals[:, None])
         gain = before - n_right[best] / n * in_right[best] - n_left[best] / n * in_left[best]
         if n / whole * gain + _EPSILON >= 0:
-            leaf.loss, leaf.rows = -n / whole * gain, rows
-            leaf.split = chosen, float(threshold), bool(missing_left)
+            leaf.loss, leaf.split = (
+                -n / whole * gain,
+                (chosen, float(threshold), bool(missing_left)),
+            )
 
 
 def predict(nodes: Sequence[Node], columns: Sequence[Floats | Mask]) -> Codes:
@@ -161,19 +187,6 @@ def predict(nodes: Sequence[Node], columns: Sequence[Floats | Mask]) -> Codes:
 
 def _goes_left(node: Node, values: Floats | Mask) -> Mask:
     return ~(values > node.threshold) if node.missing_left else values <= node.threshold
-
-
-def _histogram(rows: _Rows, n_classes: int) -> tuple[Floats, _Rows]:
-    """Classes × the bins that these rows fill, and the rows with those bins alone."""
-    size = len(rows.bins)
-    cells, weights = (rows.cells + rows.labels * size).ravel(), np.empty(rows.cells.shape)
-    weights[:] = rows.weights
-    counts = np.bincount(cells, weights.ravel(), n_classes * size).reshape(n_classes, size)
-    filled = (counts.sum(axis=0) > 0).nonzero()[0]
-    renumbered = np.empty(size, dtype=np.int32)
-    renumbered[filled] = np.arange(len(filled))
-    narrowed = _Rows(renumbered.take(rows.cells), rows.bins[filled], rows.labels, rows.weights)
-    return counts.take(filled, axis=1), narrowed
 
 
 def _gini(counts: Floats) -> tuple[Floats, Floats]:
