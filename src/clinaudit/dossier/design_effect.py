@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from clinaudit.dossier.key_paths import is_estimate
 from clinaudit.stats import proportion
-from clinaudit.stats.effective_size import design_effect
+from clinaudit.stats.effective_size import design_effect, widened
 from clinaudit.tables import label_key
 
 
@@ -28,7 +28,11 @@ def widen_intervals(pooled: object, at_sites: Sequence[object]) -> None:
             pooled.update(parts[0])
         else:
             effect = sum(part["n"] * design_effect(part) for part in parts) / n
-            pooled.update(proportion(k, n, design_effect=effect))
+            if pooled.get("weighted"):
+                # Its interval allows for the weights already, as the sites' effects do too.
+                pooled.update(widened(pooled, max(1.0, effect / design_effect(pooled))))
+            else:
+                pooled.update(proportion(k, n, design_effect=effect))
     elif isinstance(pooled, list):
         for entry in pooled:
             widen_intervals(entry, [])

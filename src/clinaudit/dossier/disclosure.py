@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from clinaudit._typing import Codes, Mask
+from clinaudit.cohort.follow_up import UNKNOWN
+from clinaudit.dossier import pool_follow_up, pool_remedies
 from clinaudit.dossier.key_paths import KeyPath, is_estimate, lookup
 from clinaudit.dossier.stored_audits import FIRST_MODEL, PROTOCOL, RULE, TRUTH, as_array
 from clinaudit.dossier.suppression import Proportion, Strata, suppress
@@ -16,7 +19,7 @@ from clinaudit.findings import derive, withheld
 from clinaudit.metrics import Decisions, count_metrics
 from clinaudit.results import Json
 from clinaudit.results.pool import ExactPool, SuppressedPool
-from clinaudit.stats import undefined
+from clinaudit.stats import Estimate, undefined
 
 MAX_CELLS = 3000
 
@@ -59,18 +62,23 @@ def hide_small_counts(pooled: ExactPool, below: int) -> SuppressedPool:
     margins = _margins(strata, table, owner)
     hidden = suppress(list(figures.values()), table[:, -1], margins, layout, below)
     shown: Json = {"sites": {name: {} for name in pooled["sites"]}}
-    for path, is_hidden in zip(figures, hidden, strict=True):
+    for (path, cells), is_hidden in zip(figures.items(), hidden, strict=True):
         figure, parent = lookup(pooled, path), shown
         for step in path[:-1]:
             parent = parent.setdefault(step, {})
-        blank = undefined("hidden") if is_estimate(figure) else None
-        parent[path[-1]] = blank if is_hidden else figure
+        if not is_estimate(figure):
+            parent[path[-1]] = None if is_hidden else figure
+            continue
+        # A group that nobody was followed in has no weights, so its rows are missing from `n`,
+        # and the search has not protected what that would give away.
+        partial = figure.get("weighted") and figure["n"] != cells.denominator @ table[:, -1]
+        parent[path[-1]] = undefined("hidden") if is_hidden or partial else _coarsened(figure)
     for model in shown["models"].values():
         # Even the name of a small group says that someone belongs to it.
         for column, groups in model.get("groups", {}).items():
             model["groups"][column] = {name: g for name, g in groups.items() if g["n"] is not None}
     identity = {"name": pooled["protocol"]["name"], "hash": pooled["protocol"]["hash"]}
-    return SuppressedPool(
+    suppressed = SuppressedPool(
         seed=pooled["seed"],
         inputs=pooled["inputs"],
         classes=pooled["classes"],
@@ -84,6 +92,23 @@ def hide_small_counts(pooled: ExactPool, below: int) -> SuppressedPool:
         hide_below=below,
         withheld_findings=withheld.tally(derive(pooled)),
     )
+    if "time_to_event" in pooled:
+        suppressed["time_to_event"] = pool_follow_up.outcome(pooled["time_to_event"])
+    if steps := pool_remedies.steps_of(pooled):
+        suppressed["remedy_steps"] = steps
+    return suppressed
+
+
+def _coarsened(estimate: Estimate) -> Estimate:
+    """Weights are ratios of counts, which all the digits of a weighted share could give away."""
+    value, low, high = estimate["value"], estimate["low"], estimate["high"]
+    if not estimate.get("weighted"):
+        return estimate
+    return estimate | {
+        "value": value and round(value, 3),
+        "low": low and math.floor(1000 * low) / 1000,
+        "high": high and math.ceil(1000 * high) / 1000,
+    }
 
 
 def withhold(warnings: list[str]) -> list[str]:
@@ -130,11 +155,13 @@ def _proportions(
         table[:, TRUTH],
         Proportion(inside, inside, 20 * cost),
     )
+    # The censored count in sizes and in the protocol's coverage, and in nothing else.
+    known = inside & (truth != UNKNOWN)
     if not is_group:
         covered, right = inside & (protocol >= 0), inside & (protocol == truth)
         yield (*root, "cohort", "audited"), size
         yield (*root, "protocol", "coverage"), Proportion(covered, inside, cost)
-        yield (*root, "protocol", "accuracy"), Proportion(right, covered, cost)
+        yield (*root, "protocol", "accuracy"), Proportion(right, covered & known, cost)
     # The most telling first: those of all classes, then those against the truth, then the rest.
     metrics = sorted(
         (m for m in count_metrics() if m.headline and not (is_group and m.by_class)),
@@ -148,7 +175,7 @@ def _proportions(
         decisions = Decisions(truth, protocol, table[:, column], classes, positive)
         for rank, metric in enumerate(metrics, 1):
             if masks := metric.masks(decisions):
-                hits, among = masks[0] & inside, masks[1] & inside
+                hits, among = masks[0] & known, masks[1] & known
                 yield (*model, *metric.path), Proportion(hits, among, 8 * cost / rank)
 
 

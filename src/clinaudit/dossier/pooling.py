@@ -11,7 +11,7 @@ from pathlib import Path
 
 from clinaudit.adherence.decisions.figures import count_figures
 from clinaudit.adherence.streaming.counts import Counts
-from clinaudit.dossier import disclosure, site_groups, stored_audits
+from clinaudit.dossier import disclosure, pool_follow_up, pool_remedies, site_groups, stored_audits
 from clinaudit.dossier.design_effect import widen_intervals
 from clinaudit.dossier.heterogeneity import between_sites
 from clinaudit.dossier.stored_audits import FIRST_MODEL, ResultOrPath, patients_repeat
@@ -43,9 +43,10 @@ def pool(
 ) -> PoolResult:
     """Pool audits. Every figure that follows from counts equals that of one audit of all rows.
 
-    Audits with different protocols, labels or thresholds are refused, and so is a cohort given
-    twice. Models are matched by name. Where a site's patients have several rows, proportions
-    take their intervals' width from the sites' own, and other figures have no interval.
+    Audits with different protocols, labels, thresholds, horizons or remedies are refused, and so
+    is a cohort given twice. Models are matched by name. Where a site's patients have several rows,
+    proportions take their intervals' width from the sites' own, and other figures have no interval.
+    For a time to an event, each site's patients keep that site's weights for censoring.
 
     Parameters
     ----------
@@ -127,13 +128,17 @@ def _refuse_mismatches(sites: Mapping[str, AuditData]) -> None:
     for second, other in sites.items():
         mismatches = stored_audits.mismatches(one, other)
         shared = {name: name for name in one["models"] if name in other["models"]}
+        if how := pool_remedies.mismatch(one, other, shared):
+            mismatches["remedies"] = how
         if how := stored_audits.threshold_mismatch(one, other, shared):
             mismatches["thresholds"] = how
         for what, how in mismatches.items():
             raise InputError(
                 f"{quoted(first)} and {quoted(second)} have different {what}: {how}. Audit every "
-                f"site with the same protocol file, {option('positive')} and {option('threshold')}."
+                f"site with the same {_to_share(what)}."
             )
+        if "time_to_event" in other:
+            pool_follow_up.check_weights(other)
         alike = by_fingerprint[other["cohort"]["fingerprint"]]
         for twin in (name for name in alike if stored_audits.same_cohort(sites[name], other)):
             raise InputError(
@@ -141,6 +146,14 @@ def _refuse_mismatches(sites: Mapping[str, AuditData]) -> None:
                 "patients would count twice. To set one against the other, use 'clinaudit compare'."
             )
         alike.append(second)
+
+
+def _to_share(mismatch: str) -> str:
+    if mismatch == "outcomes":
+        return f"kind of outcome and {option('horizon')}"
+    if mismatch == "remedies":
+        return f"{option('remedy')} file, or with none"
+    return f"protocol file, {option('positive')} and {option('threshold')}"
 
 
 def _pooled(sites: Mapping[str, AuditData], inputs: dict[str, str], seed: int) -> ExactPool:
@@ -167,7 +180,7 @@ def _pooled(sites: Mapping[str, AuditData], inputs: dict[str, str], seed: int) -
     if len(audits) > 1:
         for name, model in models.items():
             model["between_sites"] = between_sites([a["models"][name] for a in audits], seed)
-    return ExactPool(
+    pooled = ExactPool(
         kind="pool",
         seed=seed,
         inputs=inputs,
@@ -182,6 +195,11 @@ def _pooled(sites: Mapping[str, AuditData], inputs: dict[str, str], seed: int) -
         counts=figures["counts"],
         sites={site: _site(audit, names, counts[site]["rows"]) for site, audit in sites.items()},
     )
+    if "time_to_event" in first:
+        pooled["time_to_event"] = pool_follow_up.describe(audits, total, seed)
+    if remedy := pool_remedies.added(audits, names):
+        pooled["remedy"] = remedy
+    return pooled
 
 
 def _shared_counts(counts: CountTable, models: list[str], groupings: list[str]) -> CountTable:
@@ -195,13 +213,17 @@ def _shared_counts(counts: CountTable, models: list[str], groupings: list[str]) 
         name: {x: cut(rows) for x, rows in counts["groups"][name].items()} for name in groupings
     }
     columns = [counts["columns"][column] for column in kept]
-    return CountTable(columns=columns, rows=cut(counts["rows"]), groups=groups)
+    shared = CountTable(columns=columns, rows=cut(counts["rows"]), groups=groups)
+    if "weights" in counts:
+        shared["weights"] = counts["weights"]
+    return shared
 
 
 def _cohort(audits: list[AuditData]) -> CohortFlow:
     cohorts = [audit["cohort"] for audit in audits]
     patients = [cohort["patients"] for cohort in cohorts]
     return CohortFlow(
+        **pool_follow_up.followed_rows(audits),
         rows=sum(cohort["rows"] for cohort in cohorts),
         missing_truth=sum(cohort["missing_truth"] for cohort in cohorts),
         missing_prediction=sum(cohort["missing_prediction"] for cohort in cohorts),
@@ -244,6 +266,8 @@ def _cautions(sites: Mapping[str, AuditData], pooled: ExactPool) -> Iterator[str
             f"Patients have several rows at {listing(repeating)}. Intervals of proportions allow "
             "for that. Other figures have no interval, and no group is tested for harm."
         )
+    if "time_to_event" in pooled:
+        yield from pool_follow_up.cautions(sites, pooled["counts"]["groups"])
     for name in pooled["models"]:
         files = {h for a in audits for file, h in a["inputs"].items() if Path(file).stem == name}
         if len(files) > 1 and all(a["models"][name]["decided_by"] != "prediction" for a in audits):

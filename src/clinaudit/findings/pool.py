@@ -3,15 +3,17 @@
 from collections.abc import Iterator, Mapping
 
 import numpy as np
-from scipy.stats import fisher_exact
 
 from clinaudit import text
 from clinaudit.findings import withheld
 from clinaudit.findings.audit import count_findings
+from clinaudit.findings.audit.wording import unit
 from clinaudit.findings.figure_names import describe
 from clinaudit.findings.finding import high, low, medium
+from clinaudit.findings.remedy import applied_findings, in_words
 from clinaudit.metrics import Metric
 from clinaudit.results import SEVERITIES, Finding
+from clinaudit.results.audit_follow_up import horizon_words
 from clinaudit.results.dossier import is_suppressed
 from clinaudit.results.pool import ExactPool, PoolData, SuppressedPool, site_metrics
 from clinaudit.stats import Estimate
@@ -31,6 +33,7 @@ def findings(data: PoolData) -> Iterator[Finding]:
         return
     by_model = {name: list(_site_findings(data, name)) for name in data["models"]}
     yield from (finding for found in by_model.values() for finding in found)
+    yield from applied_findings(data.get("remedy"), unit(data["cohort"]))
     yield from count_findings(data)
     if len(data["sites"]) > 1 and (alike := [name for name, x in by_model.items() if not x]):
         yield low(
@@ -46,6 +49,8 @@ def outliers(sites: Mapping[str, Estimate], level: float) -> list[str]:
     Sites are ranked by their standardised residual and not by their share, whose extremes belong
     to the smallest. Each that is found is set aside, or the others would differ from it in turn.
     """
+    from scipy.stats import fisher_exact  # Half a second, and seldom needed.
+
     left = {name: effective_counts(estimate) for name, estimate in sites.items()}
     found = []
     while len(left) > 1:
@@ -105,11 +110,17 @@ def _differs(
     model: str, site: str, metric: Metric, own: Estimate, rest: list[Estimate], sure: bool
 ) -> Finding:
     k, n = sum(x["k"] for x in rest), sum(x["n"] for x in rest)
-    gap = own["k"] / own["n"] - k / n
+    weighted = any(x.get("weighted") for x in (own, *rest))
+    elsewhere = sum(x["n"] * (x["value"] or 0) for x in rest) / n if weighted else k / n
+    gap = (own["value"] or 0) - elsewhere
+    if weighted:
+        theirs = f"{'a mean of ' * (len(rest) > 1)}{text.percent(elsewhere)}"
+    else:
+        theirs = f"{text.percent(elsewhere)} ({k:,} of {n:,})"
     others = "the other site" if len(rest) == 1 else f"the {len(rest)} other sites"
     words = (
         f"The site {text.named(site)} differs: the {describe(metric.path)} of {text.named(model)} "
-        f"is {text.share(own)} there, against {text.percent(k / n)} ({k:,} of {n:,}) at {others}."
+        f"is {text.share(own)} there, against {theirs} at {others}."
     )
     make = medium if sure and abs(gap) >= _MATTERS else low
     if not _is_within_class(metric):
@@ -134,6 +145,16 @@ def _shown_figures(data: SuppressedPool) -> Iterator[Finding]:
             if (x := model["relative" if path[0] == "relative" else "performance"].get(path[1]))
         ]
         yield low("figures", f"For {text.named(name)}, {text.joined(figures)}.", model=name)
+    for name, steps in data.get("remedy_steps", {}).items():
+        words = f"The figures of {text.named(name)} are under a remedy: {in_words(steps)}."
+        referred = " Those who are referred count as flagged." * (steps["remedy"] == "referral")
+        yield low("under_remedy", words + referred, model=name)
+    if outcome := data.get("time_to_event"):
+        yield low(
+            "weighted",
+            f"The outcome is the event by {horizon_words(outcome)}. Shares are weighted for those "
+            "who were censored before then, and counts are of real patients.",
+        )
     yield low(
         "counts_hidden",
         f"Figures that could give away a count of patients under {data['hide_below']} are hidden, "

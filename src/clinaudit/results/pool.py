@@ -12,7 +12,9 @@ from clinaudit.results.audit_decisions import (
     PairedMetrics,
     ProtocolFigures,
 )
+from clinaudit.results.audit_follow_up import TimeToEvent
 from clinaudit.results.compare import ProtocolIdentity, Settings
+from clinaudit.results.remedy import AppliedRemedy, RemedySteps
 from clinaudit.stats import Estimate
 
 
@@ -68,6 +70,12 @@ class PooledModel(ModelDecisions):
     between_sites: NotRequired[dict[str, dict[str, float | None]]]
 
 
+class PooledFollowUp(TimeToEvent):
+    """With the event's `risk` by the horizon at all sites. The columns are the first site's."""
+
+    risk: Estimate
+
+
 class PoolBase(Settings):
     """What both forms of a pool have."""
 
@@ -83,13 +91,15 @@ class ExactPool(PoolBase):
     models: dict[str, PooledModel]
     comparisons: list[PairedMetrics]
     counts: CountTable
+    time_to_event: NotRequired[PooledFollowUp]
+    remedy: NotRequired[AppliedRemedy]
 
 
 class SuppressedPool(PoolBase):
     """The main proportions of a pool, from which no count under `hide_below` can be worked out.
 
     An estimate that is not shown is undefined, with the reason "hidden". `withheld_findings`
-    counts the high and the medium findings of the full figures.
+    counts the high and the medium findings of the full figures. `remedy_steps` is by model.
     """
 
     cohort: SuppressedCohort
@@ -97,6 +107,8 @@ class SuppressedPool(PoolBase):
     models: dict[str, ModelSummary]
     hide_below: int
     withheld_findings: NotRequired[dict[str, int]]
+    time_to_event: NotRequired[TimeToEvent]
+    remedy_steps: NotRequired[dict[str, RemedySteps]]
 
 
 PoolData = ExactPool | SuppressedPool

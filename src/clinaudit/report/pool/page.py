@@ -15,6 +15,7 @@ from clinaudit.report import charts, criteria
 from clinaudit.report.audit.page import count_sections
 from clinaudit.report.glossary import with_glossary
 from clinaudit.report.html import render
+from clinaudit.results.audit_follow_up import horizon_words
 from clinaudit.results.dossier import is_exact_pool
 from clinaudit.results.pool import PoolData, Site, site_metrics
 from clinaudit.stats import Estimate, undefined
@@ -45,7 +46,9 @@ def sections(data: PoolData) -> Markup:
     plotted = [metric for metric in metrics if metric.path in _PLOTTED] or metrics[:2]
     chart = several and _forest(scopes, list(data["models"]), plotted)
     context = {"scopes": scopes, "metrics": metrics, "estimate": _estimate, "more": more}
-    return criteria.section(data) + render("pool.html", data=data, chart=chart, **context)
+    horizon = horizon_words(data["time_to_event"]) if "time_to_event" in data else None
+    page = render("pool.html", data=data, chart=chart, horizon=horizon, **context)
+    return criteria.section(data) + page
 
 
 def _estimate(model: MetricEstimates, metric: Metric) -> Estimate:
