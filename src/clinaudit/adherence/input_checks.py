@@ -27,7 +27,7 @@ def describe_inputs(
     # The patients are in the sample's order, which ``columns`` may have left.
     kinds, columns = columns.categorical, spec.protocol.view(summary.sample.frame, spec.source)
     columns.categorical |= kinds
-    numbers = _protocol_inputs(spec.protocol, columns)
+    numbers = protocol_inputs(spec.protocol, columns)
     unseen: dict[str, dict[str, int]] = {}
     for (model, column), rows in sorted(summary.unseen.items()):
         unseen.setdefault(model, {})[column] = rows
@@ -45,7 +45,8 @@ def describe_inputs(
     }
 
 
-def _protocol_inputs(protocol: RuleSet, columns: Columns) -> dict[str, ProtocolInput]:
+def protocol_inputs(protocol: RuleSet, columns: Columns) -> dict[str, ProtocolInput]:
+    """How the protocol's cuts lie among the values of each number that it tests."""
     compared = by_feature(x for x in protocol.atoms() if isinstance(x, Compare))
     banded = {atom for x in protocol.scores for item in x.items for atom in item.atoms()}
     inputs: dict[str, ProtocolInput] = {}

@@ -20,7 +20,7 @@ _SPREADS = (("0.25", "0.75", 1.349), ("0.05", "0.95", 3.29))
 def findings(data: AuditData) -> Iterator[Finding]:
     """Numbers that do not fit the protocol, categories new to a model, and repeats."""
     for name, tested in data.get("protocol_inputs", {}).items():
-        yield from _suspect_input(name, tested, data["profile"][name])
+        yield from suspect_input(name, tested, data["profile"][name])
     for model, columns in data.get("unseen_categories", {}).items():
         for column, rows in columns.items():
             yield _unseen_category(model, column, rows, data["cohort"]["audited"])
@@ -28,7 +28,8 @@ def findings(data: AuditData) -> Iterator[Finding]:
         yield _repeated_patients(repeats, data["sample"]["of"])
 
 
-def _suspect_input(name: str, tested: ProtocolInput, profile: ColumnProfile) -> Iterator[Finding]:
+def suspect_input(name: str, tested: ProtocolInput, profile: ColumnProfile) -> Iterator[Finding]:
+    """A number that the protocol tests is blank, or seems to be in other units."""
     subject, quantiles = text.named(name), profile.get("quantiles", {})
     sources = "" if tested["columns"] == [name] else f" of {text.named(*tested['columns'])}"
     if profile["kind"] == "blank":
