@@ -13,9 +13,10 @@ import pandas as pd
 from clinaudit import monitor
 
 from . import serious, trial
-from .cohorts import TRUTH, cohort
+from .cohorts import MEASUREMENTS, TRUTH, cohort
 
 FAULT = 15
+_FEEDS = [*MEASUREMENTS, "smoker", "insurer"]
 # The trials beyond the three main ones plant large faults, so fewer seeds tell their rates.
 FEWER = {"seeds": 40, "test_seeds": (0,)}
 
@@ -55,6 +56,13 @@ def _quiet(result):
     return not (result["flags"] or serious(result))
 
 
+def _told(result, code, **subject):
+    """Whether any finding, even a low one, has this code and subject."""
+    return any(
+        x["code"] == code and subject.items() <= x["subject"].items() for x in result["findings"]
+    )
+
+
 def _flagged(result, code, within=1, month=FAULT, **subject):
     """Whether the fault is first flagged in time, and a serious finding dates it so."""
     periods = [
@@ -74,7 +82,10 @@ def stable(seed):
     c, table, month = _stable(seed)
     late = (month == 24) & (table[TRUTH] == 0) & (c.rng(62).random(len(table)) < 0.8)
     result = _monitor(c, table.assign(**{TRUTH: table[TRUTH].mask(late)}))
-    return _quiet(result) and result["periods"][-1]["outcomes"] == "incomplete"
+    waits = _told(result, "outcomes_incomplete", period=start(24))
+    # Reassurance comes with the size of fall that would have shown, or with the lack of cases.
+    bounded = any(_told(result, code, model="model") for code in ("cases_kept", "too_few"))
+    return _quiet(result) and waits and bounded and _told(result, "no_change")
 
 
 @trial("monitor: a feed goes blank or changes units in month 15", "Flagged then, without outcomes")
@@ -84,7 +95,9 @@ def feed_breaks(seed):
     broken = table[column] * np.where(month >= FAULT, np.nan if seed // 9 % 2 else factor, 1)
     result = _monitor(c, table.drop(columns=TRUTH).assign(**{column: broken}), truth=None)
     leads = result["findings"][0] in serious(result, "input_changed", feature=column)
-    return leads and _flagged(result, "input_changed", feature=column)
+    return (
+        leads and _flagged(result, "input_changed", feature=column) and _told(result, "no_outcomes")
+    )
 
 
 @trial(
@@ -109,12 +122,45 @@ def repeated_patients(seed):
     return _quiet(_monitor(c, rows, patient="patient", until=start(24)[:7]))
 
 
-@trial("monitor: stable months against a stored audit", "No flag", clean=True, **FEWER)
-def stable_against_audit(seed):
+@lru_cache(maxsize=1)
+def _against_audit(seed):
     c, table, month = _stable(seed)
     audited = table[month <= 6].drop(columns="date")
     stored = c.audit(audited, predictions="model", groups=["sex", "ward"], leaves=2)
-    return _quiet(_monitor(c, table[month > 6], reference=stored, reference_until=None))
+    return {"reference": stored, "reference_until": None}
+
+
+@trial("monitor: stable months against a stored audit", "No flag", clean=True, **FEWER)
+def stable_against_audit(seed):
+    c, table, month = _stable(seed)
+    return _quiet(_monitor(c, table[month > 6], **_against_audit(seed)))
+
+
+@trial(
+    "monitor: against a stored audit, units change, cases are lost and a column is renamed",
+    "Both changes, the lost input and the unchecked one",
+    **FEWER,
+)
+def faults_against_audit(seed):
+    c, table, month = _stable(seed)
+    table = _missing(c, table, (month >= FAULT) & (table[TRUTH] == 1), 0.6)
+    table = table.assign(waist=table["waist"] / np.where(month >= FAULT, 2.54, 1))
+    table = table.rename(columns={"insurer": "payer"})[month > 6]
+    result = _monitor(c, table, **_against_audit(seed))
+    return (
+        _flagged(result, "input_changed", feature="waist")
+        and _flagged(result, "misses_cases", 2, model="model")
+        and bool(serious(result, "input_changed", feature="insurer"))
+        and _told(result, "inputs_unchecked")
+    )
+
+
+@trial("monitor: two stable years, week by week", "No flag", clean=True, **FEWER)
+def stable_weeks(seed):
+    c, table, _ = _stable(seed)
+    days = c.rng(71).integers(0, 7 * 104, len(table))
+    table = table.assign(date=np.datetime64("2023-01-02") + days)
+    return _quiet(_monitor(c, table, every="week", reference_until="2023-07-02"))
 
 
 @trial("monitor: the last two months' cases still read as negative", "No flag", clean=True, **FEWER)
@@ -237,3 +283,43 @@ def too_few(seed):
     c, table, month = _stable(seed)
     result = _monitor(c, table.groupby(month).head(4))
     return bool(serious(result, "too_few")) and result["alarm_counts"]["open"] is None
+
+
+@trial(
+    "monitor: the extract stops in the middle of month 21, and 24 are asked for",
+    "Says both, and flags nothing",
+    **FEWER,
+)
+def extract_stops(seed):
+    c, table, _ = _stable(seed)
+    result = _monitor(c, table[table["date"] < start(21)[:8] + "15"], until=start(24)[:7])
+    early = serious(result, "table_ends_early", period=start(21))
+    return bool(early) and _told(result, "partial_period") and not result["flags"]
+
+
+@trial(
+    "monitor: the model always missed half the cases, a ward is tiny, and patients repeat",
+    "Says all three, and flags nothing",
+    **FEWER,
+)
+def limits_of_the_data(seed):
+    c, table, _ = _stable(seed)
+    table = _missing(c, table, table[TRUTH] == 1, 0.5)
+    table = table.assign(ward=table["ward"].mask(table.index < 10, "F"))
+    rows = table.rename_axis("patient_id").reset_index().loc[table.index.repeat(2)]
+    result = _monitor(c, rows)
+    codes = "reference_poor", "groups_unchecked", "repeated_patients"
+    return all(_told(result, code) for code in codes) and not result["flags"]
+
+
+@trial(
+    "monitor: each of ten feeds goes blank in one ward alone",
+    "Names the ward, and counts the changes that it does not list",
+    **FEWER,
+)
+def many_groups_change(seed):
+    c, table, month = _stable(seed)
+    lost = (month >= FAULT) & (table["ward"] == "E")
+    result = _monitor(c, table.assign(**{x: table[x].mask(lost) for x in _FEEDS}))
+    named = serious(result, "input_changed", group="ward")
+    return {x["subject"]["value"] for x in named} == {"E"} and _told(result, "more_groups")

@@ -100,7 +100,8 @@ def monitor(
     reference : AuditResult or path, optional
         An audit of the same protocol and models, or its `results.json` or folder.
     until : str or date, optional
-        Leave out the rows after this date, such as those of a month that is still running.
+        Leave out the rows after this date, such as those of a month that is still running. A
+        table that stops a whole period or more before it gets a finding.
     date_order : {"dmy", "mdy", "ymd"}, optional
         The order in dates such as 03/04/2025, if the column leaves it open.
     outcome_delay : str or timedelta, optional
@@ -237,6 +238,7 @@ def monitor(
         "reference": reference_figures(history, shares),
         "odd_periods": list(odd_periods(history, watched, rate)),
         "periods": periods,
+        "absent": timeline.absent,
         "latest": judged[-1] if judged else None,
         "flags": signals.ordered_flags(),
         "alarms": signals.alarms,

@@ -135,6 +135,12 @@ class Timeline:
         later = self.rows.keys() - set(self.reference)
         return list(range(min(later), max(later) + 1)) if later else []
 
+    @property
+    def absent(self) -> int:
+        """The number of whole periods between the last that has rows and the calendar's end."""
+        until = self.calendar.until
+        return 0 if until is None else max(self.calendar.period(until + 1) - 1 - max(self.rows), 0)
+
     def is_partial(self, period: int) -> bool:
         """Whether the table stops further from this period's end than it did from any other's."""
         calendar = self.calendar

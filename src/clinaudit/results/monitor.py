@@ -183,6 +183,7 @@ class MonitorData(Judged):
     ``patient`` names the patients' column, which was found and not given if ``patient_guessed``.
     ``unwatched`` gives the reason for each column that is not watched, and ``small_groups`` lists,
     by grouping, the groups with too few rows in the reference. ``outcome_delay`` is in days.
+    ``absent`` counts the whole periods that were asked for after the last that has rows.
     """
 
     seed: int
@@ -208,6 +209,7 @@ class MonitorData(Judged):
     reference: Reference
     odd_periods: list[OddPeriod]
     periods: list[Period]
+    absent: int
     latest: Period | None
     flags: list[Flag]
     alarms: list[Alarm]

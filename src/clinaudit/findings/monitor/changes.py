@@ -30,7 +30,7 @@ def findings(data: MonitorData) -> Iterator[Finding]:
     told = [x for x in told if not any(x is y for y in spare)]
     for alarm in told:
         words = [_headline(data, alarm), _evidence(data, alarm), _sequence(data, alarm, told)]
-        words += [_course(data, alarm), _advice(alarm)]
+        words += [_course(data, alarm), _advice(data, alarm)]
         yield Finding(
             code=alarm["code"],
             severity=SEVERITIES[_rank(alarm)],
@@ -143,6 +143,9 @@ def _evidence(data: MonitorData, alarm: Alarm) -> str:
         f"The share of {name} was {text.share(alarm['value'])}{span}, against "
         f"{'at most ' * bool(bound)}{text.percent(was)} in the reference."
     )
+    if alarm["code"] == "misses_cases":
+        lost = round((was - now) * alarm["value"]["n"])
+        words += f" That is about {lost:,} more missed than at the reference's share."
     if names := alarm.get("new_categories"):
         words += f" They include {text.named(*names[:4])}."
     return words
@@ -167,7 +170,10 @@ def _course(data: MonitorData, alarm: Alarm) -> str:
     return "" if alarm["last"] == data["periods"][-1]["start"] else "No recovery has shown."
 
 
-def _advice(alarm: Alarm) -> str:
+def _advice(data: MonitorData, alarm: Alarm) -> str:
+    fell = (alarm["code"], alarm["direction"]) == ("outcome_rate_changed", "down")
+    if fell and not alarm["ended"] and data["outcome_delay"] is None:
+        return "If cases read as negative until they are recorded, run again with an outcome delay."
     if alarm["ended"] or alarm["code"] not in ("input_changed", "rows_missing"):
         return ""
     if _severity(alarm) != "high":

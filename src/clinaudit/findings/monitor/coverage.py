@@ -18,6 +18,14 @@ _MOST_LISTED = 5
 def findings(data: MonitorData) -> Iterator[Finding]:
     """Doubts first, so that no reassurance is read without them."""
     monitored = [x for x in data["periods"] if x["role"] == "monitored"]
+    if data["absent"]:
+        yield medium(
+            "table_ends_early",
+            f"The rows stop in {period_name(data, monitored[-1]['start'])}, "
+            f"{text.count(data['absent'], data['every'])} before the last one asked for, so "
+            "nothing is known of the time since. Check that the extract is still being made.",
+            period=monitored[-1]["start"],
+        )
     if data["alarm_counts"]["total"] is None:
         yield medium(
             "too_few",

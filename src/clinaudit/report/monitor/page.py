@@ -10,6 +10,7 @@ from markupsafe import Markup
 from clinaudit import text
 from clinaudit.findings.audit.wording import group_name
 from clinaudit.findings.monitor.wording import period_name, share_name, unit
+from clinaudit.monitoring.tallies import RISK_ROWS
 from clinaudit.report import criteria
 from clinaudit.report.glossary import with_glossary
 from clinaudit.report.html import render
@@ -53,6 +54,7 @@ def sections(data: MonitorData) -> Markup:
         inputs=draw(inputs),
         groups=draw(groups),
         most=_MOST_ROWS,
+        risk_rows=RISK_ROWS,
         when=partial(period_name, data),
         share_name=partial(share_name, data),
         group_name=group_name,
