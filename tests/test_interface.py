@@ -10,7 +10,8 @@ import pytest
 PUBLIC = {
     "clinaudit": "AuditResult CheckResult ClinauditWarning InputError RuleSet SimilarityResult "
     "audit check_protocol extract_rules load_protocol parse_protocol relative_accuracy "
-    "relative_scorer relative_sensitivity relative_specificity rules_from_tree similarity",
+    "relative_scorer relative_sensitivity relative_specificity rules_from_tree similarity "
+    "AlertsResult AmendResult MendResult MendedClassifier MonitorResult alerts amend mend monitor",
     "clinaudit.learning": "ProtocolLoss ProtocolNetClassifier ProtocolWeightedClassifier "
     "StudyResult censoring_weights load_model protocol_right study",
     "clinaudit.imaging": "Geometry ImageModel TrainResult TrustResult build_manifest load_image "

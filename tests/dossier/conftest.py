@@ -11,6 +11,8 @@ rules:
   - {name: High, if: marker >= 1, then: 1}
   - {name: Low, if: marker < -0.3, then: 0}
 """
+# Letter paper less its margins, in CSS pixels. A4 is narrower and taller; this has neither's room.
+SHEET = {"width": 688, "height": 949}
 
 
 @pytest.fixture(scope="session")
@@ -47,3 +49,18 @@ def audited(protocol):
         return audit(table, **defaults | {"features": ["marker"]} | options)
 
     return run
+
+
+@pytest.fixture
+def printed(open_report):
+    """A dossier as it prints, after checking that the front fits a sheet and nothing sticks out."""
+
+    def show(path):
+        page = open_report(path)
+        page.emulate_media(media="print")
+        page.set_viewport_size(SHEET)
+        assert page.locator(".front").bounding_box()["height"] <= SHEET["height"]
+        assert page.evaluate("document.documentElement.scrollWidth") <= SHEET["width"]
+        return page
+
+    return show

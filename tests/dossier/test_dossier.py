@@ -30,8 +30,6 @@ criteria:
 tripod: {17: No approval was needed for synthetic data.}
 """
 STORED = Path(__file__).parents[1] / "release/ce6c872/results"
-# Letter paper less its margins, in CSS pixels. A4 is narrower and taller; this has neither's room.
-SHEET = {"width": 688, "height": 949}
 
 
 @pytest.fixture(scope="module")
@@ -72,16 +70,6 @@ def written(folder):
     return write
 
 
-def printed(open_report, path):
-    """The page as it prints, after checking that the front fits a sheet and nothing sticks out."""
-    page = open_report(path)
-    page.emulate_media(media="print")
-    page.set_viewport_size(SHEET)
-    assert page.locator(".front").bounding_box()["height"] <= SHEET["height"]
-    assert page.evaluate("document.documentElement.scrollWidth") <= SHEET["width"]
-    return page
-
-
 def test_all_four_analyses_run_from_one_file(made, folder, audited):
     run, data = made
     kinds = [part["kind"] for part in data["evidence"].values()]
@@ -94,8 +82,8 @@ def test_all_four_analyses_run_from_one_file(made, folder, audited):
     assert shlex.split(data["command"])[:3] == ["clinaudit", "dossier", "all.yaml"]
 
 
-def test_the_report(made, folder, open_report):
-    page = printed(open_report, folder / "out/report.html")
+def test_the_report(made, folder, printed):
+    page = printed(folder / "out/report.html")
     front = page.inner_text(".front")
     assert page.locator(".front h2").all_inner_texts() == [
         *("Intended use", "Findings", "Who gains and who loses", "Criteria", "Limits")
@@ -117,7 +105,7 @@ def test_the_checklist_has_its_27_items_in_52_entries():
 
 @pytest.mark.parametrize("word", ["governance ", "HbA1c MEASURED ", "糖尿病"])
 @pytest.mark.parametrize("size", [60, 800])
-def test_a_crowded_first_page_still_fits_and_loses_nothing(written, open_report, word, size):
+def test_a_crowded_first_page_still_fits_and_loses_nothing(written, printed, word, size):
     def words(n):
         return (word * n)[:n].strip()
 
@@ -131,7 +119,7 @@ def test_a_crowded_first_page_still_fits_and_loses_nothing(written, open_report,
         ],
     }
     path = written(json.dumps(plan, ensure_ascii=False), head="")
-    page = printed(open_report, dossier(path).save(path.parent / "crowded"))
+    page = printed(dossier(path).save(path.parent / "crowded"))
     assert "under Limits in full" in page.inner_text(".front")
     assert "14 criteria" in page.inner_text(".front")
     assert all(limit in page.text_content("main") for limit in plan["limits"])

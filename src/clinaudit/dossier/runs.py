@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import inspect
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -21,6 +22,10 @@ from clinaudit.results.dossier import Evidence
 
 ANALYSES = {
     "audit": "clinaudit",
+    "alerts": "clinaudit",
+    "monitor": "clinaudit",
+    "mend": "clinaudit",
+    "amend": "clinaudit",
     "study": "clinaudit.learning",
     "trust": "clinaudit.imaging",
     "survey": "clinaudit.surveys",
@@ -30,10 +35,12 @@ _AS_LIST = BeforeValidator(lambda x: x if isinstance(x, list) else [x])
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Texts = Annotated[list[Text], _AS_LIST]
 Label = Annotated[str, BeforeValidator(str)]
+Labels = Annotated[list[Label], _AS_LIST]
 
 # Python takes tables, arrays and models for these, so their annotations do not say what a file can.
 _COLUMNS = {
     "truth": Text,
+    "competing": Labels,
     "protocol_column": Text,
     "predictions": dict[str, Text] | Texts,
     "risks": dict[str, Text] | Texts,
@@ -41,11 +48,16 @@ _COLUMNS = {
 _FILES = {
     "data": Text,
     "manifest": Text,
+    "events": Text,
+    "observations": Text,
     "predictions_table": Text,
     "models": dict[str, Text] | Texts,
 }
+_LISTS = {"survey": {"data": Texts}, "alerts": {"positive": Labels}}
 # Options that choose the machine, write files or put patients in the report.
 _CALLERS_OWN = re.compile(r"jobs|scheduler|device|cache|gallery|out(put)?(_.*)?|save.*")
+# Switches that only change a method.
+_OPEN_SWITCHES = {"every_group"}
 
 
 class Run(StrictModel):
@@ -78,9 +90,10 @@ def options_model(analysis: str) -> type[Run]:
     """
     function = _function(analysis)
     hints, fields, paths = get_type_hints(function), {}, []
-    loose = _COLUMNS | _FILES | ({"data": Texts} if analysis == "survey" else {})
+    loose = _COLUMNS | _FILES | _LISTS.get(analysis, {})
     for name, parameter in inspect.signature(function).parameters.items():
-        if parameter.default is False or _CALLERS_OWN.fullmatch(name) or name in Run.model_fields:
+        guarded = parameter.default is False and name not in _OPEN_SWITCHES
+        if guarded or _CALLERS_OWN.fullmatch(name) or name in Run.model_fields:
             continue
         if kind := loose.get(name) or _written(hints[name]):
             required = parameter.default is parameter.empty
@@ -107,7 +120,7 @@ def _written(hint: object) -> object:
         return (item := _written(arguments[0])) and Annotated[list[item], _AS_LIST]  # type: ignore[valid-type]
     if origin is Literal or hint in (int, float, bool):
         return hint
-    return Text if hint is str else Label if hint is object else None
+    return Text if hint is str else Label if hint in (object, datetime.date) else None
 
 
 def _takes_paths(hint: object) -> bool:

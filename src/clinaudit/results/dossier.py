@@ -4,7 +4,21 @@ from typing import NotRequired
 
 from typing_extensions import TypedDict, TypeIs
 
-from clinaudit.results import audit, check, compare, review, similarity, study, survey, train, trust
+from clinaudit.results import (
+    alerts,
+    amend,
+    audit,
+    check,
+    compare,
+    mend,
+    monitor,
+    review,
+    similarity,
+    study,
+    survey,
+    train,
+    trust,
+)
 from clinaudit.results.base import Stamp
 from clinaudit.results.criteria import Judged, Verdicts
 from clinaudit.results.pool import ExactPool, PoolData, SuppressedPool
@@ -23,9 +37,13 @@ class Withheld(Judged):
 
 
 Evidence = (
-    audit.AuditData
+    alerts.AlertsData
+    | amend.AmendData
+    | audit.AuditData
     | check.CheckData
     | compare.CompareData
+    | mend.MendData
+    | monitor.MonitorData
     | PoolData
     | review.ReviewData
     | similarity.SimilarityData
@@ -76,6 +94,11 @@ def is_exact_pool(data: Stamp) -> TypeIs[ExactPool]:
 def is_suppressed(data: Stamp) -> TypeIs[SuppressedPool]:
     """Whether these are pooled results whose small counts are hidden."""
     return data["kind"] == "pool" and "hide_below" in data
+
+
+def is_alerts(data: Stamp) -> TypeIs[alerts.AlertsData]:
+    """Whether these are the results of an audit by event."""
+    return data["kind"] == "alerts"
 
 
 def is_trust(data: Stamp) -> TypeIs[trust.TrustData]:

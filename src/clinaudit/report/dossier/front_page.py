@@ -10,34 +10,30 @@ import math
 import textwrap
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import cast
+from collections.abc import Iterable, Mapping, Sequence
 
 from clinaudit import text
-from clinaudit.findings.audit.wording import alike, unit
 from clinaudit.report import criteria
-from clinaudit.report.dossier import gains
+from clinaudit.report.dossier import examined, gains
 from clinaudit.results import SEVERITIES, Finding
-from clinaudit.results.audit import AuditData, threshold_of
-from clinaudit.results.dossier import (
-    DossierData,
-    count_sites,
-    is_audit_or_pool,
-    is_suppressed,
-    is_trust,
-)
+from clinaudit.results.dossier import DossierData, count_sites
 
 _LINES = 47
 _WIDTH = 100
 _LONGEST = 450
+_SCOPE_LINES = 6
 # Printed at half the page's width, an inch of chart takes this many lines.
 _LINES_AN_INCH = 5.1
 # Whatever their severity, the first of each of these has a place kept for it.
 _ALWAYS_NAMED = ("harmed_group", "worse_model")
 _KINDS = {
+    "alerts": "audit by event",
+    "amend": "proposed amendments",
     "audit": "audit",
     "check": "check of the protocol",
     "compare": "re-audit",
+    "mend": "proposed remedies",
+    "monitor": "monitoring",
     "pool": "pooled audit",
     "review": "clinicians' review",
     "similarity": "similarity of rules",
@@ -60,13 +56,13 @@ def lay_out(data: DossierData) -> dict[str, object]:
     the space, until each meets one too long, and low findings fill what is left."""
     findings, verdicts, picture = data["findings"], data["criteria"], gains.picture(data)
     rows, caveats = criteria.rows(verdicts) if verdicts else [], limits(data)
-    examined, evidence = " ".join(_examined(data)), _evidence(data)
-    if _lines(examined, _WIDTH) > 3:
-        examined = " ".join(_examined(data, by_name=False))
-    if _lines(examined, _WIDTH) > 3:
-        examined = "The models and protocols are too many to list here; see Provenance."
+    scope, evidence = examined.sentences(data), _evidence(data)
+    if _lines(scope, _WIDTH) > _SCOPE_LINES:
+        scope = examined.sentences(data, by_name=False)
+    if _lines(scope, _WIDTH) > _SCOPE_LINES:
+        scope = "The models and protocols are too many to list here; see Provenance."
     room = _LINES - 1.8 * _lines(data["title"], _WIDTH * 0.52)
-    room -= sum(_lines(words, _WIDTH) for words in (data["intended_use"], examined, evidence))
+    room -= sum(_lines(words, _WIDTH) for words in (data["intended_use"], scope, evidence))
     leading = _leading(findings)
     words = [
         textwrap.shorten(x["text"], _LONGEST, placeholder=" … (see Evidence)") for x in findings
@@ -99,7 +95,7 @@ def lay_out(data: DossierData) -> dict[str, object]:
         "criteria": rows[: fit["criteria"]],
         "limits": caveats[: fit["limits"]],
         "more": {key: len(queue) - fit[key] for key, queue in heights.items()},
-        "examined": examined,
+        "examined": scope,
         "evidence": evidence,
         "tally": verdicts and criteria.tally(verdicts, findings),
     }
@@ -155,31 +151,3 @@ def _lines(words: str, width: float) -> int:
     """Counts a capital as one and a third letters, and a Chinese or Japanese sign as two."""
     wide = sum(unicodedata.east_asian_width(sign) in "WF" for sign in words)
     return math.ceil((len(words) + wide + sum(map(str.isupper, words)) / 3) / width)
-
-
-def _examined(data: DossierData, *, by_name: bool = True) -> Iterator[str]:
-    """What exactly an approval would cover."""
-    for name, part in data["evidence"].items():
-        if "withheld" in part or not (is_audit_or_pool(part) or is_trust(part)):
-            continue
-        names = text.named(*part["models"])
-        models = f"Model {names}" if len(part["models"]) == 1 else f"Models {names}"
-        models = models if by_name else text.count(len(part["models"]), "model")
-        if is_trust(part):
-            yield f"{models} on {text.count(part['cohort']['images'], 'image')} ({name})."
-            continue
-        size = part["cohort"]["audited"]
-        noun = "row" if is_suppressed(part) else unit(part["cohort"])
-        where = f" on {text.count(size, noun)}" if size else ""
-        yield f"{models} against the protocol “{part['protocol']['name']}”{where} ({name})."
-        if part["kind"] == "audit":
-            yield from _thresholds(cast(AuditData, part), by_name)
-
-
-def _thresholds(audit: AuditData, by_name: bool) -> Iterator[str]:
-    groups = alike({name: threshold_of(audit, name) for name in audit["models"]})
-    cuts = {f"{100 * cut:g}%": names for cut, names in groups.items() if cut is not None}
-    if len(groups) > 1 and by_name:
-        cuts = {f"{cut} for {text.named(*names)}": names for cut, names in cuts.items()}
-    if cuts:
-        yield f"A risk counts as positive from {text.joined(cuts, 'and' if by_name else 'or')}."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,8 +13,9 @@ from clinaudit import text
 from clinaudit.findings.audit.wording import cases
 from clinaudit.report import charts
 from clinaudit.results import Finding
+from clinaudit.results.alerts import AlertsData
 from clinaudit.results.audit import AuditData
-from clinaudit.results.dossier import DossierData, is_audit_or_pool, is_suppressed
+from clinaudit.results.dossier import DossierData, is_alerts, is_audit_or_pool, is_suppressed
 from clinaudit.results.pool import ExactPool
 
 _MOST_MODELS, _MOST_GROUPS = 8, 3
@@ -39,14 +41,29 @@ class _Bar:
     counts: list[tuple[int, int]]
 
 
+@dataclass(frozen=True)
+class _Panels:
+    """What a picture counts, for a model overall or in the group that a column and value name."""
+
+    models: list[str]
+    counts: Callable[[str, tuple[str, str] | None], list[tuple[int, int]]]
+    titles: list[str]
+    caption: str
+
+
 def picture(data: DossierData) -> Picture | None:
-    """For the audit or pool whose finding ranks first; None if there is none with its counts."""
+    """For the audit, by patient or by event, whose finding ranks first; None without counts."""
     order = [*(x["subject"]["evidence"] for x in data["findings"]), *data["evidence"]]
     for name in dict.fromkeys(order):
         part = data["evidence"][name]
-        if "withheld" not in part and is_audit_or_pool(part) and not is_suppressed(part):
-            findings = [x for x in data["findings"] if x["subject"]["evidence"] == name]
-            return _picture(part, findings, f" in {text.named(name)}" * (len(data["evidence"]) > 1))
+        if "withheld" in part:
+            continue
+        findings = [x for x in data["findings"] if x["subject"]["evidence"] == name]
+        source = f" in {text.named(name)}" * (len(data["evidence"]) > 1)
+        if is_audit_or_pool(part) and not is_suppressed(part):
+            return _picture(_by_patient(part), findings, source)
+        if is_alerts(part) and part["events"]["scored"]:
+            return _picture(_by_event(part), findings, source)
     return None
 
 
@@ -67,9 +84,46 @@ def gains_and_losses(
     return [(n[x & was_right & ~right].sum(), n[x & ~was_right & right].sum()) for x in panels]
 
 
-def _picture(data: AuditData | ExactPool, findings: list[Finding], source: str) -> Picture:
-    counts = data["counts"]
-    bars = [_Bar(x, None, gains_and_losses(data, x, counts["rows"])) for x in data["models"]]
+def _by_patient(data: AuditData | ExactPool) -> _Panels:
+    def counts(model: str, group: tuple[str, str] | None) -> list[tuple[int, int]]:
+        table = data["counts"]
+        rows = table["groups"][group[0]][group[1]] if group else table["rows"]
+        return gains_and_losses(data, model, rows)
+
+    if data["positive"] is None:
+        titles = ["Patients whom the protocol decides"]
+        caption = "Left: the protocol is right and the model wrong. Right: the reverse."
+    else:
+        others, ill = (data["cohort"]["classes"][label] for label in data["classes"])
+        titles = [
+            charts.short(f"Of {cases(data, ill)}", 28),
+            f"Of {text.count(others, 'non-case')}",
+        ]
+        caption = (
+            "Those who lose are newly missed or falsely flagged; those who gain are newly found or "
+            "spared a false alarm. An undecided patient counts as not flagged."
+        )
+    if censored := data["cohort"].get("censored"):
+        caption += f" These are real patients, unweighted; the {censored:,} censored are left out."
+    return _Panels(list(data["models"]), counts, titles, caption)
+
+
+def _by_event(data: AlertsData) -> _Panels:
+    def counts(model: str, group: tuple[str, str] | None) -> list[tuple[int, int]]:
+        own = data["models"][model]
+        events = own["groups"][group[0]][group[1]]["events"] if group else own["events"]
+        return [(events["newly_missed"], events["newly_caught"])]
+
+    title = f"Of {text.count(data['events']['scored'], 'event')} with a score"
+    caption = (
+        "Left: only the protocol warns in time. Right: only the model does. The alerts that this "
+        "costs are under Evidence."
+    )
+    return _Panels(list(data["models"]), counts, [title], caption)
+
+
+def _picture(panels: _Panels, findings: list[Finding], source: str) -> Picture:
+    bars = [_Bar(x, None, panels.counts(x, None)) for x in panels.models]
     bars.sort(key=lambda bar: [gain - loss for loss, gain in bar.counts])
     models = bars[:_MOST_MODELS]
     subjects = (x["subject"] for x in findings if x["code"] == "harmed_group")
@@ -85,28 +139,14 @@ def _picture(data: AuditData | ExactPool, findings: list[Finding], source: str) 
     for bar in models:
         shown.append(bar)
         for model, column, value in (x for x in drawn if x[0] == bar.model):
-            rows = counts["groups"][column][value]
-            shown.append(_Bar(model, f"{column}: {value}", gains_and_losses(data, model, rows)))
-    if data["positive"] is None:
-        titles = ["Patients whom the protocol decides"]
-        caption = "Left: the protocol is right and the model wrong. Right: the reverse."
-    else:
-        others, ill = (data["cohort"]["classes"][label] for label in data["classes"])
-        titles = [
-            charts.short(f"Of {cases(data, ill)}", 28),
-            f"Of {text.count(others, 'non-case')}",
-        ]
-        caption = (
-            "Those who lose are newly missed or falsely flagged; those who gain are newly found or "
-            "spared a false alarm. An undecided patient counts as not flagged."
-        )
-    caption = f"Each model in place of the protocol{source}, worst first. {caption}"
+            shown.append(_Bar(model, f"{column}: {value}", panels.counts(model, (column, value))))
+    caption = f"Each model in place of the protocol{source}, worst first. {panels.caption}"
     caption += " A harmed group (↳) stands under its model." * bool(drawn)
     left = {"model": len(bars) - len(models), "harmed group": len(harmed) - len(drawn)}
     if more := [text.count(n, f"more {what}") for what, n in left.items() if n]:
         caption += f" Evidence has {text.joined(more)}."
     height = _FRAME + _ROW * (len(shown) + 1)
-    return Picture(_chart(shown, titles, height), caption, height)
+    return Picture(_chart(shown, panels.titles, height), caption, height)
 
 
 @charts.chart

@@ -48,6 +48,6 @@ def _chapter(stored: Evidence) -> dict[str, object]:
     """An analysis's own report, with its headings one level down and no glossary of its own."""
     view, part = report.view(stored), copy.copy(stored)
     part["findings"] = of_evidence(stored)
-    html = view.sections(part) if part["kind"] in ("pool", "compare") else view.body(part, {})
+    html = view.sections(part) if hasattr(view, "sections") else view.body(part, {})
     lowered = re.sub(r"<(/?)h([2-4])\b", lambda tag: f"<{tag[1]}h{int(tag[2]) + 1}", str(html))
     return {"title": view.title(part), "findings": part["findings"], "body": Markup(lowered)}

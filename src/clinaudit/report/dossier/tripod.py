@@ -7,7 +7,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from clinaudit.results.dossier import DossierData, count_sites, is_audit_or_pool, is_trust
+from clinaudit.results.dossier import (
+    DossierData,
+    count_sites,
+    is_alerts,
+    is_audit_or_pool,
+    is_trust,
+)
 
 ITEMS = {
     "1": "Title naming the population and outcome",
@@ -77,14 +83,14 @@ def rows(data: DossierData, *, has_flow: bool) -> list[dict[str, str | None]]:
 def _places(data: DossierData, has_flow: bool) -> Iterator[tuple[str, str]]:
     shown = [part for part in data["evidence"].values() if "withheld" not in part]
     kinds = {part["kind"] for part in shown}
-    audits = [part for part in shown if is_audit_or_pool(part) or is_trust(part)]
+    audits = [part for part in shown if is_audit_or_pool(part) or is_trust(part) or is_alerts(part)]
     yield "1", "the title"
     yield "2", "the first page"
     yield "3b", "Intended use"
     yield "18f", "Provenance, for the software and command"
     if data["limits"]:
         yield "26", "Limits"
-    if kinds & {"audit", "pool", "trust", "study"}:
+    if kinds & {"audit", "pool", "trust", "study", "alerts", "monitor"}:
         yield "12e", "Evidence and Glossary"
         yield "23a", "Evidence"
         if has_flow:
@@ -95,5 +101,7 @@ def _places(data: DossierData, has_flow: bool) -> Iterator[tuple[str, str]]:
         yield "14", "Evidence, for results by group"
     if "study" in kinds:
         yield from ((item, "Evidence, for the study's own models") for item in ("12a", "12c"))
+    if "mend" in kinds:
+        yield from ((item, "Evidence, for the remedies proposed") for item in ("12f", "24"))
     if any(count_sites(part) > 1 for part in shown):
         yield from ((item, "Evidence, for results by site") for item in ("12d", "23b"))
