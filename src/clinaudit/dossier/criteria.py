@@ -30,7 +30,10 @@ from clinaudit.stats import Estimate, undefined
 from clinaudit.stats.effective_size import design_effect, wilson_size
 
 # Every estimate under one of these keys lies between -1 and 1, unless its metric says otherwise.
-_BOUNDED = {"performance", "relative", "similarity", "versus_protocol", "auc", "auc_frame", "brier"}
+_BOUNDED = {
+    *("performance", "relative", "similarity", "versus_protocol", "auc", "auc_frame", "brier"),
+    *("caught_difference", "stays_alerted_difference"),
+}
 # Lets 0.1 + 0.2 meet a limit of 0.3.
 _ROUNDING = 1e-12
 

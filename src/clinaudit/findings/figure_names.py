@@ -2,17 +2,26 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 from clinaudit.metrics import Family, all_metrics
 
-_UNSPOKEN = {"models", "performance", "groups", "changes", "by_class", "by_rule", "versus_protocol"}
+_UNSPOKEN = {
+    *("models", "performance", "groups", "changes", "by_class", "by_rule", "versus_protocol"),
+    *("burden", "matched"),
+}
 _WORDS = {
     "auc": "AUC",
     "brier": "Brier score",
     "observed_expected": "observed over expected",
     "xnor": "XNOR",
     "accuracy_difference": "accuracy minus the protocol's",
+    "caught_difference": "events caught minus the protocol's",
+    "per_100_patient_days": "alerts per 100 patient-days",
+    "per_100_stays": "alerts per 100 stays",
+    "per_event_caught": "alerts for each event caught",
 }
+_ALARMS = {"total": "alarms in all", "open": "open alarms", "new": "new alarms"}
 
 
 def describe(path: Sequence[str]) -> str:
@@ -22,10 +31,18 @@ def describe(path: Sequence[str]) -> str:
     'forest, relative accuracy'
     >>> describe(["models", "forest", "performance", "roc_auc", "difference"])
     'forest, ROC AUC, difference'
+    >>> describe(["models", "a", "matched", "burden", "burden", "per_100_stays"])
+    "a, at the protocol's burden, alerts per 100 stays"
+    >>> describe(["watch", "alarm_counts", "open"])
+    'watch, open alarms'
     """
     if len(path) > 1 and path[-1] == "difference":
         return f"{describe(path[:-1])}, difference"
-    *scope, key = [step for step in path[:-1] if step not in _UNSPOKEN] + [path[-1]]
+    # After "matched", "burden" names a threshold, and not a family of figures.
+    steps = [f"at the protocol's {x}" if up == "matched" else x for up, x in pairwise(["", *path])]
+    *scope, key = [x for x in steps[:-1] if x not in _UNSPOKEN] + [path[-1]]
+    if scope[-1:] == ["alarm_counts"]:
+        return ", ".join([*scope[:-1], _ALARMS.get(key, key)])
     family: Family = "relative" if scope[-1:] == ["relative"] else "performance"
     # A title loses its capital unless it starts with an abbreviation.
     titles = {

@@ -16,6 +16,7 @@ from clinaudit.results import Finding
 from clinaudit.results.criteria import CriterionVerdict, Judged, Verdicts
 from clinaudit.results.dossier import DossierData
 
+_DIFFERENCES_OF_SHARES = {"accuracy_difference", "caught_difference", "stays_alerted_difference"}
 VERDICTS = {"not_met": "not met", "inconclusive": "inconclusive", "hidden": "hidden", "met": "met"}
 _MOST_LISTED = 6
 
@@ -78,8 +79,10 @@ def _row(item: CriterionVerdict) -> Row:
     estimate, path = item["estimate"], set(item["path"])
     style = "percent" if "k" in estimate else "fine"
     percentages = {metric.key for metric in all_metrics() if metric.style == "percent"}
-    if "accuracy_difference" in path or ("difference" in path and path & percentages):
+    if path & _DIFFERENCES_OF_SHARES or ("difference" in path and path & percentages):
         style = "points"
+    elif style == "fine" and abs(estimate["value"] or 0) >= 10:
+        style = "coarse"
     scale, unit = {"percent": (100, "%"), "points": (100, " points")}.get(style, (1, ""))
     limit = " and ".join(
         f"{words} {value * scale:,.10g}{unit}".replace("-", "−")
@@ -105,8 +108,9 @@ def _outlook(item: CriterionVerdict) -> str:
     estimate, least, most = item["estimate"], item["at_least"], item["at_most"]
     if item["needed"] and (value := estimate["value"]) is not None:
         fails = (least is not None and value < least) or (most is not None and value > most)
+        noun = next((x for x in ("stays", "events") if x in item["path"][-1]), "patients")
         return (
-            f"At this rate, about {item['needed']:,} patients in place of {estimate['n']:,} "
+            f"At this rate, about {item['needed']:,} {noun} in place of {estimate['n']:,} "
             f"would settle it as {'not met' if fails else 'met'}."
         )
     if item["verdict"] == "inconclusive" and estimate.get("n") and "k" in estimate:
