@@ -9,7 +9,7 @@ from clinaudit.report import criteria as words
 from clinaudit.results import Result
 from clinaudit.stats import make_estimate, proportion
 
-RESULT = Result._build(
+RESULT = Result(
     {
         "models": {
             "v1.2": {
@@ -22,6 +22,7 @@ RESULT = Result._build(
         },
         "alphas": [{"alpha": 0.0, "x": proportion(1, 9)}, {"alpha": 1.5, "x": proportion(8, 9)}],
         "comparisons": [],
+        "findings": [],
         "no_interval": make_estimate(0.99, reason="one case"),
     }
 )
