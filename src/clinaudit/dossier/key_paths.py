@@ -13,6 +13,8 @@ KeyPath = tuple[str, ...]
 
 # The fields that tell the entries of a list apart, as in ``alphas.alpha=1.5``.
 _NAMING_FIELDS = ("name", "alpha", "leaves", "first", "second")
+# A monitor's latest period is null until one can be judged. A key under it is early, not wrong.
+_AWAITED = (("latest",), None)
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ def find(data: object, key: str, place: str) -> list[Match]:
     cannot pass unseen.
     """
     matches = list(_walk(Match(data, key), place))
-    if any(match.remainder is None for match in matches):
+    if any(match.remainder is None or (match.path, match.node) == _AWAITED for match in matches):
         return matches
     deepest = max(matches, key=lambda match: len(match.path))
     where = quoted(".".join(deepest.path), 120) if deepest.path else "the results"

@@ -36,6 +36,8 @@ def describe(path: Sequence[str]) -> str:
     >>> describe(["watch", "alarm_counts", "open"])
     'watch, open alarms'
     """
+    if len(path) > 1 and path[-2] == "alarm_counts":
+        return f"{path[-1]} alarms"
     if len(path) > 1 and path[-1] == "difference":
         return f"{describe(path[:-1])}, difference"
     # After "matched", "burden" names a threshold, and not a family of figures.

@@ -203,7 +203,8 @@ def monitor(
     watched = watched_series(shares, history.watched_groups)
     signals = watch(history, watched, rate)
     periods = [period_figures(history, shares, x) for x in timeline.reference + timeline.monitored]
-    judged = [x for x in periods if x["role"] == "monitored" and "outcome_rate" in x]
+    needed = "models" if truth is None else "outcome_rate"
+    judged = [x for x in periods if x["role"] == "monitored" and needed in x]
     small: dict[str, list[str]] = {}
     for scope, name in history.names.items():
         if scope and scope not in history.watched_groups:

@@ -106,14 +106,16 @@ class Calendar:
 class Timeline:
     """The ``rows`` of each period, in all and ``by_partition``, and the periods' parts.
 
-    ``last_day`` is the table's latest date, even if it lies after the calendar's end. ``ends``
-    holds each period's latest date.
+    ``last_day`` is the table's latest date, even if it lies after the calendar's end. ``reached``
+    is the latest that several rows attain, which one mistyped date cannot move. ``ends`` holds
+    each period's latest date.
     """
 
     calendar: Calendar
     by_partition: list[Counter[int]]
     ends: dict[int, int]
     last_day: int
+    reached: int
     undated: int
     after: int
     last_of_reference: int | None
@@ -167,6 +169,10 @@ def read_timeline(
     if days.empty:
         raise InputError(f"{place}, is blank. It must hold dates.")
     dated, last_day = int(days["size"].sum()), int(days["day"].max())
+    newest = days.nlargest(MIN_PATIENTS, "day")
+    reached = int(
+        newest["day"].repeat(newest["size"].clip(upper=MIN_PATIENTS))[:MIN_PATIENTS].min()
+    )
     days = days[days["day"] <= (last_day if calendar.until is None else calendar.until)]
     if days.empty:
         raise InputError(f"{place}: every row is dated after {option('until')}.")
@@ -179,11 +185,13 @@ def read_timeline(
         by_partition,
         dict(days.groupby("period")["day"].max().astype(int).astype(object).to_dict()),
         last_day,
+        reached,
         table.n_rows - dated,
         dated - int(days["size"].sum()),
         None if reference_until is None else calendar.period(reference_until + 1) - 1,
     )
     _refuse_stray_dates(days, place)
+    _refuse_weeks_of_months(calendar, days, place)
     _check_periods(timeline, place)
     return timeline, _cautions(timeline, reference_until, table.n_rows)
 
@@ -204,6 +212,16 @@ def _refuse_stray_dates(days: pd.DataFrame, place: str) -> None:
                     f"{place}, row {rows['first'].iloc[0]}: the date lies more than a year {side} "
                     "nearly all others. Correct it, or leave it blank if it is not known."
                 )
+
+
+def _refuse_weeks_of_months(calendar: Calendar, days: pd.DataFrame, place: str) -> None:
+    """De-identified extracts often keep only the month, so most weeks would look empty."""
+    dates = pd.DatetimeIndex(days["day"].unique().astype("int64").astype("datetime64[D]"))
+    if calendar.every == "week" and len(dates) > 2 and (dates.day == dates.day[0]).all():
+        raise InputError(
+            f"{place}, gives only each row's month, so it cannot be cut into weeks. Give "
+            f"{option('every', 'month')}."
+        )
 
 
 def _check_periods(timeline: Timeline, place: str) -> None:

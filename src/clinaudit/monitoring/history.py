@@ -167,7 +167,7 @@ class History:
         expected = self.expected_outcomes
         if not (counts[1].any() and (counts[0].any() or expected[0].any())):
             return "none"
-        waited = timeline.last_day - timeline.calendar.end(period) - (self.delay or 0)
+        waited = timeline.reached - timeline.calendar.end(period) - (self.delay or 0)
         lacking = share(counts) < self.complete * (share(expected) or 1)
         if lacking and 0 < share(expected) < self.complete and counts[0].any():
             # Where many outcomes are never known, a small period may fall short by chance.

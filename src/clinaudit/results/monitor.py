@@ -180,6 +180,7 @@ class MonitorCohort(TypedDict):
 class MonitorData(Judged):
     """Periods against a reference. ``latest`` is the last monitored one with complete outcomes.
 
+    If no ``truth`` was given, it is the last that has figures.
     ``patient`` names the patients' column, which was found and not given if ``patient_guessed``.
     ``unwatched`` gives the reason for each column that is not watched, and ``small_groups`` lists,
     by grouping, the groups with too few rows in the reference. ``outcome_delay`` is in days.

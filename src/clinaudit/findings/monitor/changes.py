@@ -176,6 +176,8 @@ def _advice(data: MonitorData, alarm: Alarm) -> str:
         return "If cases read as negative until they are recorded, run again with an outcome delay."
     if alarm["ended"] or alarm["code"] not in ("input_changed", "rows_missing"):
         return ""
+    if alarm["code"] == "rows_missing" and "models" not in data["periods"][-1]:
+        return "Check the feed, and that the dates of the last few rows are not mistyped."
     if _severity(alarm) != "high":
         return "The patients or the recording may differ."
     return f"Check {'its units and ' * (alarm['figure'] in ('far', *_TAILS))}the feed."

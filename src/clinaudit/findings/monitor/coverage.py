@@ -67,7 +67,14 @@ def _reference(data: MonitorData) -> Iterator[Finding]:
             period=first["period"],
         )
     known, n = reference.get("with_outcome", 0), reference["n"]
-    if 0 < known < _ENOUGH_OUTCOMES * n:
+    if 0 < known < n and "outcome_rate" in reference and reference["outcome_rate"]["value"] == 1:
+        yield medium(
+            "reference_incomplete",
+            "Every known outcome in the reference is a case. A blank is read as not yet known, so "
+            "false alarms cannot be judged. If a blank means no event, write the negative label "
+            "there, and give an outcome delay.",
+        )
+    elif 0 < known < _ENOUGH_OUTCOMES * n:
         yield medium(
             "reference_incomplete",
             f"Only {text.percent(known / n)} of the reference's rows have an outcome. If those "
