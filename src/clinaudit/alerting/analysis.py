@@ -70,8 +70,8 @@ def alerts(
     """Set an early-warning model against a protocol, by the events that each warns of in time.
 
     Rows at or after an encounter's first event are dropped. The event is caught if a row at most
-    `window` before it is flagged. Each model is also measured at the threshold that gives the
-    protocol's number of alerts, and at the one that gives its catch.
+    `window` before it is flagged. Each model is also measured at the thresholds that give the
+    protocol's number of alerts, its catch, and its number of event-free stays alerted.
 
     Parameters
     ----------

@@ -69,17 +69,18 @@ class Figures:
             ],
         }
 
-    def point(self, tally: pd.DataFrame, threshold: float, slope: float = 0) -> OperatingPoint:
+    def point(
+        self, tally: pd.DataFrame, threshold: float, *, per_alert: float = 0, per_stay: float = 0
+    ) -> OperatingPoint:
         """A model beside the protocol.
 
-        If the threshold was chosen to match the protocol's alerts, ``slope`` is the events that
-        one more alert would catch.
+        If the threshold was chosen to match the protocol's alerts, or its event-free stays alerted,
+        ``per_alert`` or ``per_stay`` is the events that one more of those would catch.
         """
-        hits, ours, theirs = (
-            caught(tally),
-            *(x["alerts"].to_numpy() for x in (tally, self.protocol)),
-        )
-        drift = slope * (theirs - ours) if slope else None
+        hits = caught(tally)
+        ours, theirs = (x["alerts"].to_numpy() for x in (tally, self.protocol))
+        spared = (np.sign(theirs) - np.sign(ours)) * self.event_free
+        drift = per_alert * (theirs - ours) + per_stay * spared if per_alert or per_stay else None
         gain = self.by.difference(hits, self.warned, self.scored, NO_EVENTS, drift)
         spread = self.by.difference(ours > 0, theirs > 0, self.event_free, _NO_QUIET_STAYS)
         return {

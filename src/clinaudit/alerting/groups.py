@@ -11,6 +11,8 @@ from clinaudit._typing import Codes, Mask
 from clinaudit.alerting.figures import NONE_TO_KEEP, Figures, caught
 from clinaudit.alerting.specification import AlertsSpec
 from clinaudit.cohort.groups import pool_rare_values, rare_cautions
+from clinaudit.cohort.identifiers import are_dates
+from clinaudit.errors import InputError, option, quoted
 from clinaudit.results.alerts import AlertsInGroup, ModelInGroup
 from clinaudit.rules.evaluation.columns import Columns
 from clinaudit.stats import holm
@@ -39,6 +41,7 @@ class Groups:
             stays["first row"][at_risk].astype(int)
         )
         frame.attrs[ATTRIBUTE] = codebook
+        _refuse_dates(spec, frame)
         columns = Columns(frame, source=spec.source)
         groupings = pool_rare_values(spec.groupings, [columns], patient)
         codes, names = {}, {}
@@ -80,6 +83,15 @@ class Groups:
         for group, p in zip(tested, holm(p_values), strict=True):
             group["p_adjusted"] = float(p)
         return groups
+
+
+def _refuse_dates(spec: AlertsSpec, frame: pd.DataFrame) -> None:
+    for name in spec.group_columns:
+        if are_dates(frame[name].dropna().drop_duplicates().tolist()):
+            raise InputError(
+                f"{option('groups')} cannot be {quoted(name)}: it holds dates, which would be "
+                "printed in the report. Group by a column of years or quarters instead."
+            )
 
 
 def _cells(figures: Figures, group: Codes, hits: Mask) -> Cells:

@@ -1,4 +1,4 @@
-"""The thresholds at which a model equals the protocol in its alerts, or in its catch.
+"""The thresholds at which a model equals the protocol in alerts, catch or stays alerted.
 
 A snooze lets through as many flags as can be spaced that far apart. So the number of alerts never
 rises with the threshold, and neither does the catch, and bisection is exact.
@@ -64,6 +64,23 @@ def at_catch(scan: Scan, model: int, caught: int) -> float | None:
     """The highest threshold that catches at least so many events."""
     peaks = event_peaks(scan, model)
     return float(peaks[caught - 1]) if 0 < caught <= len(peaks) else None
+
+
+def at_stays(scan: Scan, model: int, alerted: int) -> tuple[float | None, float]:
+    """The lowest threshold that alerts at most so many event-free stays.
+
+    Also the events that one more such stay would bring, over the span of `events_per_alert`.
+    """
+    quiet = np.sort(scan.stays[f"peak {model}"][scan.stays["event"].isna()].dropna())[::-1]
+    peaks = event_peaks(scan, model)
+    candidates = np.concatenate([quiet, peaks])
+    if alerted < len(quiet):
+        candidates = candidates[candidates > quiet[alerted]]
+    if not len(quiet) or not len(candidates):
+        return None, 0.0
+    fewer, more = (min(round(x * alerted), len(quiet) - 1) for x in (0.7, 1.3))
+    gained = np.count_nonzero((peaks >= quiet[more]) & (peaks < quiet[fewer]))
+    return float(candidates.min()), gained / max(more - fewer, 1)
 
 
 def events_per_alert(curve: list[CurvePoint], alerts: int) -> float:

@@ -36,7 +36,7 @@ class AlertsResult(Result[AlertsData]):
 
     @property
     def figures(self) -> pd.DataFrame:
-        """Each model's estimates at its own threshold, and at the two matched ones."""
+        """Each model's estimates at its own threshold, and at the matched ones."""
         rows = {
             (name, threshold, metric): estimate
             for name, model in self.data["models"].items()
@@ -44,6 +44,7 @@ class AlertsResult(Result[AlertsData]):
                 ("own", model),
                 ("matched_burden", model["matched"]["burden"]),
                 ("matched_catch", model["matched"]["catch"]),
+                ("matched_stays", model["matched"]["stays"]),
             ]
             if point
             for metric, estimate in _estimates(point)

@@ -82,7 +82,7 @@ def describe_model(
     own, curve = figures.point(tally, model.threshold), matching.trade_off(scan, position)
     matched = _matched(scan, position, figures, curve)
     points = {x["threshold"]: x for x in curve}
-    for x in filter(None, (own, matched["burden"], matched["catch"])):
+    for x in filter(None, (own, matched["burden"], matched["catch"], matched["stays"])):
         hits = x["events"]["kept"] + x["events"]["newly_caught"]
         point = CurvePoint(threshold=x["threshold"], alerts=x["burden"]["alerts"], caught=hits)
         points[x["threshold"]] = point
@@ -99,19 +99,27 @@ def describe_model(
 
 def _matched(scan: Scan, model: int, figures: Figures, curve: list[CurvePoint]) -> Matched:
     alerts, events = int(figures.protocol["alerts"].sum()), int(figures.warned.sum())
-    matched: Matched = {"burden": None, "catch": None, "reasons": {}}
+    matched: Matched = {"burden": None, "catch": None, "stays": None, "reasons": {}}
     if not alerts:
         matched["reasons"]["burden"] = "the protocol raises no alert"
     elif (threshold := matching.at_burden(scan, model, curve, alerts)) is None:
         matched["reasons"]["burden"] = "its highest risk alone raises more alerts than the protocol"
     else:
         slope = matching.events_per_alert(curve, alerts)
-        matched["burden"] = figures.point(scan.tally(model, threshold), threshold, slope)
+        matched["burden"] = figures.point(scan.tally(model, threshold), threshold, per_alert=slope)
     if (threshold := matching.at_catch(scan, model, events)) is None:
         too_few = "it has a risk before fewer events than the protocol catches"
         matched["reasons"]["catch"] = too_few if events else NONE_TO_KEEP
     else:
         matched["catch"] = figures.point(scan.tally(model, threshold), threshold)
+    alerted = int(np.count_nonzero(figures.protocol["alerts"][figures.event_free]))
+    threshold, slope = matching.at_stays(scan, model, alerted)
+    if not alerted:
+        matched["reasons"]["stays"] = "the protocol alerts no event-free stay"
+    elif threshold is None:
+        matched["reasons"]["stays"] = "its risks in the event-free stays are tied or blank"
+    else:
+        matched["stays"] = figures.point(scan.tally(model, threshold), threshold, per_stay=slope)
     return matched
 
 

@@ -127,11 +127,13 @@ class OperatingPoint(Catch):
 class Matched(TypedDict):
     """The model at the protocol's number of alerts or fewer, and at its catch or more.
 
+    At ``stays`` it alerts as many event-free stays as the protocol, or fewer.
     Where no threshold does that, the point is null and ``reasons`` says why.
     """
 
     burden: OperatingPoint | None
     catch: OperatingPoint | None
+    stays: OperatingPoint | None
     reasons: dict[str, str]
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal, cast
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -144,7 +144,7 @@ def time_column(table: Table, name: str, date_order: str | None = None) -> TimeC
                 return TimeColumn(table.name, name, False)
             zoned = bool(sample.zoned[0])
             if given or not sample.unordered.any():
-                return TimeColumn(table.name, name, True, zoned, cast("DateOrder | None", given))
+                return TimeColumn(table.name, name, True, zoned, given)
             example = _layout(texts[int(sample.unordered.argmax())])
         fields = _Fields(texts)
         unread = {order: int(np.isnan(fields.seconds(order)).sum()) for order in possible}

@@ -82,7 +82,7 @@ def _misses_events(data: AlertsData, name: str, model: AlertingModel) -> Finding
             f"{text.named(name)} catches {f'only {hits:,}' if hits else 'none'} of "
             f"{text.count(events['scored'] or events['total'], 'event')} in time, where the "
             f"protocol catches {caught(data['protocol']):,}."
-            + (f" It flags {late:,} only at or after the event, too late." if late else ""),
+            + (f" It flags {late:,} too late, at or after the event." if late else ""),
             model=name,
         )
     if not MATERIAL.passed_by(loss):

@@ -43,7 +43,8 @@ def _against_burden(axes: Axes, data: AlertsData) -> None:
         colour = charts.colour(position)
         alerts, caught = np.array([(x["alerts"], x["caught"]) for x in model["curve"]]).T
         axes.plot(alerts * per_alert, caught / data["events"]["scored"], color=colour)
-        for point in filter(None, (model["matched"]["burden"], model["matched"]["catch"])):
+        matches = model["matched"]
+        for point in filter(None, (matches["burden"], matches["catch"], matches["stays"])):
             mark(point, colour, "white")
         mark(model, colour, colour)
     x, y = marked[0] * per_alert, protocol["events_caught"]["value"] or 0
@@ -53,7 +54,7 @@ def _against_burden(axes: Axes, data: AlertsData) -> None:
     axes.set_xlim(0, _MARGIN * max(*marked, 1) * per_alert)
     axes.set_xlabel(f"Alerts per {wording.rate(data, protocol['burden'])[1]}")
     matched = Line2D([], [], color=charts.GREY, marker="o", mfc="white", linestyle="")
-    _legend(axes, data, "o", {"Matched thresholds": matched})
+    _legend(axes, data, "o", {"Matched": matched})
 
 
 def _against_lead(axes: Axes, data: AlertsData) -> None:
@@ -78,4 +79,5 @@ def _legend(axes: Axes, data: AlertsData, marker: str, more: dict[str, Line2D]) 
     protocol = Line2D([], [], color=charts.INK, marker=marker and "D", ls="" if marker else "--")
     models = [Line2D([], [], color=charts.colour(i), marker=marker) for i in range(len(names))]
     handles, labels = [protocol, *models, *more.values()], ["Protocol", *names, *more]
-    axes.figure.legend(handles, labels, loc="outside upper right", ncols=2)
+    columns = 3 if max(map(len, labels)) <= 12 else 2
+    axes.figure.legend(handles, labels, loc="outside upper right", ncols=columns)
