@@ -9,6 +9,9 @@ import numpy as np
 import pandas as pd
 
 from clinaudit import amend, check_protocol, parse_protocol
+from clinaudit.adherence.inputs.preparation import prepare_audit
+from clinaudit.adherence.whole_table import read_whole
+from clinaudit.amending.cohort import AmendCohort
 
 from . import serious, trial
 
@@ -64,6 +67,19 @@ def _confirmed(result):
 
 def _codes(result):
     return [finding["code"] for finding in result["findings"]]
+
+
+def _verdicts(result):
+    return {edit["feature"]: edit["verdict"] for edit in result["amendments"]}
+
+
+def searched_half(truth, seed):
+    """The rows that `amend` searches, if `patient` numbers them. Their values play no part."""
+    table = {"patient": np.arange(len(truth)), "ill": truth, "x": np.arange(len(truth)) % 7}
+    protocol = parse_protocol("{format: 1, rules: [{if: x >= 3, then: 1}], otherwise: 0}")
+    options = {"truth": "ill", "patient": "patient", "random_state": seed, "needs_model": False}
+    cohort = AmendCohort.of(read_whole(prepare_audit(table, protocol=protocol, **options)), None)
+    return np.isin(table["patient"], cohort.finding)
 
 
 @lru_cache(maxsize=4)
@@ -193,3 +209,86 @@ def repeated_patients(seed):
     table["ill"] = table.glucose.ge(126).ne(rng.random(250) < 0.3).astype(int)
     rows = table.loc[table.index.repeat(8)]
     return not _confirmed(_amend(rows, rows.ill, _FORMS[seed % 5], seed, patient="patient_id"))
+
+
+@trial("A score's total is cut at 7, and the truth's at 5", "The cut on the total moves to 5")
+def total_too_high(seed):
+    rng = np.random.default_rng(seed)
+    table = _patients(rng)
+    items = {"glucose": [100, 120, 140], "bmi": [25, 30, 35], "age": [45, 55, 65]}
+    total = sum(np.digitize(table[name], cuts) for name, cuts in items.items())
+    listed = [{"feature": x, "cuts": cuts, "points": [0, 1, 2, 3]} for x, cuts in items.items()]
+    rules = f"scores: {{total: {{items: {listed}}}}}\nrules: [{{if: total >= 7, then: 1}}]"
+    result = _amend(table, _noisy(rng, total >= 5), rules + "\notherwise: 0", seed)
+    return [(x["feature"], x["to"]) for x in _confirmed(result)] == [("total", 5)]
+
+
+@trial("30 features of noise, and every new rule just breaks even", "Nothing confirmed", clean=True)
+def many_tried(seed):
+    rng = np.random.default_rng(seed)
+    table = _patients(rng).assign(**{f"lab_{i}": rng.normal(size=2000).round(2) for i in range(30)})
+    # Leaving a patient undecided costs a third of an error, as does flagging them at this chance.
+    chance = np.select([table.glucose >= 140, table.glucose < 100], [0.95, 0.05], 2 / 3)
+    truth = (rng.random(2000) < chance).astype(int)
+    return not _confirmed(_amend(table, truth, _WITH_GAP[seed % 3], seed, worth=1))
+
+
+@trial("A model is no better than the best rule", "No advantage to recover")
+def no_advantage(seed):
+    rng = np.random.default_rng(seed)
+    table = _patients(rng)
+    table["model"] = (table.glucose >= 130).astype(int)
+    truth = _noisy(rng, table.glucose >= 110)
+    codes = _codes(_amend(table, truth, _FORMS[seed % 5], seed, predictions="model"))
+    return "no_advantage" in codes and "recovered" not in codes
+
+
+@trial("Glucose is in mmol/L, and the protocol in mg/dL", "The units are doubted first")
+def other_units(seed):
+    rng = np.random.default_rng(seed)
+    table = _patients(rng)
+    truth = _noisy(rng, table.glucose >= 126)
+    table["glucose"] = (table.glucose / 18).round(1)
+    return _codes(_amend(table, truth, _FORMS[seed % 5], seed))[0] == "suspect_input"
+
+
+def _halves(seed):
+    """Patients whose values are still to be drawn, given their outcome and their half."""
+    rng = np.random.default_rng(seed)
+    ill = rng.random(2000) < 0.5
+    table = pd.DataFrame({"patient": np.arange(2000), "ill": ill.astype(int)})
+    return rng, table, ill, searched_half(table.ill, seed)
+
+
+@trial("A marker works only in the half that is searched", "It is not confirmed")
+def fluke(seed):
+    rng, table, ill, searched = _halves(seed)
+    in_gap = rng.random(2000) < 0.6
+    table["glucose"] = np.where(in_gap, 100, np.where(ill, 140, 60)) + rng.integers(0, 40, 2000)
+    table["marker"] = (rng.random(2000) < np.where(searched, 0.95 * ill, 0.5)).astype(int)
+    result = _amend(table, table.ill, _WITH_GAP[seed % 3], seed, patient="patient")
+    return (
+        "marker" in _verdicts(result)
+        and "not_confirmed" in _codes(result)
+        and not _confirmed(result)
+    )
+
+
+@trial("A sound rule decides only those whom a fluke leaves", "It rests on an unconfirmed edit")
+def rests_on_fluke(seed):
+    rng, table, ill, searched = _halves(seed)
+    marked = rng.random(2000) < np.where(searched, 0.65 * ill, 0.5)
+    young = rng.random(2000) < np.where(marked, 0.5, np.where(ill, 0.01, 0.45))
+    table = table.assign(glucose=rng.integers(100, 140, 2000), marker=marked * 1, young=young * 1)
+    result = _amend(table, table.ill, _WITH_GAP[seed % 3], seed, patient="patient")
+    return _verdicts(result).get("young") == "rests_on_unconfirmed"
+
+
+@trial("A higher cut loses 10% of cases, in the held-out half only", "It loses too many")
+def loses_too_many(seed):
+    rng, table, ill, searched = _halves(seed)
+    between = rng.random(2000) < np.where(ill, 0.1 * ~searched, 0.5)
+    lowest = np.where(between, 126, np.where(ill, 150, 102))
+    table["glucose"] = lowest + rng.integers(0, 24, 2000)
+    result = _amend(table, table.ill, _FORMS[seed % 2], seed, patient="patient", worth=1)
+    return _verdicts(result) == {"glucose": "loses_too_many"} and not _confirmed(result)

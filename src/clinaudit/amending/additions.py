@@ -75,12 +75,12 @@ def _divider(
 
 
 def nominate_additions(
-    draft: Draft, scales: Scales, features: dict[str, Divider]
+    draft: Draft, scales: Scales, features: dict[str, Divider], barred: Collection[str]
 ) -> Iterator[Nominee]:
     """For each scope and feature, the best comparison."""
     settled = {feature for feature, _ in draft.settled}
     known = {(x.feature, value) for x in draft.rules.atoms() for value in constants([x])}
-    for scope, inside, after in _scopes(draft, scales):
+    for scope, inside, after in _scopes(draft, scales, barred):
         terms = scales.terms(scales.cohort.finding[inside], after)
         # The other side of an earlier edit's cut wins a tie.
         for name in sorted(features, key=lambda name: name not in settled):
@@ -107,7 +107,9 @@ def _best(
     return scales.nominate(sums[:, chosen], lambda i: Addition(scope, criteria[i]), 1)
 
 
-def _scopes(draft: Draft, scales: Scales) -> Iterator[tuple[Scope, Codes, Decided]]:
+def _scopes(
+    draft: Draft, scales: Scales, barred: Collection[str]
+) -> Iterator[tuple[Scope, Codes, Decided]]:
     """Each scope, with its finding rows and how they are decided if they meet the comparison."""
     cohort, rules = scales.cohort, draft.rules
     before = scales.before.take(cohort.finding)
@@ -115,7 +117,8 @@ def _scopes(draft: Draft, scales: Scales) -> Iterator[tuple[Scope, Codes, Decide
     masks[Scope(None)] = before.rule == NO_RULE
     if (lacking := before.rule == MISSING_VALUES).sum() >= FEWEST_CHANGED:
         columns = cohort.view(rules, cohort.finding)
-        masks |= {Scope(None, lacking=x): lacking & columns.missing(x) for x in rules.columns}
+        usable = (x for x in rules.columns if x not in barred)
+        masks |= {Scope(None, lacking=x): lacking & columns.missing(x) for x in usable}
     outcomes = _outcomes(cohort, rules, before.rule)
     for scope, mask in masks.items():
         if len(inside := np.flatnonzero(mask)) < FEWEST_CHANGED:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from numbers import Real
 
 from clinaudit.adherence.cohort_flow import describe_protocol
+from clinaudit.adherence.input_checks import protocol_inputs
 from clinaudit.adherence.inputs.arguments import Column, Groups
 from clinaudit.adherence.inputs.preparation import PreparedAudit, prepare_audit
 from clinaudit.adherence.streaming.scan import SAMPLE_ROWS
@@ -14,19 +15,19 @@ from clinaudit.adherence.whole_table import WholeTable, read_whole
 from clinaudit.amending.cohort import AmendCohort
 from clinaudit.amending.confirmation import Tested, confirm
 from clinaudit.amending.description import before_and_after, item_name, summary
-from clinaudit.amending.draft import Draft
+from clinaudit.amending.draft import Draft, parsed
 from clinaudit.amending.edits import Move
 from clinaudit.amending.figures import Comparison, describe_part, stage_key
 from clinaudit.amending.result import AmendResult
 from clinaudit.amending.search import Step, choose_guide, search
 from clinaudit.cohort.features import leakage_cautions
 from clinaudit.cohort.outcome_words import Label
+from clinaudit.cohort.profile import profile_columns
 from clinaudit.errors import InputError, listing, option, quoted
 from clinaudit.files import StrPath
 from clinaudit.results.amend import AmendData, AmendedProtocol, Amendment
 from clinaudit.results.audit_decisions import CohortFlow
 from clinaudit.rules.language.mapping import OutcomeMap
-from clinaudit.rules.loading import parse_protocol
 from clinaudit.rules.ruleset import RuleSet
 from clinaudit.tables import MissingValues, find_column
 from clinaudit.tables.durations import Duration
@@ -167,6 +168,7 @@ def amend(
     compared = Comparison(cohort, [cohort.rows.protocol, *stages])
     confirmed = [x.step for x in tested if x.verdict == "confirmed"]
     names, rates = spec.classes.names, cohort.worth
+    numbers = protocol_inputs(spec.protocol, cohort.screened)
     figures: AmendData = {
         "seed": spec.options.seed,
         "inputs": prepared.hashes(),
@@ -182,7 +184,10 @@ def amend(
             for i, name in enumerate(names)
             if i != rates.non_case
         },
+        "worth_given": worth is not None,
         "cohort": _flow(whole, cohort),
+        "profile": profile_columns(cohort.screened, list(numbers), cohort.features.patients),
+        "protocol_inputs": numbers,
         "finding": describe_part(cohort, cohort.finding),
         "confirming": describe_part(cohort, cohort.confirming),
         "search": {
@@ -270,7 +275,7 @@ def _leaks(cohort: AmendCohort, step: Step) -> bool:
 
 def _amended(compared: Comparison, draft: Draft, steps: list[Step]) -> AmendedProtocol:
     file = steps[-1].new.file.headed(_NOTICE, _AFTER_NAME) if steps else draft.file
-    rules = parse_protocol(file.text).mapped(compared.cohort.spec.options.outcome_map)
+    rules = parsed(file.text).mapped(compared.cohort.spec.options.outcome_map)
     return {
         "edits": len(steps),
         "hash": rules.bind(draft.columns).hash,

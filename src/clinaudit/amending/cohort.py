@@ -71,7 +71,7 @@ class AmendCohort:
         if patient is None and features.repeats:
             patient = features.repeats.column
             rows = replace(rows, patients=identifier_hashes(frame[patient], whole.positions)[0])
-        patients = _number_patients(rows, whole.columns, spec.protocol.columns)
+        patients = _number_patients(rows, whole.columns, spec.protocol.columns, features.used)
         _refuse_too_few(spec, rows.truth, patients)
         finds = _split(rows.truth, patients, rng)
         rates = Worth.of(rows.truth[finds], rows.protocol[finds], len(spec.classes.names), worth)
@@ -120,17 +120,20 @@ class AmendCohort:
         return np.bincount(truth[rows], minlength=len(self.worth.lost))
 
 
-def _number_patients(rows: Rows, columns: Columns, read: list[str]) -> Codes:
-    """Patients from 0, in an order that follows from their values and not from the table's."""
+def _number_patients(rows: Rows, columns: Columns, read: list[str], features: list[str]) -> Codes:
+    """Patients from 0, in an order that follows from their values and not from the table's.
+
+    The protocol's own columns lead, so that one more feature or model hardly changes the split.
+    """
     if rows.patients is not None:
         return np.unique(rows.patients, return_inverse=True)[1]
-    numeric = [x for x in columns.frame if x in read or columns.frame[x].dtype.kind in "iuf"]
-    values = {
-        x: columns.series(x) if x in read else columns.frame[x].astype(float)
-        for x in sorted(numeric, key=name_key)
-    }
-    hashes = pd.util.hash_pandas_object(pd.DataFrame(values), index=False).to_numpy()
-    return np.argsort(np.lexsort((rows.truth, hashes)))
+
+    def hashes(names: list[str]) -> Codes:
+        values = pd.DataFrame({x: columns.series(x) for x in sorted(names, key=name_key)})
+        return pd.util.hash_pandas_object(values, index=False).to_numpy()
+
+    last_first = [*rows.risks.values(), *rows.predictions.values(), hashes([*read, *features])]
+    return np.argsort(np.lexsort((*last_first, rows.truth, hashes(read))))
 
 
 def _split(truth: Codes, patients: Codes, rng: np.random.Generator) -> Mask:

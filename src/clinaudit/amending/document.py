@@ -9,7 +9,8 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
+from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
@@ -104,16 +105,13 @@ class ProtocolText:
         line = f"# {comment}{self._newline}"
         return renamed if renamed.text.startswith(line) else ProtocolText(line + renamed.text)
 
-    @cached_property
-    def _root(self) -> Node:
-        return YAML(pure=True).compose(self.text)
-
     @property
     def _newline(self) -> str:
         return "\r\n" if "\r\n" in self.text else "\n"
 
-    def _node(self, location: Location) -> Node:
-        node = self._root
+    def _node(self, location: Location) -> Any:
+        """The protocol's format says which kind of node is there."""
+        node = _compose(self.text)
         for step in location:
             is_mapping = isinstance(node, MappingNode)
             node = ({key.value: x for key, x in node.value} if is_mapping else node.value)[step]
@@ -145,6 +143,11 @@ def both(*conditions: str) -> str:
     """
     loose = [len(conditions) > 1 and isinstance(parse_condition(x, {}), Or) for x in conditions]
     return " and ".join(f"({x})" if y else x for x, y in zip(conditions, loose, strict=True))
+
+
+@lru_cache(maxsize=64)
+def _compose(text: str) -> Node:
+    return YAML(pure=True).compose(text)
 
 
 def _moves_only(old: str, new: str, position: int, number: float) -> bool:

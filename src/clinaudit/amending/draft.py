@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from clinaudit.amending.document import ProtocolText
 from clinaudit.documents import MAX_BYTES
@@ -16,6 +17,9 @@ from clinaudit.rules.ruleset import RuleSet
 from clinaudit.tables import Table, name_key
 
 MAX_RULES = 100
+
+# Reading YAML is most of the cost of trying an edit, and the same text often comes up again.
+parsed = lru_cache(maxsize=256)(parse_protocol)
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,7 @@ class Draft:
             text = protocol.to_yaml()
         else:
             text = read_text(protocol, max_bytes=MAX_BYTES)
-        rules = replace(parse_protocol(text).bind(table.columns, table.name), name=name)
+        rules = replace(parsed(text).bind(table.columns, table.name), name=name)
         if not 1 <= len(rules.rules) <= MAX_RULES:
             raise InputError(
                 f"A protocol to amend has from 1 to {MAX_RULES} rules; "
@@ -81,5 +85,5 @@ class Draft:
 
     def rewritten(self, file: ProtocolText, *cuts: tuple[str, float]) -> Draft:
         """With another text, in which these cuts are new. No later edit moves them again."""
-        rules = replace(parse_protocol(file.text).bind(self.columns), name=self.rules.name)
+        rules = replace(parsed(file.text).bind(self.columns), name=self.rules.name)
         return replace(self, file=file, rules=rules, settled=self.settled | set(cuts))

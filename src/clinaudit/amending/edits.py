@@ -208,7 +208,7 @@ class Addition:
 
         amended = written(parts)
         if rivals := _rivals(amended.rules, amended.rules.rules[position]):
-            guards = [f"not ({amended.file.condition(i)})" for i in rivals]
+            guards = [f"not ({draft.file.condition(i - (i > position))})" for i in rivals]
             amended = written([*parts, *guards])
         closed = {i + (i >= position) for i in draft.closed} | {position}
         return replace(amended, closed=frozenset(closed))

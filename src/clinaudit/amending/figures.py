@@ -144,6 +144,7 @@ def changes(cohort: AmendCohort, rows: Codes, before: Codes, after: Codes) -> Ch
         "cases_found": int((case & (new == truth)).sum()),
         "cases_lost": int((case & (old == truth)).sum()),
         "cases_cleared": int((case & (old < 0) & is_wrong).sum()),
+        "non_cases_cleared": int((~case & (old < 0) & (new == truth)).sum()),
         "false_alarms_added": int((~case & is_wrong & ~was_wrong).sum()),
         "false_alarms_removed": int((~case & was_wrong & ~is_wrong).sum()),
         "newly_decided": int((old < 0).sum()),

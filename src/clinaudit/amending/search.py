@@ -79,7 +79,7 @@ def search(
         scales = Scales(cohort, decided, protected, chances, room)
         nominees = [
             *nominate_moves(draft, scales, barred),
-            *nominate_additions(draft, scales, features),
+            *nominate_additions(draft, scales, features, barred),
         ]
         step, merit = _best(draft, scales, nominees)
         tried, held_back = tried + scales.tried, held_back or scales.held_back > merit

@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from clinaudit import text
+from clinaudit.findings.audit.inputs import suspect_input
 from clinaudit.findings.audit.wording import cases, group_condition, outcome, unit
 from clinaudit.findings.finding import high, low, medium
 from clinaudit.results import Finding
-from clinaudit.results.amend import AmendData, Amendment, Changes, Verdict
+from clinaudit.results.amend import AmendData, Amendment, Changes, Performance, Verdict
 
 WHY_NOT: dict[Verdict, str] = {
-    "no_clear_gain": "its gain in the other half could be chance",
-    "loses_too_many": "it loses too many of the protocol's cases in the other half",
+    "no_clear_gain": "its net gain could be chance",
+    "loses_too_many": "too few of the protocol's cases would be kept",
     "rests_on_unconfirmed": "it builds on an edit that was not confirmed",
 }
 _FEWEST = 30  # cases, and non-cases, among the confirming patients
@@ -21,6 +22,9 @@ _HARM = 0.025
 
 def findings(data: AmendData) -> Iterator[Finding]:
     """The findings of `amend`."""
+    # A cut that is moved to fit other units would look like a great gain.
+    for name, tested in data["protocol_inputs"].items():
+        yield from suspect_input(name, tested, data["profile"][name])
     confirmed = {i: x for i, x in enumerate(data["amendments"], 1) if x["confirmed"]}
     for number, edit in confirmed.items():
         yield from _lost_cases(data, number, edit)
@@ -42,8 +46,8 @@ def findings(data: AmendData) -> Iterator[Finding]:
         if not edit["confirmed"]:
             yield low(
                 "not_confirmed",
-                f"Not proposed: {edit['summary']}. It looked useful in one half of the patients, "
-                f"but {WHY_NOT[edit['verdict']]}.",
+                f"Not proposed: {edit['summary']}. Among {_among(data)} it "
+                f"{_effects(data, edit['changes'])}, but {WHY_NOT[edit['verdict']]}.",
                 edit=str(number),
                 feature=edit["feature"],
             )
@@ -53,6 +57,13 @@ def findings(data: AmendData) -> Iterator[Finding]:
             f"An edit that gains more was passed over, since it might keep less than "
             f"{text.percent(data['keep'])} of the cases that the protocol catches. A lower "
             "`--keep` would let it be tested.",
+        )
+    if data["amendments"]:
+        origin = "" if data["worth_given"] else " These rates come from the data."
+        yield low(
+            "worth",
+            f"In weighing an edit, {exchange_rates(data)}.{origin} Another rate, set with "
+            "`--worth`, can give other edits.",
         )
 
 
@@ -79,7 +90,8 @@ def _lost_cases(data: AmendData, number: int, edit: Amendment) -> Iterator[Findi
     if lost := everywhere["cases_lost"]:
         yield high(
             "cases_lost",
-            f"Edit {number} loses {case_words(data, lost)} that the protocol caught, "
+            f"Edit {number}, on {edit['feature']}, loses {case_words(data, lost)} that the "
+            f"protocol caught{' with the edits before it' * (number > 1)}, "
             f"{edit['changes']['cases_lost']:,} of them among {among}. There it keeps "
             f"{text.phrase(edit['kept'])}.",
             edit=str(number),
@@ -91,8 +103,9 @@ def _missed_cases(data: AmendData, number: int, edit: Amendment) -> Iterator[Fin
     if missed := edit["changes_in_all"]["cases_cleared"]:
         yield high(
             "cases_missed",
-            f"Edit {number} misses {case_words(data, missed)} that the protocol leaves to "
-            f"clinicians, {edit['changes']['cases_cleared']:,} of them among {_among(data)}.",
+            f"Edit {number}, on {edit['feature']}, misses {case_words(data, missed)} that the "
+            f"protocol now leaves to clinicians, {edit['changes']['cases_cleared']:,} of them "
+            f"among {_among(data)}.",
             edit=str(number),
             feature=edit["feature"],
         )
@@ -101,7 +114,7 @@ def _missed_cases(data: AmendData, number: int, edit: Amendment) -> Iterator[Fin
 def _proposal(data: AmendData, number: int, edit: Amendment) -> Finding:
     return medium(
         "amendment",
-        f"Edit {number}, a proposal for clinicians: {edit['summary']}. Among {_among(data)}, it "
+        f"Edit {number}, a proposal for clinicians: {edit['summary']}. Among {_among(data)} it "
         f"{_effects(data, edit['changes'])}.",
         edit=str(number),
         feature=edit["feature"],
@@ -109,7 +122,7 @@ def _proposal(data: AmendData, number: int, edit: Amendment) -> Finding:
 
 
 def _among(data: AmendData) -> str:
-    return f"the {text.count(data['confirming']['rows'], unit(data['cohort']))} who tested it"
+    return f"the {text.count(data['confirming']['rows'], unit(data['cohort']))} held out"
 
 
 def _effects(data: AmendData, changes: Changes) -> str:
@@ -119,13 +132,15 @@ def _effects(data: AmendData, changes: Changes) -> str:
         (changes["cases_lost"], f"loses {text.count(changes['cases_lost'], 'case')}"),
         (n := changes["cases_cleared"], f"misses {text.count(n, 'undecided case')}"),
         (n := changes["false_alarms_added"], f"adds {text.count(n, 'false alarm')}"),
-        (n := changes["newly_undecided"], f"leaves {text.count(n, 'more ' + noun)} undecided"),
         (n := changes["cases_found"], f"finds {text.count(n, 'more case')}"),
         (n := changes["false_alarms_removed"], f"removes {text.count(n, 'false alarm')}"),
+        (n := changes["non_cases_cleared"], f"rightly clears {text.count(n, 'undecided ' + noun)}"),
     ]
-    cleared = changes["gained"] - changes["cases_found"]
-    clauses.append((cleared, f"rightly clears {text.count(cleared, 'more ' + noun)}"))
-    return text.joined(words for count, words in clauses if count) or "changes nothing"
+    effects = text.joined(words for count, words in clauses if count)
+    if undecided := changes["newly_undecided"]:
+        left = f"{text.count(undecided, 'more ' + noun)} to clinicians"
+        return f"{effects}, by leaving {left}" if effects else f"leaves {left}"
+    return effects or "makes no decision better or worse"
 
 
 def _harmed_groups(data: AmendData) -> Iterator[Finding]:
@@ -144,16 +159,24 @@ def _harmed_groups(data: AmendData) -> Iterator[Finding]:
                 )
 
 
+def _record(figures: Performance) -> str:
+    """What becomes of the cases, and the false alarms."""
+    undecided = figures["cases_undecided"]["k"]
+    return (
+        f"finds {figures['found']['k']:,}, misses {figures['missed']['k']:,}"
+        + f", leaves {undecided:,} undecided" * bool(undecided)
+        + f" and raises {text.count(figures['false_alarms']['k'], 'false alarm')}"
+    )
+
+
 def _overall(data: AmendData) -> Iterator[Finding]:
     amended, before = data["amended"], data["protocol"]["performance"]
     after = amended["performance"]
     yield low(
         "overall",
-        f"In that half, the amended protocol finds {after['found']['k']:,} of "
-        f"{case_words(data, after['found']['n'])}, misses {after['missed']['k']:,} and raises "
-        f"{text.count(after['false_alarms']['k'], 'false alarm')}. As it stands, the protocol "
-        f"finds {before['found']['k']:,}, misses {before['missed']['k']:,} and raises "
-        f"{before['false_alarms']['k']:,}.",
+        f"Half of the patients were held out of the search, with "
+        f"{case_words(data, after['found']['n'])}. The present protocol {_record(before)}. "
+        f"The amended one {_record(after)}.",
     )
     for name, share in amended["recovered"].items():
         if share["value"] is None:
@@ -180,7 +203,7 @@ def _nothing(data: AmendData) -> Iterator[Finding]:
         yield low(
             "too_few",
             f"No edit is proposed, but there are too few patients to tell whether one would help: "
-            f"the half that tests them has {text.count(part['patients'], 'patient')}, with "
+            f"the held-out half has {text.count(part['patients'], 'patient')}, with "
             f"{case_words(data, part['cases'])} and {text.count(others, 'non-case')}.",
         )
         return

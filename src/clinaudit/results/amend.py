@@ -5,6 +5,7 @@ from typing import Literal
 from typing_extensions import TypedDict
 
 from clinaudit.results.audit_decisions import AuditedProtocol, CohortFlow
+from clinaudit.results.audit_inputs import ColumnProfile, ProtocolInput
 from clinaudit.results.criteria import Judged
 from clinaudit.results.rules import RuleRow
 from clinaudit.stats import Estimate
@@ -17,7 +18,8 @@ class Changes(TypedDict):
     """Counts of the rows whose decision is ``changed``.
 
     The ``gained`` are now right and the ``lost`` were; ``cases_found`` and ``cases_lost`` are the
-    cases among them. ``cases_cleared`` were left undecided, and are now decided wrongly.
+    cases among them. ``cases_cleared`` were left undecided, and are now decided wrongly;
+    ``non_cases_cleared`` were left undecided, and are now decided rightly.
     """
 
     changed: int
@@ -26,6 +28,7 @@ class Changes(TypedDict):
     cases_found: int
     cases_lost: int
     cases_cleared: int
+    non_cases_cleared: int
     false_alarms_added: int
     false_alarms_removed: int
     newly_decided: int
@@ -149,7 +152,10 @@ class SearchRecord(TypedDict):
 
 
 class AmendData(Judged):
-    """Proposed edits to a protocol. Every class but ``non_case`` is a kind of case."""
+    """Proposed edits to a protocol. Every class but ``non_case`` is a kind of case.
+
+    ``profile`` and ``protocol_inputs`` describe the numbers that it tests, as in an audit.
+    """
 
     seed: int
     inputs: dict[str, str]
@@ -161,7 +167,10 @@ class AmendData(Judged):
     patient: str | None
     keep: float
     worth: dict[str, CaseWorth]
+    worth_given: bool
     cohort: CohortFlow
+    profile: dict[str, ColumnProfile]
+    protocol_inputs: dict[str, ProtocolInput]
     finding: Part
     confirming: Part
     search: SearchRecord
