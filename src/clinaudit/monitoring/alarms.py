@@ -171,7 +171,8 @@ def _alarm(
     if series.scope is not None:
         alarm["stands_out"] = _stands_out(history, series, direction, episode)
     elif series.figure == "new_category":
-        alarm["new_categories"] = history.tallies.new_categories(series.subject["feature"], began)
+        column, buckets = series.subject["feature"], history.plan.buckets
+        alarm["new_categories"] = history.tallies.new_categories(column, began, buckets)
     return alarm
 
 

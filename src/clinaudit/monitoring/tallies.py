@@ -24,6 +24,7 @@ from clinaudit.metrics import Decisions
 from clinaudit.monitoring.calendar import Timeline
 from clinaudit.monitoring.inputs import MAIN_PARTS, WatchedInput
 from clinaudit.parallel import map_tasks
+from clinaudit.rules.evaluation.disclosure import MIN_PATIENTS
 from clinaudit.tables import Partition, Table, label_key
 
 # Patients are hashed into buckets. How the buckets differ shows how alike a patient's rows are.
@@ -41,6 +42,8 @@ _LIKE_A_DATE = re.compile(r"\d{4}|\d[-/. ]\w+[-/. ]\d")
 
 # The whole table, or a grouping's name with the `label_key` of one of its groups.
 Scope: TypeAlias = tuple[str, str] | None
+# Rows by label and bucket of patients; None where the labels are too many to be categories.
+Labels: TypeAlias = Counter[tuple[str, int]] | None
 
 
 def cell_of(truth: Codes, protocol: Codes, prediction: Codes) -> Codes:
@@ -80,13 +83,12 @@ class Tallies:
     """``counts`` holds, by scope and period, an array of buckets × the layout's columns.
 
     ``names`` spells each group. ``unusual`` counts, by input and period, the categories that the
-    reference lacks; it is None where they are too many to be categories. ``risks`` holds a sample
-    of each period's rows that have an outcome.
+    reference lacks. ``risks`` holds a sample of each period's rows that have an outcome.
     """
 
     counts: dict[Scope, dict[int, Codes]] = field(default_factory=dict)
     names: dict[Scope, str] = field(default_factory=dict)
-    unusual: dict[tuple[str, int], Counter[str] | None] = field(default_factory=dict)
+    unusual: dict[tuple[str, int], Labels] = field(default_factory=dict)
     risks: dict[int, Rows] = field(default_factory=dict)
     totals: Totals = field(default_factory=Totals)
 
@@ -104,11 +106,17 @@ class Tallies:
             self.risks[period] = self.risks[period] + rows if period in self.risks else rows
         self.totals += other.totals
 
-    def new_categories(self, column: str, period: int) -> list[str]:
-        """Those that are safe to print: a few, each in many rows, and none like a date."""
-        labels = self.unusual.get((column, period)) or Counter()
-        common = sorted((-n, x) for x, n in labels.items() if n >= _ROWS_TO_NAME)
-        return [x for _, x in common if not _LIKE_A_DATE.search(x)]
+    def new_categories(self, column: str, period: int, buckets: int) -> list[str]:
+        """Those that are safe to print: a few, each of many rows and patients, none like a date."""
+        rows, patients = Counter[str](), Counter[str]()
+        for (label, _), n in (self.unusual.get((column, period)) or Counter()).items():
+            rows[label] += n
+            patients[label] += 1
+        least = min(buckets, MIN_PATIENTS)
+        common = [x for x, n in rows.items() if n >= _ROWS_TO_NAME and patients[x] >= least]
+        return sorted(
+            (x for x in common if not _LIKE_A_DATE.search(x)), key=lambda x: (-rows[x], x)
+        )
 
 
 @dataclass(frozen=True)
@@ -183,9 +191,10 @@ def _tally(plan: Plan, partition: Partition) -> Tallies:
             for counter in counters.values():
                 counter.count(inside, layout.parts.get((column.name, part)))
         if labels is not None and len(labels):
-            for period, values in pd.Series(labels).groupby(periods[parts["unusual"]]):
-                seen = values.value_counts()
-                found = Counter({str(x): int(n) for x, n in seen[seen > 0].items()})
+            among = np.broadcast_to(buckets, len(frame))[parts["unusual"]]
+            unusual = pd.DataFrame({"label": labels, "bucket": among})
+            for period, some in unusual.groupby(periods[parts["unusual"]]):
+                found = Counter(zip(map(str, some["label"]), some["bucket"], strict=True))
                 tallies.unusual[column.name, int(str(period))] = _if_few(found)
     for name, (_, names) in tables.items():
         for value, counts in zip(names, counters[name].counts, strict=True):
@@ -222,8 +231,8 @@ def _patients(plan: Plan, frame: pd.DataFrame, positions: Codes, rows: Rows) -> 
     return identifier_hashes(column, positions)[0] if rows.patients is None else rows.patients
 
 
-def _if_few(labels: Counter[str]) -> Counter[str] | None:
-    return labels if len(labels) <= _FEW_LABELS else None
+def _if_few(labels: Counter[tuple[str, int]]) -> Labels:
+    return labels if len({label for label, _ in labels}) <= _FEW_LABELS else None
 
 
 def _risk_samples(
