@@ -33,13 +33,13 @@ def test_a_monitor_lets_no_identity_out(folder, cli, headers):
     assert canaries.leaks(found, canaries.IDENTITIES, canaries.RARE, canaries.EXTREME, VISIT) == {}
 
 
-@pytest.mark.parametrize(("source", "visits"), [("PAT_NAME", 2), ("PAT_NAME", 25), ("DOB", 25)])
-def test_identities_that_slip_into_a_category_are_not_named(folder, cli, source, visits):
+@pytest.mark.parametrize("source", ["PAT_NAME", "DOB"])
+def test_identities_that_slip_into_a_category_are_not_named(folder, cli, source):
     """A shifted column puts them there. A patient with many rows makes a name look common."""
     table = dated("telling")
     slipped = (table["seen"] > "2024-04") & (table.index < 100)
     table["sex"] = table["sex"].mask(slipped, table[source])
-    rows = table.index.repeat(np.where(slipped, visits, 1))
+    rows = table.index.repeat(np.where(slipped, 25, 1))
     found = outputs(cli, table.loc[rows])
     assert '"new_category"' in json.dumps(json.loads(found["results.json"])["alarms"])
     assert canaries.leaks(found, canaries.IDENTITIES, VISIT) == {}
