@@ -58,6 +58,7 @@ def audit(
     event: Column | None = None,
     horizon: Duration | None = None,
     competing: Label | Sequence[Label] | None = None,
+    time_unit: str | None = None,
     date_order: str | None = None,
     positive: object = None,
     labels: Mapping[Label, str] | None = None,
@@ -113,10 +114,12 @@ def audit(
     event : column, optional
         What ended follow-up: 1 for the event, or the `positive` label, and 0 for censoring.
     horizon : float or str, optional
-        The time by which the event is predicted, in the unit of `time`. With dates, give a
-        unit, as in `"5y"`.
+        The time by which the event is predicted, in the unit of `time`. With dates or
+        `time_unit`, it can have a unit of its own, as in `"5y"`.
     competing : label or list of labels, optional
         The codes in `event` of other events that rule this one out, such as another cause of death.
+    time_unit : str, optional
+        What the numbers in `time` count, such as `"days"`. The report then names it.
     date_order : {"dmy", "mdy", "ymd"}, optional
         How to read dates such as 03/04/2024, if the table leaves it open.
     positive : label, optional
@@ -203,6 +206,7 @@ def audit(
         event=event,
         horizon=horizon,
         competing=competing,
+        time_unit=time_unit,
         date_order=date_order,
         positive=positive,
         labels=labels,

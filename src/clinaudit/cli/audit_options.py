@@ -34,6 +34,9 @@ Competing = Annotated[
     list[str] | None,
     Option(metavar="CODE", help="A code in --event that rules the event out. Repeatable."),
 ]
+TimeUnit = Annotated[
+    str | None, Option(metavar="UNIT", help="What the numbers in --time count: d, w, mo or y.")
+]
 DateOrder = Annotated[
     str | None, Option(metavar="ORDER", help="dmy, mdy or ymd, for dates such as 03/04/2024.")
 ]

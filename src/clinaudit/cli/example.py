@@ -22,6 +22,7 @@ _TABLES = {
     "ward-scores": "ward:scores",
     "ward-observations": "ward:observations",
     "ward-events": "ward:events",
+    "ten-years": "follow_up:followed_cohort",
     "screening-visits": "deployment:two_years",
 }
 _NAMES = [*_FILES, *_TABLES, "results-schema"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import math
 import re
 import shlex
@@ -15,11 +16,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from clinaudit._typing import Floats, Mask
+from clinaudit.cohort.identifiers import header_words
 from clinaudit.cohort.labels import MAX_CLASSES
 from clinaudit.errors import ON_COMMAND_LINE, InputError, listing, option, quoted
 from clinaudit.results.audit_follow_up import TimeToEvent
 from clinaudit.tables import Table, label_key, label_text, to_labels
-from clinaudit.tables.durations import SECONDS, Duration, duration
+from clinaudit.tables.durations import SECONDS, Duration, duration, time_unit
 from clinaudit.tables.times import TimeColumn, check_comparable, time_column
 
 # The truth of a row whose outcome is not known. It equals no decision, not even an abstention.
@@ -28,6 +30,8 @@ UNKNOWN = -2
 MAX_ROWS = 10_000_000
 # Follow-up this many times the horizon, with next to no event by then, suggests other units.
 _OTHER_UNITS, _LATER_EVENTS = 10, 20
+# Columns of these names are often 1 for those without the event, as CDISC's CNSR always is.
+_REVERSED = re.compile(r"(?:is )?(?:cnsr|censor(?:ed|ing)?|alive|survived)(?: flag)?")
 
 
 class Outcomes(NamedTuple):
@@ -47,8 +51,8 @@ class Outcomes(NamedTuple):
 class FollowUp:
     """How a table records follow-up: in one column of numbers, or from one date to another.
 
-    Between dates, times and the ``horizon`` are in days. ``labels`` are the event column's
-    spellings of censoring and of the event.
+    Times and the ``horizon`` are in the ``unit``, if that is known; between dates it is the day.
+    ``labels`` are the event column's spellings of censoring and of the event.
     """
 
     times: tuple[TimeColumn, ...]
@@ -56,6 +60,7 @@ class FollowUp:
     horizon: float
     labels: tuple[str, str]
     competing: tuple[str, ...]
+    unit: str | None = None
 
     @property
     def time_columns(self) -> list[str]:
@@ -68,9 +73,17 @@ class FollowUp:
             "time": self.time_columns,
             "event": self.event,
             "horizon": self.horizon,
-            "unit": "day" if self.times[0].dates else None,
+            "unit": self.unit,
             "competing": list(self.competing),
         }
+
+    def outcome_labels(self, decisions: Iterable[object]) -> tuple[str, str]:
+        """The labels of no event and of the event, given those of the protocol and the models.
+
+        Decisions of 0 and 1 mean no and yes, however the event column is coded.
+        """
+        plain = {label_key(x) for x in decisions} <= {"0", "1", None}
+        return ("0", "1") if plain and _is_recoded(self.labels) else self.labels
 
     def refuse_leak(self, reader: str, columns: Collection[str]) -> None:
         """Refuse a protocol or model, named by ``reader``, whose inputs hold the outcome."""
@@ -103,7 +116,8 @@ class FollowUp:
     def _read_times(self, frame: pd.DataFrame) -> Floats:
         read = []
         for column in self.times:
-            read.append(column.read(frame[column.name]))
+            cells = frame[column.name]
+            read.append(_days(cells) if cells.dtype.kind == "m" else column.read(cells))
             _refuse(
                 np.isnan(read[-1]),
                 frame,
@@ -149,6 +163,7 @@ def settle_follow_up(
     competing: object = (),
     positive: object = None,
     date_order: str | None = None,
+    unit: str | None = None,
 ) -> tuple[FollowUp, list[str]]:
     """Check every row's follow-up against the horizon, and word any doubts about it.
 
@@ -164,13 +179,7 @@ def settle_follow_up(
             f"{option('time')} takes a column of follow-up times, or the columns of its start and "
             f"its end, and {option('event')} another; got {listing(time)} and {quoted(event)}."
         )
-    times = tuple(time_column(table, name, date_order) for name in time)
-    check_comparable(*times)
-    if len(times) == 1 and times[0].dates:
-        raise InputError(
-            f"{table.name}, column {quoted(time[0])}, holds dates. Give {option('time')} two "
-            "columns: the date of the prediction, and that of the event or the last contact."
-        )
+    times, unit = _settle_times(table, time, date_order, unit and time_unit(unit))
     seen: dict[str | None, str] = {}
     for partition in table.partitions([event]):
         seen = {label_key(x): x for x in to_labels(partition.read()[event]).categories} | seen
@@ -181,14 +190,61 @@ def settle_follow_up(
             )
     codes = _codes(competing)
     labels = _event_labels(f"{table.name}, column {quoted(event)},", seen, positive, codes)
-    follow_up = FollowUp(times, event, _horizon(horizon, times[0].dates), labels, codes)
+    length = _horizon(horizon, unit, needs_unit=times[0].dates)
+    follow_up = FollowUp(times, event, length, labels, codes, unit)
     cautions = [
         f"The competing event {quoted(code)} never occurs in {quoted(event)}."
         for code in codes
         if label_key(code) not in seen
     ]
     follow_up = replace(follow_up, competing=tuple(seen.get(label_key(x), x) for x in codes))
+    cautions += _coding_cautions(follow_up, named=positive is not None)
     return follow_up, [*cautions, *_check_horizon(table, follow_up)]
+
+
+def _settle_times(
+    table: Table, names: Sequence[str], date_order: str | None, unit: str | None
+) -> tuple[tuple[TimeColumn, ...], str | None]:
+    """The columns of follow-up, and the unit in which it is counted."""
+    if all(x.kind == "m" for x in next(table.partitions(list(names))).read().dtypes):
+        times = tuple(TimeColumn(table.name, name, dates=False) for name in names)
+    else:
+        times = tuple(time_column(table, name, date_order) for name in names)
+        check_comparable(*times)
+        if not times[0].dates:
+            return times, unit
+        if len(times) == 1:
+            raise InputError(
+                f"{table.name}, column {quoted(names[0])}, holds dates. Give {option('time')} two "
+                "columns: the date of the prediction, and that of the event or the last contact."
+            )
+    if unit not in (None, "day"):
+        raise InputError(
+            f"{option('time_unit')} is for plain numbers, and follow-up in {listing(names)} is "
+            f"counted in days. Leave it out, and give {option('horizon')} a unit, as in 5y."
+        )
+    return times, "day"
+
+
+def _days(lengths: pd.Series) -> Floats:
+    return lengths.dt.total_seconds().to_numpy(float, na_value=np.nan) / SECONDS["day"]
+
+
+def _is_recoded(labels: tuple[str, str]) -> bool:
+    return [label_key(x) for x in labels] != ["0", "1"]
+
+
+def _coding_cautions(follow_up: FollowUp, *, named: bool) -> Iterator[str]:
+    """Say how codes were read where the opposite reading is common too."""
+    (censoring, event), column = follow_up.labels, quoted(follow_up.event)
+    reading = f"In {column}, {quoted(event)} is read as the event and {quoted(censoring)} as"
+    if not named and _REVERSED.fullmatch(header_words(follow_up.event)):
+        yield (
+            f"{reading} censoring, although its name suggests the reverse. If so, add "
+            f"{option('positive', censoring)}."
+        )
+    elif censoring.isdecimal() and label_key(censoring) != "0":
+        yield f"{reading} censoring. A protocol or model that gives 0 and 1 flags with its 1."
 
 
 def _codes(competing: object) -> tuple[str, ...]:
@@ -197,23 +253,29 @@ def _codes(competing: object) -> tuple[str, ...]:
     return tuple(sorted({text for x in given if (text := label_text(x)) is not None}))
 
 
-def _horizon(horizon: Duration, dates: bool) -> float:
-    if not dates and not re.fullmatch(r"[\d\s.eE+-]*", str(horizon)):
+def _horizon(horizon: Duration, unit: str | None, *, needs_unit: bool) -> float:
+    """In the times' ``unit``. A bare number is in that already."""
+    written = re.fullmatch(r"\+?(\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?\s*([a-z]*)", _plainly(horizon))
+    if not written or not float(written[1]):
         raise InputError(
-            f"{option('horizon')} is {quoted(horizon)}, but the times are plain numbers. "
-            "Give it as a number in their unit."
+            f"{option('horizon')} must be a length of time above 0, such as "
+            f"{'5y or 90d' if unit else '5'}; got {quoted(horizon)}."
         )
-    if dates and re.fullmatch(r"[\d.]+", str(horizon).strip()):
-        raise InputError(
-            f"{option('horizon')} is {horizon}, with no unit, and the times are dates. "
-            f"Write it as {horizon}d, {horizon}mo or {horizon}y."
-        )
-    length = duration(horizon, "horizon", dates=dates)
-    if not dates:
-        return length
+    if not written[2]:
+        if needs_unit:
+            raise InputError(
+                f"{option('horizon')} is {horizon}, with no unit, and the times are dates. "
+                f"Write it as {horizon}d, {horizon}mo or {horizon}y."
+            )
+        return duration(horizon, "horizon", dates=False)
+    length = round(duration(horizon, "horizon", dates=False, unit=unit), 9)
     # Five years are 1,826 or 1,827 days, and follow-up to the anniversary must count as complete.
-    days = length / SECONDS["day"]
-    return float(math.floor(days)) if days >= 28 else days
+    return float(math.floor(length)) if unit == "day" and length >= 28 else length
+
+
+def _plainly(horizon: Duration) -> str:
+    seconds = isinstance(horizon, datetime.timedelta) and f"{horizon.total_seconds()}s"
+    return seconds or str(horizon).strip().lower()
 
 
 def _event_labels(
@@ -252,13 +314,15 @@ def _check_horizon(table: Table, follow_up: FollowUp) -> Iterator[str]:
         outcomes = follow_up.read(partition.read())
         counts.update(cases=int((outcomes.truth == 1).sum()), later=int(outcomes.later.sum()))
         longest = max(longest, float(outcomes.time.max()))
-    days = " days" * follow_up.times[0].dates
+    days = f" {follow_up.unit}s" if follow_up.unit else ""
     # The longest follow-up is one patient's, so it is given roughly.
     lengths = (
         f"The horizon is {horizon:,g}{days}, and follow-up in {listing(follow_up.time_columns)} "
         f"lasts up to about {float(f'{longest:.2g}'):,g}{days}"
     )
     units = f"Check that {option('horizon')} is in the same unit as the times."
+    if follow_up.unit:
+        units = f"Check the units of {option('horizon')} and of the times."
     if longest < horizon:
         advice = units if horizon > 3 * longest else "Choose an earlier one, with risks for it."
         if longest > 0.99 * horizon:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Literal, cast
+from typing import cast
 
 from typing_extensions import TypedDict
 
@@ -14,14 +14,14 @@ _UNITS = ("hour", "day", "week", "month", "year")
 class TimeToEvent(TypedDict):
     """The outcome is the event by the ``horizon``, unless one of the ``competing`` comes first.
 
-    ``time`` names the column of follow-up, or those of its start and end. The horizon is in days
-    between dates, and otherwise in the column's own ``unit``, which is not known.
+    ``time`` names the column of follow-up, or those of its start and end. The horizon is in the
+    times' ``unit``, such as ``day``, which is None if it is not known.
     """
 
     time: list[str]
     event: str
     horizon: float
-    unit: Literal["day"] | None
+    unit: str | None
     competing: list[str]
 
 
@@ -57,13 +57,14 @@ def horizon_words(outcome: TimeToEvent) -> str:
     >>> horizon_words({"time": ["fu_years"], "horizon": 5.0, "unit": None})
     'year 5'
     >>> horizon_words({"time": ["rfstime"], "horizon": 1826.0, "unit": None})
-    'rfstime 1,826'
+    'time 1,826 in “rfstime”'
     """
-    return f"{_unit(outcome) or outcome['time'][-1]} {outcome['horizon']:,.10g}"
+    length, unit = f"{outcome['horizon']:,.10g}", _unit(outcome)
+    return f"{unit} {length}" if unit else f"time {length} in “{outcome['time'][-1]}”"
 
 
 def _unit(outcome: TimeToEvent) -> str | None:
-    """That of dates, or the one that the column's name gives."""
+    """That which is known, or the one that the column's name gives."""
     words = re.findall("[A-Z]?[a-z]+|[A-Z]+", outcome["time"][-1])
     named = {word.lower().removesuffix("s") for word in words} & set(_UNITS)
     return outcome["unit"] or (named.pop() if len(named) == 1 else None)

@@ -62,6 +62,7 @@ def prepare_audit(
     event: Column | None = None,
     horizon: Duration | None = None,
     competing: object = (),
+    time_unit: str | None = None,
     date_order: str | None = None,
     positive: object = None,
     labels: Mapping[Label, str] | None = None,
@@ -89,6 +90,8 @@ def prepare_audit(
     """Check the arguments of `audit` against the table. No model is run yet."""
     seed = check_seed(random_state)
     timed = wants_follow_up(truth, time, event, horizon, competing)
+    if time_unit and not timed:
+        raise InputError(f"{option('time_unit')} goes with {option('time')}. Leave it out.")
     outcome = event if timed else truth
     assert outcome is not None
     opened = partial(open_table, encoding=encoding, missing=missing)
@@ -120,7 +123,7 @@ def prepare_audit(
     follow_up, doubts = None, list[str]()
     if horizon is not None:
         follow_up, doubts = settle_follow_up(
-            table, roles.time, roles.truth, horizon, competing, positive, date_order
+            table, roles.time, roles.truth, horizon, competing, positive, date_order, time_unit
         )
     collected = collect_models(table, roles, models, allow_pickle, follow_up)
     if needs_model and not collected:

@@ -64,6 +64,9 @@ def specify_audit(
             follow_up.refuse_leak(reader, columns)
         refuse_truth_leak(reader, columns, roles.truth)
     groupings = _settle_groups(table, roles, rules, options.groups, reserved)
+    if follow_up:
+        grouped_by = [part.feature for grouping in groupings for part in grouping.parts]
+        follow_up.refuse_leak("A group", rules.columns_behind(grouped_by))
     cautions += rare_cautions(groupings)
     spec = AuditSpec(
         table.name,
@@ -162,10 +165,14 @@ def _settle_classes(
         if len(outcomes) <= MAX_CLASSES and restated(outcomes, options.outcome_map) == outcomes:
             check_outcomes(options.outcome_map, outcomes)
         sides[recorded] = restated(outcomes, options.outcome_map)
-    truth: Iterable[object] = follow_up.labels if follow_up else seen[roles.truth]
+    truth: Iterable[object] = seen[roles.truth]
+    positive = options.positive
+    if follow_up:
+        truth = ends = follow_up.outcome_labels(x for labels in sides.values() for x in labels)
+        positive = ends[1]
     if not (truth or options.needs_truth):
         truth = [x for labels in sides.values() for x in labels if x is not None]
-    classes = match_labels(truth, sides, options.positive, protocols=[recorded])
+    classes = match_labels(truth, sides, positive, protocols=[recorded])
     if classes.positive is None and (risk := next((x.risk for x in models if x.risk), None)):
         raise InputError(
             f"Say with {option('positive')} which label {quoted(risk)} is the risk of: "

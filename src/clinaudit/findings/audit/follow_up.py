@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from clinaudit import text
-from clinaudit.findings.audit.wording import Counted, horizon, unit
+from clinaudit.findings.audit.wording import Counted, event, horizon, unit
 from clinaudit.findings.finding import high, low, medium
 from clinaudit.results import Finding
 from clinaudit.results.audit import AuditData
@@ -59,9 +59,9 @@ def followed(data: Counted) -> Iterator[Finding]:
     cohort = data["cohort"]
     if "censored" not in cohort:
         return
-    fates = [f"{cohort['cases']:,} had the event by {horizon(data)}"]
+    fates = [f"{cohort['cases']:,} had {event(data)} by {horizon(data)}"]
     fates += [f"{cohort['competing']:,} had a competing event first"] * bool(cohort["competing"])
-    fates += [f"{cohort['followed']:,} were followed that long without one"]
+    fates += [f"{cohort['followed']:,} were followed that long without an event"]
     fates += [f"{cohort['censored']:,} were censored earlier"] * bool(cohort["censored"])
     reading = (
         " Counts of cases and non-cases are real patients, and leave out the censored; "
@@ -88,7 +88,7 @@ def observed_risk(data: AuditData) -> Iterator[Finding]:
     ]
     yield low(
         "observed_risk",
-        f"The risk of the event by {horizon(data)} was {text.percent(risk['value'])} "
+        f"The risk of {event(data)} by {horizon(data)} was {text.percent(risk['value'])} "
         f"(95% interval {text.interval(risk)})"
         + (f"; {text.joined(clauses)}." if clauses else "."),
     )

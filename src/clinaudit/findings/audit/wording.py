@@ -26,6 +26,11 @@ def horizon(data: Mapping[str, object]) -> str:
     return horizon_words(cast(TimeToEvent, data["time_to_event"]))
 
 
+def event(data: Mapping[str, object]) -> str:
+    """The event of a time to an event, by the user's words for it if there are any."""
+    return cast(dict[str, str], data.get("labels", {})).get(str(data["positive"]), "the event")
+
+
 def everyone(cohort: CohortFlow) -> str:
     """Those whom the counts of cases and non-cases cover."""
     censored = cohort.get("censored", 0)

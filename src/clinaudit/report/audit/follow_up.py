@@ -2,7 +2,7 @@
 
 from markupsafe import Markup
 
-from clinaudit.findings.audit.wording import Counted, horizon, unit
+from clinaudit.findings.audit.wording import Counted, event, horizon, unit
 from clinaudit.report.html import render
 from clinaudit.results.audit_follow_up import AuditedFollowUp
 
@@ -15,6 +15,7 @@ def section(data: Counted, outcome: AuditedFollowUp | None = None) -> Markup:
         "audit_follow_up.html",
         cohort=data["cohort"],
         unit=unit(data["cohort"]),
+        event=event(data),
         horizon=horizon(data),
         risk=outcome and outcome["risk"],
         worth=outcome and outcome["worth"],

@@ -59,7 +59,7 @@ def _band_names(edges: list[float] | None) -> list[str]:
 def _curves(tables: Mapping[str, Reclassification], outcome: TimeToEvent) -> list[Axes]:
     """A panel for each model, all on one scale."""
     panels = charts.panels(len(tables), 4.6)
-    clock = "days" if outcome["unit"] else " to ".join(outcome["time"])
+    clock = f"{outcome['unit']}s" if outcome["unit"] else " to ".join(outcome["time"])
     labels = charts.distinct_labels(tables, 36)
     for axes, label, table in zip(panels, labels, tables.values(), strict=True):
         for key, (words, colour, line) in _GROUPS.items():
