@@ -15,6 +15,7 @@ from clinaudit.adherence.streaming.scan import EXACT_ROWS, TableSummary
 from clinaudit.cohort.patients import blank_cautions
 from clinaudit.errors import quoted
 from clinaudit.results.audit_decisions import AuditedProtocol, CohortFlow
+from clinaudit.results.audit_follow_up import FollowedRows
 from clinaudit.rules.evaluation.wording import Wording
 from clinaudit.rules.language.mapping import ABSTAIN, meanings
 from clinaudit.tables import label_key, name_key
@@ -58,8 +59,9 @@ def describe_cohort(spec: AuditSpec, totals: Totals, summary: TableSummary) -> C
     by_class = summary.counts.table.groupby("truth")["n"].sum()
     audited, ids = int(by_class.sum()), summary.large_sample.rows.patients
     patients = audited if ids is None else len(np.unique(ids)) if audited <= EXACT_ROWS else None
+    fates: FollowedRows = {} if summary.followed is None else followed_rows(summary.followed.rows)
     return {
-        **({} if summary.followed is None else followed_rows(summary.followed.rows)),
+        **fates,
         "rows": spec.n_rows,
         "missing_truth": totals["missing_truth"],
         "missing_prediction": totals["missing_prediction"],

@@ -103,9 +103,9 @@ class FollowUp:
             f"{self.times[0].source}, column {quoted(self.event)}",
             f"the event is blank. Write {self.labels[0]} where follow-up ended without one",
         )
-        keys = [label_key(x) for x in codes.categories]
+        keys = pd.Index([label_key(x) for x in codes.categories])
         event, competing = (
-            np.isin(keys, [label_key(x) for x in labels])[codes.codes]
+            keys.isin([label_key(x) for x in labels])[codes.codes]
             for labels in (self.labels[1:], self.competing)
         )
         in_time = time <= self.horizon

@@ -90,7 +90,7 @@ class Censoring:
         if not self.reaches_horizon:
             return undefined(NOBODY_FOLLOWED, n=known)
         mean = float(np.clip(self.weights @ values / len(self.level), 0, 1))
-        variance = sum_variance(self.pseudo_values(values - mean), patients) / len(self.level) ** 2
+        variance = self._variance(values, mean, patients)
         trials = effective_trials(mean * (1 - mean), variance, self.worth(patients), known)
         return make_estimate(mean, *wilson(mean, trials), n=known) | {"weighted": True}
 
@@ -100,11 +100,15 @@ class Censoring:
         if not self.reaches_horizon:
             return undefined(NOBODY_FOLLOWED, k=k, n=n)
         share = 1.0 if k == n else float(self.weights @ hits) / len(self.level)
-        variance = sum_variance(self.pseudo_values(hits - share), patients) / len(self.level) ** 2
+        variance = self._variance(hits, share, patients)
         trials = effective_trials(
             share * (1 - share), variance, self.worth(patients), min(k, n - k)
         )
         return make_estimate(share, *wilson(share, trials), k=k, n=n) | {"weighted": True}
+
+    def _variance(self, values: Floats | Mask, mean: float, patients: Codes | None) -> float:
+        parts = self.pseudo_values(values.astype(np.float64) - mean)
+        return sum_variance(parts, patients) / len(self.level) ** 2
 
     def worth(self, patients: Codes | None = None) -> float:
         """How many independent patients of equal weight the rows are worth (Kish 1965)."""
