@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit, logit
 
-from clinaudit import audit
+from clinaudit import amend, audit
 from clinaudit.errors import ClinauditWarning, InputError
 from clinaudit.review import Review
 from clinaudit.review.audit_checks import name_cautions
@@ -32,13 +32,13 @@ def table():
     return pd.DataFrame({"sugar": sugar, "net": sugar / 250, "y": rng.random(200) < sugar / 250})
 
 
-def under_remedy(table, tmp_path, remedy):
+def under_remedy(table, tmp_path, remedy, **given):
     (tmp_path / "remedy.yaml").write_text(
         f"format: 1\nkind: remedy\npositive: 1\nprotocol: {{name: Sugar, hash: '{RULES.hash}'}}\n"
         f"models: {{net: {{remedy: {remedy}}}}}"
     )
     options = {"truth": "y", "risks": ["net"], "threshold": 0.7, "remedy": tmp_path, "cases": True}
-    return audit(table, protocol=RULES, **options)
+    return audit(table, **given or {"protocol": RULES}, **options)
 
 
 @pytest.mark.parametrize(
@@ -62,12 +62,62 @@ def test_a_remedys_risk_and_threshold_are_those_shown(table, tmp_path, path, pag
         assert ("says: ill" in page) == ("patient's risk reaches" in page) == (risk >= 0.4)
 
 
-@pytest.mark.parametrize("remedy", ["overrule", "referral", "overrule_undone, rules: [High]"])
-def test_answers_that_are_not_the_models_own_are_refused(table, tmp_path, path, remedy):
-    result = under_remedy(table, tmp_path, remedy)
-    with pytest.raises(InputError, match="would take them for the model's own"):
+def test_referrals_that_would_pass_for_flags_are_refused(table, tmp_path, path):
+    result = under_remedy(table, tmp_path, "referral")
+    with pytest.raises(InputError, match="those answers for the model's own"):
         Review.from_results(path, result)
     assert not path.exists()
+
+
+@pytest.mark.parametrize(
+    ("remedy", "lowest", "protocol"),
+    [
+        ("overrule", 0, {"protocol": RULES}),
+        ("overrule_undone, rules: [High]", 126, {"protocol": RULES}),
+        ("overrule_undone, rules: [Recorded as true]", 126, {"protocol_column": "said"}),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::clinaudit.errors.ClinauditWarning")
+def test_a_case_says_whether_the_protocol_or_the_model_decided_it(
+    table, tmp_path, path, pages, remedy, lowest, protocol
+):
+    # This model's risk falls as sugar rises, and reaches its threshold of 0.7 below 76.
+    table = table.assign(net=1.002 - table["net"], said=(table["sugar"] >= 126).astype(int))
+    options = {"labels": {1: "ill", 0: "well"}, "features": ["sugar"], **protocol}
+    review = Review.from_results(path, under_remedy(table, tmp_path, remedy, **options), size=16)
+    kinds = set()
+    for page in pages(review).values():
+        sugar = int(re.search(r"sugar (\d+)", page)[1])
+        kinds.add(left := sugar >= lowest)
+        answer = "ill" if (sugar >= 126 if left else sugar < 76) else "well"
+        assert f"says: {answer}{' (decided by the protocol)' * left} Who decides" in page
+        assert ("It does so for this one" in page) == ("risk has no say" in page) == left
+        assert ("it mostly says" in page) == ("This patient's risk" in page) == (not left)
+        assert "Threshold 70%" in page
+    assert kinds == {True, lowest == 0}
+    decided = (table["sugar"] >= lowest).sum()
+    assert f"the protocol deciding {decided} of 200 rows" in " ".join(review.analyse()["warnings"])
+
+
+def test_an_amended_protocol_is_rated_with_its_new_cut(tmp_path, path, pages):
+    table = pd.DataFrame({"sugar": np.tile(np.arange(60, 200), 4)})
+    amend(table.assign(y=(table["sugar"] >= 150).astype(int)), protocol=RULES, truth="y").save(
+        tmp_path
+    )
+    others = pd.DataFrame({"sugar": [140, 160]})
+    shown = pages(Review.from_protocol(path, others, tmp_path / "amended.yaml"))
+    low, high = (shown[key] for key in sorted(shown))
+    assert "Sugar (proposed amendment)" in low
+    assert "says: well" in low and "It would say ill if sugar ≥ 150" in low
+    assert "says: ill" in high
+
+
+def test_a_leak_that_the_protocol_reads_is_not_said_to_be_hideable(table, path):
+    table = table.assign(y=(table["sugar"] >= 126).astype(int))
+    with pytest.warns(ClinauditWarning) as caught:
+        Review.from_results(path, audit(table, protocol=RULES, truth="y", risks="net", cases=True))
+    (warning,) = (str(x.message) for x in caught if "Raters see 'sugar'" in str(x.message))
+    assert "cannot be hidden" in warning and "--exclude" not in warning
 
 
 def test_a_column_that_names_a_model_is_warned_of(table, path):

@@ -177,6 +177,22 @@ def test_planted_reasons_reach_the_page_whatever_the_truth(planted, tmp_path, pa
     assert shown == shown_for(planted.assign(y=1 - planted["y"]), tmp_path / "b.db", pages)
 
 
+def test_a_models_curve_is_quoted_only_for_a_patient_whom_it_describes(planted, tmp_path, pages):
+    rules = parse_protocol(
+        "format: 1\nfeatures: {half: {formula: (sugar + again) / 2}}\nlabels: {1: ill, 0: well}\n"
+        "rules: [{if: half >= 126 and ward == 1, then: 1}]\notherwise: 0"
+    )
+    table = planted[["sugar", "ward", "y"]].assign(again=planted["sugar"].to_numpy()[::-1])
+    table["net"] = ((table["sugar"] + table["again"] >= 260) & (table["ward"] == 1)).astype(int)
+    result = audit(table, protocol=rules, truth="y", predictions="net", cases=True)
+    shown = pages(Review.from_results(tmp_path / "review.db", result, size=16)).values()
+    on_the_ward = ["ward: 1 " in page for page in shown]
+    assert set(on_the_ward) == {True, False}
+    assert ["for whom half decides" in page for page in shown] == on_the_ward
+    assert result.cases["model_rule"].str.contains("(half is", regex=False).all()
+    assert not any(re.search(r"\(half is [\d.]+\), it mostly", page) for page in shown)
+
+
 def test_a_label_has_one_spelling_whoever_gives_it():
     labels = OutcomeWords({}, ["Healthy", "Cirrhosis", "cirrhosis", "healthy"], "stage")
     assert labels("cirrhosis") == labels("CIRRHOSIS") == "Cirrhosis"

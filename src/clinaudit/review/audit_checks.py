@@ -3,30 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from clinaudit.errors import InputError, listing, option, quoted
+from clinaudit.errors import listing, quoted
 from clinaudit.results.audit import AuditData
-from clinaudit.results.remedy import RemedyKind
 from clinaudit.review.source_run import SourceRun
-
-# The remedies that leave every answer the model's own.
-_OWN_ANSWERS = {"threshold": "a new threshold", "recalibration": "recalibrated risks"}
-
-
-def refuse_mixed_answers(run: SourceRun[AuditData]) -> None:
-    """A page would pass off the protocol's answer, or a referral, as the model's."""
-    for model, remedy in _remedies(run).items():
-        if remedy not in _OWN_ANSWERS:
-            whose = "referrals" if remedy == "referral" else "the protocol's"
-            raise InputError(
-                f"Under the remedy {quoted(remedy)}, some answers of {quoted(model)} are {whose}, "
-                "and raters would take them for the model's own. Review an audit that was run "
-                f"without the remedy, or choose other models with {option('models')}."
-            )
-
-
-def _remedies(run: SourceRun[AuditData]) -> dict[str, RemedyKind]:
-    applied = run.results["remedy"]["models"] if "remedy" in run.results else {}
-    return {model: applied[model]["remedy"] for model in run.models if model in applied}
 
 
 def audit_cautions(run: SourceRun[AuditData]) -> Iterator[str]:
@@ -38,11 +17,6 @@ def audit_cautions(run: SourceRun[AuditData]) -> Iterator[str]:
         yield (
             f"Raters see a probability only from {listing(has.index[has['risk']])}, which may "
             "sway their ratings."
-        )
-    for model, remedy in _remedies(run).items():
-        yield (
-            f"Raters see {quoted(model)} under its remedy, with {_OWN_ANSWERS[remedy]}. Their "
-            "answers do not describe it without the remedy."
         )
 
 

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,11 +13,12 @@ from clinaudit.cohort.labels import match_labels
 from clinaudit.errors import option, quoted
 from clinaudit.results.audit import AuditData, threshold_of
 from clinaudit.review import horizon
-from clinaudit.review.audit_checks import audit_cautions, name_cautions, refuse_mixed_answers
+from clinaudit.review.audit_checks import audit_cautions, name_cautions
 from clinaudit.review.case_pool import Card, CasePool, Section
 from clinaudit.review.outcome_words import OutcomeWords
 from clinaudit.review.patients import Patient, features_of, whole_protocol
 from clinaudit.review.reasons import reason_sections
+from clinaudit.review.remedies import left_to_protocol, remedy_cautions, safeguard_sections
 from clinaudit.review.shown_values import shown_values
 from clinaudit.review.source_run import SourceRun
 from clinaudit.review.thresholds import risk_section
@@ -29,6 +31,8 @@ _STRATA = ("model and protocol agree", "model and protocol disagree", _ABSTAINS)
 _COLUMNS = ("row", "truth", "protocol", "prediction", "risk", "model_rule", "model_rule_outcome")
 _VALUES = "The patient's values"
 _PROTOCOL = "The clinical protocol"
+_LEFT = " (decided by the protocol)"
+_UNUSED_RISK = "This risk has no say in the answer, because the protocol decides here."
 _HOW = Section(
     "Where the model's rule comes from",
     "The rules are a short summary of the model's answers for many patients. They come close to "
@@ -109,7 +113,7 @@ def _same_label(first: pd.Series, second: pd.Series) -> pd.Series:
 def from_audit(run: SourceRun[AuditData], words: Mapping[object, str]) -> CasePool:
     """An audit's patients, in strata by whether the model agrees with the protocol."""
     run.require([*_COLUMNS, "similarity"])
-    refuse_mixed_answers(run)
+    left = left_to_protocol(run)
     results, cases = run.results, run.cases
     correct, agrees = (_same_label(cases["prediction"], cases[x]) for x in ("truth", "protocol"))
     candidates = run.candidates(
@@ -135,18 +139,21 @@ def from_audit(run: SourceRun[AuditData], words: Mapping[object, str]) -> CasePo
     labels = OutcomeWords(words, known, results["truth"], defaults, against_rest)
     risks = run.numbers("risk")
     stated = {model: threshold_of(results, model) for model in run.models}
-    thresholds = run.thresholds(risks, positive, stated) if positive is not None else {}
+    thresholds = run.thresholds(risks.mask(left), positive, stated) if positive is not None else {}
 
     def card(index: int) -> Card:
         case = cases.loc[index]
         row = cases.loc[[index], list(stored)].rename(columns=stored)
         patient = Patient(row, rules, values.rare)
         cited = [x for x in shown if x in features_of(rules) or _cites(case["model_rule"], x)]
-        sections = list(horizon.horizon_sections(results))
+        sections = list(safeguard_sections(run, case["model"], left=left[index]))
+        sections += horizon.horizon_sections(results)
         sections += patient.values(_VALUES, cited or shown)
         if np.isfinite(risks[index]) and positive is not None:
-            sections.append(risk_section(labels(positive), risks[index], thresholds[case["model"]]))
-        sections.append(_model_rule(case, labels, values.hidden))
+            risk = risk_section(labels(positive), risks[index], thresholds[case["model"]])
+            sections.append(replace(risk, text=_UNUSED_RISK, note="") if left[index] else risk)
+        if not left[index]:
+            sections.append(_model_rule(case, labels, values.hidden, rules.formulas))
         if definition is None:
             sections.append(Section(_PROTOCOL, _said(case["protocol"], labels)))
         else:
@@ -156,7 +163,7 @@ def from_audit(run: SourceRun[AuditData], words: Mapping[object, str]) -> CasePo
             sections += reason_sections(patient, labels, results["models"][case["model"]], shown)
         others = [name for name in shown if cited and name not in cited]
         sections += patient.values("Other values", others, detail=True)
-        return Card(labels(case["prediction"]), sections)
+        return Card(labels(case["prediction"]) + (_LEFT if left[index] else ""), sections)
 
     name, digest = results["protocol"]["name"], results["protocol"]["hash"]
     texts = [*shown, rules.name, rules.description or "", rules.source or ""]
@@ -171,6 +178,7 @@ def from_audit(run: SourceRun[AuditData], words: Mapping[object, str]) -> CasePo
         cautions=[
             *values.cautions(),
             *audit_cautions(run),
+            *remedy_cautions(run, left),
             *name_cautions(run.models, texts),
             *horizon.censoring_cautions(results),
         ],
@@ -187,12 +195,17 @@ def _cites(rule: str, feature: str) -> bool:
     return bool(re.search(rf"(?<!\w){re.escape(feature)} [<>≤≥=≠!in]", rule))
 
 
-def _model_rule(case: pd.Series, labels: OutcomeWords, hidden: list[str]) -> Section:
+def _model_rule(
+    case: pd.Series, labels: OutcomeWords, hidden: list[str], formulas: Iterable[str]
+) -> Section:
     title, rule, usual = "The model's rule", case["model_rule"], case["model_rule_outcome"]
     if not usual:
         return Section(title, "No rule describes the model for this patient.")
     if any(_cites(rule, name) for name in hidden):
         return Section(title, "Its rule is not shown, as it may identify patients.")
+    for name in formulas:
+        # The case list appends a formula's value to every rule of a tree that uses it anywhere.
+        rule = re.sub(rf" \({re.escape(name)} is [^()]*\)", "", rule)
     where = "For everyone," if rule == "always" else f"Where {rule},"
     note = ""
     if label_key(usual) != label_key(case["prediction"]):

@@ -71,6 +71,13 @@ def protocol_reason(patient: Patient, name: str, labels: OutcomeWords) -> str:
     return f"It would {', and '.join(changes)}."
 
 
+def decides(patient: Patient, name: str, outcome: str, labels: OutcomeWords) -> bool:
+    """Whether some values of this number make the protocol give `outcome`, and others do not."""
+    values = patient.columns.candidates(name, by_feature(patient.rules.atoms())[name])
+    answers = filter(None, _answers(patient, name, values, labels))
+    return len({answer == f"say {labels(outcome)}" for answer in answers}) == 2
+
+
 def _answers(patient: Patient, name: str, values: Floats, labels: OutcomeWords) -> list[Answer]:
     """The protocol's answer at each of these values, with the patient otherwise unchanged."""
     rules = patient.rules

@@ -16,7 +16,7 @@ from clinaudit.review.case_pool import Section
 from clinaudit.review.look_ups import band_words
 from clinaudit.review.outcome_words import OutcomeWords
 from clinaudit.review.patients import Patient
-from clinaudit.review.protocol_conditions import protocol_reason, tested_features
+from clinaudit.review.protocol_conditions import decides, protocol_reason, tested_features
 from clinaudit.rules.language.conditions import Compare
 
 _RESPONSES = {
@@ -105,6 +105,9 @@ def _share(
     """The point of the model's response curve at the patient's value."""
     curve, outcome = figures["curve"], figures["outcome"]
     if curve is None or outcome is None or not curve["edges"]:
+        return
+    # The curve is that of the patients for whom the feature decides, and says nothing of others.
+    if not decides(patient, name, outcome, labels):
         return
     # The bins hold the same end as the bands of the protocol's first cut.
     cut, tests = figures["protocol_cut"], set(patient.rules.atoms(eligibility=False))

@@ -29,14 +29,15 @@ class ShownValues:
     rare: Mapping[str, frozenset[str]]
     stored: Mapping[str, str]
     leaks: list[str]
+    in_protocol: list[str]
 
     def cautions(self) -> Iterator[str]:
         """For the report, since such a column undoes the blinding."""
         for name in self.leaks:
-            yield (
-                f"Raters see {quoted(name)}, which may give away the true outcome. To hide "
-                "it, audit again with --exclude."
-            )
+            way_out = "To hide it, audit again with --exclude."
+            if name in self.in_protocol:
+                way_out = "It cannot be hidden, because the protocol reads it."
+            yield f"Raters see {quoted(name)}, which may give away the true outcome. {way_out}"
 
     def advice(self) -> Iterator[str]:
         """For the organiser."""
@@ -64,7 +65,7 @@ def shown_values(run: SourceRun[AuditData], rules: RuleSet) -> ShownValues:
     leaks = _leaks(rows, cases["truth"], rules, names)
     if (follow_up := run.results.get("follow_up")) in set(names) - set(leaks):
         leaks.append(str(follow_up))
-    return ShownValues(names, hidden, texts.withheld, stored, leaks)
+    return ShownValues(names, hidden, texts.withheld, stored, leaks, features_of(rules))
 
 
 def _leaks(rows: pd.DataFrame, truth: pd.Series, rules: RuleSet, names: list[str]) -> list[str]:
