@@ -18,6 +18,7 @@ from clinaudit import (
     mend,
     parse_protocol,
 )
+from clinaudit.dossier import compare
 
 KINDS = ("threshold", "recalibration", "overrule", "overrule_undone", "referral")
 INPUTS = ["glucose", "marker"]
@@ -261,3 +262,11 @@ def test_the_wrapper_says_what_it_lacks(saved, fresh, protocol, model):
     other = parse_protocol("format: 1\nrules: [{if: glucose >= 140, then: 1}]")
     with pytest.warns(ClinauditWarning, match="another protocol"):
         MendedClassifier(model, overrule, protocol=other).predict(fresh)
+
+
+def test_compare_says_that_a_remedy_came_between_two_audits(saved, fresh, protocol):
+    bare, mended = (audited(fresh, protocol, x) for x in (None, saved["overrule"][0]))
+    (caution,) = (x for x in compare(bare, mended)["warnings"] if "remedy" in x)
+    assert "was none, and is now letting the protocol overrule" in caution
+    assert "by design" in caution
+    assert not any("remedy" in x for x in compare(mended, mended)["warnings"])

@@ -198,7 +198,9 @@ def test_shorter_follow_up_is_not_taken_for_a_change_in_the_model(result, tmp_pa
 
 
 def test_compare_subtracts_weighted_figures_on_one_cohort(result):
-    change = compare(result, audited(TABLE.assign(risk=TABLE["risk"] / 2)))["models"]["risk"]
+    compared = compare(result, audited(TABLE.assign(risk=TABLE["risk"] / 2)))
+    assert "sensitivity went from an estimated" in compared.summary()
+    change = compared["models"]["risk"]
     found = change["performance"]["sensitivity"]
     assert (found["verdict"], found["method"]) == ("worse", "worst_pairing")
     gap = found["new"]["value"] - found["old"]["value"]
@@ -207,8 +209,8 @@ def test_compare_subtracts_weighted_figures_on_one_cohort(result):
 
 
 def test_compare_warns_of_other_columns_and_competing_events(result):
-    table = patients(4, competing=0.05).rename(columns={"years": "months"})
-    warnings = json.dumps(compare(result, audited(table, time="months", competing=2))["warnings"])
+    table = patients(4, competing=0.05).rename(columns={"years": "stay"})
+    warnings = json.dumps(compare(result, audited(table, time="stay", competing=2))["warnings"])
     assert "has the same unit" in warnings
     assert "competing events differ" in warnings
     assert compare(result, result)["models"]["risk"]["identical"]

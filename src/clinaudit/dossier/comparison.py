@@ -12,8 +12,10 @@ from clinaudit.adherence.streaming.scan import PATIENT_BUCKETS
 from clinaudit.dossier import stored_audits
 from clinaudit.dossier.input_checks import check_inputs
 from clinaudit.dossier.key_paths import KeyPath, estimate_at, lookup
+from clinaudit.dossier.pool_remedies import steps_of
 from clinaudit.dossier.stored_audits import ResultOrPath, patients_repeat
 from clinaudit.errors import ON_COMMAND_LINE, InputError, listing, option, quoted, suggestion
+from clinaudit.findings.remedy import in_words
 from clinaudit.metrics import all_metrics
 from clinaudit.results import Result
 from clinaudit.results.audit import AuditData, AuditModel
@@ -321,6 +323,22 @@ def _follow_up_cautions(before: AuditData, after: AuditData) -> Iterator[str]:
         yield f"The competing events differ ({codes}), which can itself move the figures."
 
 
+def _remedy_cautions(before: AuditData, after: AuditData, pairs: dict[str, str]) -> Iterator[str]:
+    """Under a new remedy the figures move, though the model is the same."""
+    for was, name in pairs.items():
+        old, new = steps_of(before).get(was), steps_of(after).get(name)
+        if old != new:
+            then, now = (in_words(x) if x else "none" for x in (old, new))
+            now += " (with other settings)" * (then == now)
+            by_design = any(x and x["remedy"].startswith("overrule") for x in (old, new))
+            yield (
+                f"The remedy for {quoted(name)} was {then}, and is now {now}. That can itself move "
+                "the figures, with no change in the model."
+                + " Where a rule overrules, agreement with the protocol is by design."
+                * by_design
+            )
+
+
 def _cautions(
     audits: _AuditPair, mismatches: dict[str, str], pairs: dict[str, str]
 ) -> Iterator[str]:
@@ -328,6 +346,7 @@ def _cautions(
         yield f"The protocols differ ({how}), so no figure that depends on one is compared."
     if how := mismatches.get("thresholds"):
         yield f"The thresholds differ ({how}), which can itself move the figures."
+    yield from _remedy_cautions(audits.old, audits.new, pairs)
     yield from _follow_up_cautions(audits.old, audits.new)
     groups: set[str] = set()
     for side, audit, paired in (("old", audits.old, pairs), ("new", audits.new, pairs.values())):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from clinaudit import text
 from clinaudit.findings.figure_names import describe
 from clinaudit.results.compare import Change, Changes, CompareData, ModelChanges
+from clinaudit.stats import Estimate
 
 _COHORT = {
     "prevalence": "prevalence",
@@ -36,17 +37,20 @@ class Row(NamedTuple):
     @property
     def movement(self) -> str:
         """``from 75% (6 of 8) to 37.5% (3 of 8)``."""
-        old, new = (
-            text.share(x) if "k" in x else text.figure(x["value"], "fine")
-            for x in (self.change["old"], self.change["new"])
-        )
-        return f"from {old} to {new}"
+        return f"from {_figure(self.change['old'])} to {_figure(self.change['new'])}"
 
     @property
     def sentence(self) -> str:
         """The change with its interval, without a capital or a full stop."""
         change = text.phrase(self.change["difference"], self.styles[1])
         return f"{self.label} went {self.movement}, a change of {change}"
+
+
+def _figure(estimate: Estimate) -> str:
+    # The counts beside a weighted share do not give it, and in a sentence would look like a slip.
+    if "k" in estimate and estimate.get("weighted"):
+        return f"an estimated {text.percent(estimate['value'])}"
+    return text.share(estimate) if "k" in estimate else text.figure(estimate["value"], "fine")
 
 
 def model_label(name: str, model: ModelChanges) -> str:
