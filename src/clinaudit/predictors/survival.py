@@ -49,7 +49,8 @@ class SurvivalPredictor(EstimatorPredictor):
             if _library(self._final) == LIFELINES and not self._steps:
                 self._model, self._takes_category_type = model, False
                 self.columns, self.categories = _lifelines_inputs(self._final)
-                self._numeric = set(self.columns) - {*self.categories, *_strata(self._final)}
+                others = {*self.categories, *_strata(self._final)}
+                self._numeric = {name for name in self.columns if name not in others}
             else:
                 self._trace_inputs(_searched(model))
         self.cautions += self._check_horizon(subject)

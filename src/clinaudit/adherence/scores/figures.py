@@ -14,7 +14,7 @@ from clinaudit.adherence.scores.tier_order import levels, rank_tiers
 from clinaudit.adherence.streaming.rows import Rows
 from clinaudit.errors import InputError, option, quoted
 from clinaudit.results.audit import AuditData
-from clinaudit.results.audit_scores import ProtocolScore, Tier
+from clinaudit.results.audit_scores import Fate, ProtocolScore, Tier
 from clinaudit.rules.evaluation.main_score import certainty, cuts
 from clinaudit.rules.language.conditions import value_source
 
@@ -27,17 +27,18 @@ def add_protocol_ranking(figures: AuditData, spec: AuditSpec, rows: Rows) -> Non
     tiers, seed = spec.tiers, spec.options.seed
     if tiers is None or rows.tier is None:
         return
+    tier = rows.tier
     if rows.time is None:  # Each cell resamples its patients, which is slow if they are many.
         rows = replace(rows, patients=rows.resampled_units(len(rows.truth)))
-    ranks = rank_tiers(tiers, np.unique(rows.tier))
-    shown = [*ranks, *[-1] * bool((rows.tier < 0).any())]
-    members = [rows.tier == code for code in shown]
+    ranks = rank_tiers(tiers, np.unique(tier))
+    shown = [*ranks, *[-1] * bool((tier < 0).any())]
+    members = [tier == code for code in shown]
     score, values = _score(tiers, ranks, rows, seed)
     figures["protocol_ranking"] = {
         "rows": len(rows.truth),
         "of": figures["cohort"]["audited"],
         "tiers": [
-            Tier(**_naming(spec, tiers, code), **fate(rows, inside, seed))
+            _tier(spec, tiers, code, fate(rows, inside, seed))
             for code, inside in zip(shown, members, strict=True)
         ],
         "score": score,
@@ -53,15 +54,14 @@ def add_protocol_ranking(figures: AuditData, spec: AuditSpec, rows: Rows) -> Non
             entry["versus_score"] = versus_score(rows, model.name, values, is_risk, seed)
 
 
-def _naming(
-    spec: AuditSpec, tiers: ProtocolTiers, code: int
-) -> dict[Literal["name", "decision"], str | None]:
+def _tier(spec: AuditSpec, tiers: ProtocolTiers, code: int, fared: Fate) -> Tier:
     if code < 0:
-        return {"name": None, "decision": None}
+        return {"name": None, "decision": None, **fared}
     decision = tiers.decisions[code]
     return {
         "name": tiers.rules.word(tiers.names[code]),
         "decision": None if decision < 0 else spec.classes.names[decision],
+        **fared,
     }
 
 

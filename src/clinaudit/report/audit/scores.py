@@ -1,6 +1,7 @@
 """The protocol's own score beside each model's risks."""
 
 from collections.abc import Mapping
+from typing import Final
 
 from markupsafe import Markup
 from matplotlib.axes import Axes
@@ -15,6 +16,7 @@ from clinaudit.results.audit import AuditData
 from clinaudit.results.audit_scores import VersusScore
 
 TABLED = (0.05, 0.1, 0.2, 0.3, 0.5)
+_SIDES: Final = ("protocol", "model")
 
 
 def section(data: AuditData) -> Markup:
@@ -43,10 +45,10 @@ def _chart(risks: Mapping[str, VersusScore], models: list[str]) -> list[Axes]:
     for label, (name, x) in zip(charts.distinct_labels(risks, 24), risks.items(), strict=True):
         left, right = charts.panels(2, 3.2)
         top = 0.01
-        for side, words, colour in (
-            ("protocol", "Protocol", charts.INK),
-            ("model", "Model", charts.colour(models.index(name))),
+        for side, colour in zip(
+            _SIDES, (charts.INK, charts.colour(models.index(name))), strict=True
         ):
+            words = side.capitalize()
             curve = x["calibration"][side]["curve"]
             risk = [point["risk"] for point in curve]
             value, low, high = charts.arrays(point["observed"] for point in curve)
