@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from clinaudit import InputError, audit, mend
+from clinaudit import InputError, MendedClassifier, audit, mend
 
 FOLLOW_UP = {"time": "years", "event": "event", "horizon": 5}
 
@@ -53,4 +53,47 @@ def test_a_group_that_nobody_outlasts_has_no_figures(table, protocol):
     result = mend(early, protocol=protocol, risks="risk", groups=["site"], **FOLLOW_UP)
     kept = result["models"]["risk"]["as_is"]["groups"]["site"]["new"]["kept"]
     assert "followed to the horizon" in kept["reason"]
-    assert "Shares are weighted for censoring" in result.to_html()
+    assert "shares are weighted for censoring" in result.to_html()
+
+
+def test_referrals_count_the_censored_too(table, result):
+    flagged = table["risk"] >= 0.5
+    referred = (table["glucose"] >= 126) & ~flagged | (table["glucose"] < 100) & flagged
+    ours = result["models"]["risk"]["remedies"]["referral"]["referrals"]
+    assert (ours["k"], ours["n"], ours["value"]) == (referred.sum(), len(table), referred.mean())
+    undecided = table["glucose"].between(100, 126, inclusive="left")
+    assert result["protocol"]["alone"]["referrals"]["value"] == undecided.mean()
+
+
+@pytest.mark.filterwarnings("ignore:Starting with pandas")
+@pytest.mark.parametrize("library", ["lifelines", "sksurv"])
+def test_the_wrapper_runs_a_survival_model_at_the_remedys_horizon(
+    library, table, protocol, tmp_path
+):
+    pytest.importorskip(library)
+    inputs, training, choosing, new = ["marker"], table[:300], table[300:1800], table[1800:]
+    if library == "lifelines":
+        from lifelines import CoxPHFitter
+
+        model = CoxPHFitter().fit(training[[*inputs, "years", "event"]], "years", "event")
+        risk = 1 - model.predict_survival_function(new, times=[5]).iloc[0].to_numpy()
+    else:
+        from sksurv.linear_model import CoxPHSurvivalAnalysis
+        from sksurv.util import Surv
+
+        outcome = Surv.from_dataframe("event", "years", training)
+        model = CoxPHSurvivalAnalysis().fit(training[inputs], outcome)
+        risk = np.array([1 - x(5) for x in model.predict_survival_function(new[inputs])])
+    path = tmp_path / "remedy.yaml"
+    for kind in ("threshold", "overrule"):
+        result = mend(choosing, protocol=protocol, models={"m": model}, choose=kind, **FOLLOW_UP)
+        path.write_text(result.to_yaml())
+        mended = MendedClassifier(model, path, protocol=protocol)
+        expected = (new["glucose"] >= 126) | (new["glucose"] >= 100) & (risk >= 0.5)
+        if kind == "threshold":
+            expected = risk >= result["models"]["m"]["remedies"][kind]["value"] - 1e-12
+        assert mended.predict(new).tolist() == (1 * expected).tolist()
+        assert mended.predict_proba(new)[:, 1] == pytest.approx(risk)
+    path.write_text(path.read_text().replace("horizon: 5.0", ""))
+    with pytest.raises(InputError, match="without a horizon"):
+        mended.fit()

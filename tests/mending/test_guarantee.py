@@ -145,6 +145,7 @@ def test_no_sample_guarantees_every_case(patients, protocol):
         ({"keep": 95}, "keep.* between 0 and 1, such as 0.95; got '95'"),
         *(({"keep": x}, "keep.* between 0 and 1") for x in (0, -1, np.nan, "0.9", True, None)),
         ({"confidence": 1}, "confidence.* between 0 and 1"),
+        ({"confidence": 0.05}, "at least 0.5.* Did you mean 0.95"),
         *(({"worth": x}, "worth.* above 0") for x in (0, np.inf, np.nan, "2")),
         ({"choose": "treshold"}, "not a remedy.*threshold"),
         ({"every_group": True}, "Name the groups"),

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import logit
 
-from clinaudit import InputError, MendResult, mend
+from clinaudit import InputError, MendResult, mend, parse_protocol
 
 
 def codes(result):
@@ -200,3 +200,23 @@ def test_a_group_that_bears_the_whole_loss_is_named(patients, protocol):
     result = mend(table, protocol=protocol, truth="ill", risks="risk", groups=["ward"])
     (finding,) = (x for x in result["findings"] if x["code"] == "group_not_kept")
     assert finding["subject"] == {"model": "risk", "group": "ward", "value": "E"}
+
+
+@pytest.mark.parametrize(("lost", "named"), [("E" * 7, ["E"]), ("ABCDEEE", [])])
+def test_a_small_group_is_named_only_if_the_losses_gather_there(lost, named):
+    # The threshold of 250 cases is judged to lose the 7 lowest. In one ward of 50 that has only
+    # p = 0.012 against 95%, but that all fall in the same one of five has p = 5 × 0.2 ** 7.
+    wards = [*lost, *(x for x in "ABCDE" for _ in range(50 - lost.count(x)))]
+    cases = pd.DataFrame({"ward": wards, "risk": np.linspace(0.2, 0.6, 250), "y": 1, "p": 1})
+    table = pd.concat([cases, cases.assign(y=0, p=0, risk=0.1)], ignore_index=True)
+    result = mend(table, protocol_column="p", truth="y", risks="risk", groups=["ward"])
+    assert result["models"]["risk"]["remedies"]["threshold"]["kept"]["k"] == 243
+    found = [x["subject"]["value"] for x in result["findings"] if x["code"] == "group_not_kept"]
+    assert found == named
+
+
+def test_a_rule_without_a_name_goes_by_its_condition(table):
+    protocol = parse_protocol("format: 1\nrules: [{if: glucose >= 126, then: 1}]")
+    result = mend(table, protocol=protocol, truth="ill", risks="risk", choose="overrule_undone")
+    assert "letting the rule “glucose ≥ 126” overrule" in result.summary()
+    assert "- Rule 1" in result.to_yaml()

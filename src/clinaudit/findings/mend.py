@@ -1,8 +1,8 @@
 """The conclusions of `mend`: for each model what to do, then what is guaranteed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-from scipy.special import bdtr
+from scipy.special import bdtr, bdtrc
 
 from clinaudit import text
 from clinaudit.findings.audit.wording import alike, cases, group_condition, unit
@@ -22,6 +22,9 @@ WITHOUT_MODEL = {
 NEARLY_ALL = 0.8
 # The chance of naming a group wrongly, shared between the groups.
 GROUP_ERROR = 0.01
+# A group that clearly fares worse than the others need only fall short at this level.
+SHORTFALL_LEVEL = 0.025
+_TOO_DEAR = "If it is too dear, ask to keep less."
 _NEXT_STEPS = {
     "too_few_cases": "Add patients, or ask to keep less.",
     "no_risks": "Only overruling and referral apply; give risks to try the other remedies.",
@@ -40,7 +43,7 @@ def findings(data: MendData) -> Iterator[Finding]:
     for name, model in data["models"].items():
         yield _recommendation(data, name, model)
         yield from _unclear_gain(data, name, model)
-        yield from _chosen(name, model)
+        yield from _chosen(data, name, model)
         yield from _guarantee(data, name, model)
         yield from _short_groups(data, name, model)
         yield from _recalibration(name, model)
@@ -128,11 +131,12 @@ def _recommendation(data: MendData, name: str, model: MendedModel) -> Finding:
             model=name,
         )
     assert best["steps"] is not None
+    remedy = in_words(best["steps"], data["protocol"]["rules"])
     judge = medium if short or as_is["keeps"] else low
     if advice["verdict"] == "no_gain":
         return judge(
             "no_remedy_helps",
-            f"{words} No remedy is recommended: even the best, {in_words(best['steps'])}, does no "
+            f"{words} No remedy is recommended: even the best, {remedy}, does no "
             f"better than {WITHOUT_MODEL[advice['without_model']]}, with no model "
             f"({_weighing(data, model)}). To save it all the same, add --choose "
             f"{advice['best']}.",
@@ -140,7 +144,7 @@ def _recommendation(data: MendData, name: str, model: MendedModel) -> Finding:
         )
     return judge(
         "remedy_recommended",
-        f"{words} The recommended remedy is {in_words(best['steps'])}. It then "
+        f"{words} The recommended remedy is {remedy}. It then "
         f"{_effects(best, as_is)}.{_price(data, model)}",
         model=name,
         remedy=advice["best"],
@@ -155,9 +159,10 @@ def _price(data: MendData, model: MendedModel) -> str:
     gained = best["tally"]["found"] - as_is["tally"]["found"]
     alarms = best["tally"]["false_alarms"] - as_is["tally"]["false_alarms"]
     loss = f"a loss of net benefit ({_weighing(data, model)})"
-    if gained >= 1:
-        loss = f"{text.number(alarms / gained, 1)} more false alarms for each case gained, {loss}"
-    return f" That is {loss}. If it is too dear, ask to keep less."
+    if gained < 1:
+        return f" That gains no case here, and buys the assurance at {loss}. {_TOO_DEAR}"
+    each = f"{text.number(alarms / gained, 1)} more false alarms for each case gained"
+    return f" That is {each}, {loss}. {_TOO_DEAR}"
 
 
 def _unclear_gain(data: MendData, name: str, model: MendedModel) -> Iterator[Finding]:
@@ -174,7 +179,7 @@ def _unclear_gain(data: MendData, name: str, model: MendedModel) -> Iterator[Fin
         )
 
 
-def _chosen(name: str, model: MendedModel) -> Iterator[Finding]:
+def _chosen(data: MendData, name: str, model: MendedModel) -> Iterator[Finding]:
     if (saved := model["saved"]) and saved != model["recommendation"]["remedy"]:
         outcome = remedies_of(model)[saved]
         assert outcome["steps"] is not None
@@ -182,7 +187,7 @@ def _chosen(name: str, model: MendedModel) -> Iterator[Finding]:
         yield low(
             "remedy_chosen",
             f"As asked, the remedy that is saved for {text.named(name)} is "
-            f"{in_words(outcome['steps'])}.{doubt}",
+            f"{in_words(outcome['steps'], data['protocol']['rules'])}.{doubt}",
             model=name,
             remedy=saved,
         )
@@ -246,7 +251,8 @@ def _short_groups(data: MendData, name: str, model: MendedModel) -> Iterator[Fin
     ways = {"As it is": model["as_is"]} if model["saved"] is None else {}
     for kind in filter(None, (model["saved"], "threshold")):
         outcome = remedies_of(model)[kind]
-        ways |= {f"After {in_words(outcome['steps'])}": outcome} if outcome["steps"] else {}
+        if steps := outcome["steps"]:
+            ways[f"After {in_words(steps, data['protocol']['rules'])}"] = outcome
     for way, own in ways.items():
         groups = {
             (column, value): x["kept"]
@@ -254,7 +260,7 @@ def _short_groups(data: MendData, name: str, model: MendedModel) -> Iterator[Fin
             for value, x in values.items()
             if own["keeps"] and x["kept"]["value"] is not None
         }
-        chances = {key: bdtr(*effective_counts(x), data["keep"]) for key, x in groups.items()}
+        chances = {key: _chance_of_shortfall(key, groups, data["keep"]) for key in groups}
         if chances and min(chances.values()) * len(chances) < GROUP_ERROR:
             column, value = min(chances, key=chances.__getitem__)
             kept = groups[column, value]
@@ -269,6 +275,22 @@ def _short_groups(data: MendData, name: str, model: MendedModel) -> Iterator[Fin
                 value=value,
             )
             return
+
+
+def _chance_of_shortfall(
+    group: tuple[str, str], kept: Mapping[tuple[str, str], Estimate], keep: float
+) -> float:
+    """A p value for a group's keeping too few, by itself or beside its column's other groups.
+
+    A guaranteed threshold loses few cases in all, so even a group that bears every loss may fall
+    only a little short. That the losses all fall there is then the stronger evidence.
+    """
+    counts = {key: effective_counts(x) for key, x in kept.items() if key[0] == group[0]}
+    (hits, size), (all_hits, everyone) = counts[group], map(sum, zip(*counts.values(), strict=True))
+    alone = float(bdtr(hits, size, keep))
+    if alone >= SHORTFALL_LEVEL:
+        return alone
+    return min(alone, float(bdtrc(size - hits - 1, everyone - all_hits, size / everyone)))
 
 
 def _recalibration(name: str, model: MendedModel) -> Iterator[Finding]:

@@ -1,6 +1,7 @@
 """Remedies in words, and what an audit or a monitor must say when it has applied one."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from decimal import ROUND_DOWN, Context
 
 from clinaudit import text
@@ -20,14 +21,15 @@ TITLES: dict[RemedyKind, str] = {
 def rounded_down(threshold: float) -> str:
     """A guaranteed threshold as text. Whoever types it in keeps no fewer cases.
 
-    >>> rounded_down(0.12345678), rounded_down(0.3)
-    ('0.123456', '0.3')
+    >>> rounded_down(0.12345678), rounded_down(0.3), rounded_down(2.5e-5)
+    ('0.123456', '0.3', '0.000025')
     """
-    return f"{float(Context(6, ROUND_DOWN).create_decimal(repr(threshold))):g}"
+    rounded = Context(6, ROUND_DOWN).create_decimal(repr(threshold)).normalize()
+    return f"{rounded:f}" if threshold >= 1e-9 else f"{rounded:g}"
 
 
-def in_words(steps: RemedySteps) -> str:
-    """What a remedy does, as a phrase.
+def in_words(steps: RemedySteps, protocol_rules: Sequence[Mapping[str, object]] = ()) -> str:
+    """What a remedy does, as a phrase. A rule that has only a number goes by its condition.
 
     >>> in_words({"remedy": "overrule_undone", "rules": ["High"]})
     'letting the rule “High” overrule the model'
@@ -37,7 +39,9 @@ def in_words(steps: RemedySteps) -> str:
     if steps["remedy"] == "recalibration":
         return f"recalibrating the risks, then flagging at {steps['threshold']:g} or more"
     if steps["remedy"] == "overrule_undone":
-        rules = steps["rules"]
+        unnamed = (x for x in protocol_rules if re.fullmatch(r"Rule \d+", str(x["name"])))
+        conditions = {x["name"]: str(x["if"]) for x in unnamed}
+        rules = [conditions.get(name, name) for name in steps["rules"]]
         return f"letting the rule{'s' * (len(rules) > 1)} {text.named(*rules)} overrule the model"
     if steps["remedy"] == "overrule":
         return "letting the protocol overrule the model wherever it decides"

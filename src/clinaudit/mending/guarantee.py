@@ -39,6 +39,12 @@ class Promise:
                     f"{option(name)} must be a share between 0 and 1, such as "
                     f"{value / 100 if percent else 0.95:g}; got {quoted(value)}."
                 )
+        # 0.05 is surely an error rate, and would give a threshold that nearly always fails.
+        if self.confidence < 0.5:
+            raise InputError(
+                f"{option('confidence')} is the chance that the guarantee holds, so it must be at "
+                f"least 0.5; got {self.confidence:g}. Did you mean {1 - self.confidence:g}?"
+            )
 
     @property
     def cases_needed(self) -> int | None:

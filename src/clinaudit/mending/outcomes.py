@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from clinaudit._typing import Codes
 from clinaudit.adherence.decisions.deployment import net_benefits
@@ -22,10 +22,12 @@ _NO_CASES, _NO_NON_CASES = "there are no cases", "there are no non-cases"
 class Ways:
     """Several ways to decide the same patients, counted together so that they can be paired.
 
-    A group has no cells if none of its patients was followed to the horizon.
+    A group has no cells if none of its patients was followed to the horizon. Who is referred is
+    known for the censored too, so that is counted in ``unweighted``.
     """
 
     cells: Cells
+    unweighted: Cells
     groups: dict[str, dict[str, Cells | None]]
 
     @classmethod
@@ -40,7 +42,10 @@ class Ways:
             return own.cells({k: x[scope] for k, x in keys.items()}, seed)
 
         by_group = {k: {value: within(x) for value, x in own.items()} for k, own in groups.items()}
-        return cls(rows.cells(keys, seed), by_group)
+        cells = unweighted = rows.cells(keys, seed)
+        if rows.time is not None:
+            unweighted = replace(rows, time=None).cells(keys, seed)
+        return cls(cells, unweighted, by_group)
 
     def outcome(self, way: str) -> Outcome:
         """One way's figures."""
@@ -50,7 +55,7 @@ class Ways:
         return {
             **_kept_and_alarms(cells, way),
             "found": cells.proportion(decided == 1, truth == 1, _NO_CASES),
-            "referrals": cells.proportion(referred),
+            "referrals": self.unweighted.proportion(self.unweighted[way] == REFERRED),
             "fixed": cells.proportion(decided == truth, wrong, "the protocol gets nobody wrong"),
             "referred_cases": cells.proportion(referred, truth == 1, _NO_CASES),
             "referred_non_cases": cells.proportion(referred, truth == 0, _NO_NON_CASES),

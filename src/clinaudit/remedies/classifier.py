@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import warnings
-from typing import Self, cast
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,8 @@ from sklearn.utils.validation import check_is_fitted
 from clinaudit._typing import Array, Codes, Floats
 from clinaudit.errors import ClinauditWarning, InputError, listing, quoted, suggestion
 from clinaudit.files import StrPath
+from clinaudit.predictors.survival import is_survival_model
+from clinaudit.remedies.at_horizon import AtHorizon
 from clinaudit.remedies.remedy import REFERRED, Remedy
 from clinaudit.remedies.remedy_file import RemedyFile, load_remedies, locate
 from clinaudit.rules import RuleSet, load_protocol
@@ -30,7 +32,8 @@ class MendedClassifier(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     estimator : classifier
-        The fitted model or pipeline that the remedy was chosen for.
+        The fitted model or pipeline that the remedy was chosen for. A lifelines or
+        scikit-survival model gives its risk at the remedy's horizon, with the labels 0 and 1.
     remedy : path
         The `remedy.yaml` that `mend` wrote, or its folder.
     protocol : path or RuleSet, optional
@@ -82,7 +85,7 @@ class MendedClassifier(ClassifierMixin, BaseEstimator):
         _, final, _ = self._decide(X)
         return self._labels()[np.where(final == REFERRED, 1, final)]
 
-    @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
+    @available_if(lambda self: _gives_risks(self.estimator))
     def predict_proba(self, X: object) -> Floats:
         """The probabilities in the order of `classes_`. Only a recalibration changes them."""
         risk = self._on_model(X)[1]
@@ -114,7 +117,7 @@ class MendedClassifier(ClassifierMixin, BaseEstimator):
     @property
     def classes_(self) -> Array:
         """The two labels."""
-        own = np.asarray(self.estimator.classes_)
+        own = self._own_classes()
         return own if len(own) == 2 else self._labels()
 
     def set_params(self, **params: object) -> Self:
@@ -127,23 +130,39 @@ class MendedClassifier(ClassifierMixin, BaseEstimator):
         return copy.copy(self)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self.estimator, "classes_")
+        return is_survival_model(self.estimator) or hasattr(self.estimator, "classes_")
+
+    def _own_classes(self) -> Array:
+        is_timed = is_survival_model(self.estimator)
+        return np.asarray((AtHorizon if is_timed else self.estimator).classes_)
 
     def _load(self) -> tuple[RemedyFile, Remedy, RuleSet | None]:
         if "_loaded" not in vars(self):
-            check_is_fitted(self.estimator)
             path = locate(self.remedy)
             saved = load_remedies(path)
+            self._classifier = self._as_classifier(saved, path)
             remedy = self._own_remedy(saved)
-            if label_key(saved.positive) not in map(label_key, self.estimator.classes_):
+            if label_key(saved.positive) not in map(label_key, self._own_classes()):
                 raise InputError(
                     f"{path} was chosen with {quoted(saved.positive)} as the positive label, but "
-                    f"the estimator's labels are {listing(self.estimator.classes_)}."
+                    f"the estimator's labels are {listing(self._own_classes())}."
                 )
-            if remedy.threshold is not None and not hasattr(self.estimator, "predict_proba"):
+            if remedy.threshold is not None and not _gives_risks(self.estimator):
                 raise InputError(f"{path} sets a threshold, but the estimator gives no risks.")
             self._loaded = saved, remedy, self._protocol(saved, remedy)
         return self._loaded
+
+    def _as_classifier(self, saved: RemedyFile, path: StrPath) -> Any:
+        if is_survival_model(self.estimator):
+            return AtHorizon(self.estimator, saved.horizon, path)
+        if isinstance(self.estimator, BaseEstimator):
+            check_is_fitted(self.estimator)
+        if not hasattr(self.estimator, "classes_"):
+            raise InputError(
+                f"The estimator is a {type(self.estimator).__name__}, which has no `classes_`. "
+                "Give a fitted classifier or survival model."
+            )
+        return self.estimator
 
     def _own_remedy(self, saved: RemedyFile) -> Remedy:
         if self.name is None and len(saved.models) == 1:
@@ -166,11 +185,11 @@ class MendedClassifier(ClassifierMixin, BaseEstimator):
         rules = load_protocol(self.protocol).mapped(saved.protocol.map)
         for caution in saved.protocol_cautions(rules.hash, rules.rule_names, self.remedy):
             warnings.warn(caution, ClinauditWarning, stacklevel=4)
-        known = set(map(label_key, self.estimator.classes_))
+        known = set(map(label_key, self._own_classes()))
         if len(known) == 2 and not known >= set(map(label_key, rules.outcomes)):
             raise InputError(
                 f"The protocol gives {listing(rules.outcomes)}, but the estimator's labels are "
-                f"{listing(self.estimator.classes_)}. Spell them alike."
+                f"{listing(self._own_classes())}. Spell them alike."
             )
         return rules
 
@@ -181,13 +200,13 @@ class MendedClassifier(ClassifierMixin, BaseEstimator):
 
     def _labels(self) -> Array:
         """The negative label, then the positive one."""
-        own, positive = np.asarray(self.estimator.classes_), self._load()[0].positive
+        own, positive = self._own_classes(), self._load()[0].positive
         if len(own) == 2:
             return own[np.argsort(self._is_positive(own))]
         return np.array([f"not {positive}", positive])
 
     def _on_model(self, X: object) -> tuple[Codes, Floats | None]:
-        model, remedy, risk = self.estimator, self._load()[1], None
+        remedy, model, risk = self._load()[1], self._classifier, None
         if hasattr(X, "columns") and hasattr(model, "feature_names_in_"):
             table, own = cast(pd.DataFrame, X), list(model.feature_names_in_)
             if absent := [name for name in own if name not in table.columns]:
@@ -209,3 +228,7 @@ class MendedClassifier(ClassifierMixin, BaseEstimator):
         protocol = self._is_positive(decided["outcome"].to_numpy())
         rule = pd.Index(names).get_indexer(pd.Index(decided["rule"]))
         return own, remedy.beside_protocol(own, protocol, rule, names), risk
+
+
+def _gives_risks(estimator: object) -> bool:
+    return is_survival_model(estimator) or hasattr(estimator, "predict_proba")
