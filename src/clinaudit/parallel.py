@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import gc
 import operator
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
 from contextvars import copy_context
 from functools import partial
 from itertools import islice
@@ -59,6 +61,28 @@ def map_threads(function: Callable[[Item], Output], items: Iterable[Item]) -> It
             output = pending.popleft().result()
             pending.extend(islice(submitted, 1))
             yield output
+
+
+@contextmanager
+def meanwhile(function: Callable[[], Output]) -> Iterator[Callable[[], Output]]:
+    """Start a task in another process, and give a function that waits for its output.
+
+    The task gets one thread, since more would spin while this process holds the other core.
+    It is stopped if the block is left without it.
+    """
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    one_thread = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "MKL", "OPENBLAS")}
+    worker = ProcessPoolExecutor(
+        1, initializer=gc.set_threshold, initargs=gc.get_threshold(), env=one_thread
+    )
+    task = worker.submit(_as_caller, ON_COMMAND_LINE.get(), operator.call, function)
+    try:
+        yield task.result
+    except BrokenProcessPool as error:
+        raise _died("Free some memory, and run again.") from error
+    finally:
+        worker.shutdown(wait=not task.done(), kill_workers=not task.done())
 
 
 def _on_cores(

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from clinaudit.adherence.auditing import audit
-from clinaudit.dossier import dossier
-from clinaudit.errors import InputError, has_extra, option
-from clinaudit.examples.cohort import packaged, planted_risk, predicted_cohort
+from clinaudit.errors import ClinauditWarning, InputError, has_extra, option
 from clinaudit.files import write_together
-from clinaudit.results import Result
+from clinaudit.parallel import meanwhile
+
+if TYPE_CHECKING:
+    from clinaudit.results import Result
 
 _FIRST_LINE = "# Written by clinaudit demo, which replaces the files beside it on each run.\n"
 # A screening test accepts more false alarms than a threshold of a half would.
@@ -20,6 +24,26 @@ _THRESHOLD = 0.3
 def run(folder: Path, seed: int, images: bool) -> Iterator[tuple[Result, Path]]:
     """Write the demo's inputs into ``folder``, then yield each result with its report."""
     images = images and has_extra("torch")
+    _refuse_foreign(folder, ["pima.csv", "diabetes.yaml", "dossier.yaml"])
+    # The images take longest, so their process starts before this one has loaded its libraries.
+    audit_images = partial(_audit_images, (folder / "phantoms").absolute(), seed)
+    with meanwhile(audit_images) if images else nullcontext() as wait:
+        yield _audit_table(folder, seed, images)
+        if wait:
+            trust = wait()
+            for caution in trust["warnings"]:
+                warnings.warn(caution, ClinauditWarning, stacklevel=2)
+            yield trust, folder / "phantoms" / "report.html"
+    from clinaudit.dossier import dossier
+
+    gathered = dossier(folder / "dossier.yaml")
+    yield gathered, gathered.save(folder)
+
+
+def _audit_table(folder: Path, seed: int, images: bool) -> tuple[Result, Path]:
+    from clinaudit.adherence.auditing import audit
+    from clinaudit.examples.cohort import packaged, planted_risk, predicted_cohort
+
     plan = _FIRST_LINE + packaged("dossier.yaml")
     cohort = predicted_cohort(seed).assign(planted_risk=planted_risk(seed))
     inputs = {
@@ -27,7 +51,6 @@ def run(folder: Path, seed: int, images: bool) -> Iterator[tuple[Result, Path]]:
         "diabetes.yaml": packaged("diabetes.yaml"),
         "dossier.yaml": plan if images else plan.replace("  trust: phantoms\n", ""),
     }
-    _refuse_foreign(folder, list(inputs))
     write_together(folder, inputs)
     result = audit(
         folder / "pima.csv",
@@ -40,14 +63,17 @@ def run(folder: Path, seed: int, images: bool) -> Iterator[tuple[Result, Path]]:
         groups=["Age:30,45"],
         random_state=seed,
     )
-    yield result, result.save(folder / "audit")
-    if images:
-        from clinaudit.examples import phantoms
+    return result, result.save(folder / "audit")
 
-        trust = phantoms.run(folder / "phantoms", seed)
-        yield trust, trust.save(folder / "phantoms")
-    gathered = dossier(folder / "dossier.yaml")
-    yield gathered, gathered.save(folder)
+
+def _audit_images(folder: Path, seed: int) -> Result:
+    """The stored result alone, whose warnings the first process gives."""
+    from clinaudit.examples import phantoms
+    from clinaudit.results import Result
+
+    with warnings.catch_warnings(action="ignore", category=ClinauditWarning):
+        phantoms.run(folder, seed).save(folder)
+    return Result.load(folder)
 
 
 def _refuse_foreign(folder: Path, names: list[str]) -> None:
