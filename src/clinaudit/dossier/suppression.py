@@ -89,7 +89,7 @@ def suppress(
         reached = changes[:found, cells].sum(axis=1)
         if ((least <= reached) & (reached <= most)).any():
             continue
-        spent = np.bincount(owner, costs * hidden, len(strata.partition))
+        spent = np.bincount(owner, costs * hidden, len(strata.partition)).astype(float)
         free = strata.around(np.flatnonzero(cells), counts, spent)
         change = cheapest(free, cells, (least, most))
         # A figure of the whole cohort is given up only if no site or group can spare it.

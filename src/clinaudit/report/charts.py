@@ -43,6 +43,8 @@ _STYLE: dict[Any, Any] = {
     "axes.edgecolor": GREY,
     "axes.titlesize": 9.5,
     "axes.titlelocation": "left",
+    # No chart has anything above its axes, so a title's place need not be measured.
+    "axes.titley": 1.0,
     "legend.frameon": False,
     "figure.constrained_layout.use": True,
 }

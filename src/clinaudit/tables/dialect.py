@@ -68,7 +68,7 @@ class Dialect:
         octets = np.frombuffer(raw, np.uint8)
         lines = max((np.count_nonzero(octets == end) for end in b"\r\n" if end in raw), default=0)
         remedy = "Delete the empty rows."
-        limits.check(self.name, lines * self.width, 64_000_000, "empty cells in a run", remedy)
+        limits.check(self.name, int(lines) * self.width, 64_000_000, "empty cells in a run", remedy)
         blank: list[int] = []
         ragged: list[pyarrow.csv.InvalidRow] = []
 

@@ -32,6 +32,6 @@ def similarity_differences(
         shared = np.tile(comparison.pair_weights(weights * everywhere)[:, None], len(models))
         both = weights[patchy] * covered[position, patchy] * covered[:, patchy]
         np.add.at(shared, comparison.pair[patchy], both.T)
-        scores = comparison.by_pair(1.0 * (opened | opened[:, [position]]))
+        scores = comparison.by_pair((opened | opened[:, [position]]).astype(float))
         means.append(ratio(np.einsum("pm,pmk->mk", shared, scores), shared.sum(axis=0)[:, None]))
     return np.array(means) - np.swapaxes(means, 0, 1)

@@ -104,7 +104,7 @@ class Cart:
             return [_Histogram.of(parent.bins, x) for x in counts]
 
         def add(rows: Codes, histogram: _Histogram | None) -> None:
-            totals = np.bincount(codes[rows], weight[rows], n_classes)
+            totals = np.asarray(np.bincount(codes[rows], weight[rows], n_classes), dtype=float)
             candidate = _Candidate(0.0, len(nodes), rows, histogram)
             if histogram and _gini(totals[:, None])[1] > _EPSILON:
                 self._search(candidate, histogram, totals, whole, ties)

@@ -230,4 +230,4 @@ class Comparison:
 
     def pair_weights(self, weights: Floats | Mask) -> Floats:
         """The weight of each pair's rows that both rule sets decide."""
-        return np.bincount(self.pair, weights * self.covered)
+        return np.asarray(np.bincount(self.pair, weights * self.covered), dtype=float)
