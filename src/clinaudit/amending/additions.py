@@ -31,6 +31,11 @@ class Divider:
     bins: Codes
     members: Floats
 
+    def meeting(self, rows: Codes) -> Floats:
+        """How many of these finding rows meet each of the criteria."""
+        count = len(self.members)
+        return np.bincount(self.bins[rows], minlength=count)[:count] @ self.members
+
 
 def dividers(cohort: AmendCohort, rules: RuleSet, barred: Collection[str]) -> dict[str, Divider]:
     """By feature, the comparisons that a new rule or an exception may make."""
@@ -101,6 +106,9 @@ def _best(
     binned = by_bin(terms, divider.bins[inside], len(divider.members))
     sums = binned @ divider.members
     familiar = np.array([(x.feature, x.value) in known for x in divider.criteria])
+    if scope.rule is not None:
+        # An exception for all of a rule's patients would reverse the rule.
+        familiar &= divider.meeting(inside) < len(inside)
     chosen = np.flatnonzero(familiar | divides(sums, binned.sum(axis=1)))
     chosen = chosen[np.argsort(~familiar[chosen], kind="stable")]
     criteria = [divider.criteria[i] for i in chosen]

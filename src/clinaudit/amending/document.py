@@ -47,7 +47,7 @@ class ProtocolText:
 
     def condition(self, rule: int) -> str:
         """A rule's condition as the user wrote it, on one line."""
-        return re.sub(r"\s*\n\s*", " ", self._node(("rules", rule, "if")).value.strip())
+        return re.sub(r"\s*\n\s*", " ", _value(self._node(("rules", rule, "if"))).strip())
 
     def with_number(self, location: Location, number: float) -> ProtocolText:
         """With another number at a location."""
@@ -56,13 +56,13 @@ class ProtocolText:
     def with_threshold(self, location: Location, position: int, number: float) -> ProtocolText:
         """With another threshold in the condition's comparison at this position."""
         node = self._node(location)
-        start, end = self._span(node)
-        parsed = list(_NUMBER.finditer(node.value))
+        (start, end), condition = self._span(node), _value(node)
+        parsed = list(_NUMBER.finditer(condition))
         written = list(_NUMBER.finditer(self.text, start, end))
         if [x[0] for x in parsed] == [x[0] for x in written]:
             for token, place in zip(parsed, written, strict=True):
-                edited = node.value[: token.start()] + value_source(number)
-                if _moves_only(node.value, edited + node.value[token.end() :], position, number):
+                edited = condition[: token.start()] + value_source(number)
+                if _moves_only(condition, edited + condition[token.end() :], position, number):
                     return self._spliced(*place.span(), value_source(number))
         raise UnwritableError
 
@@ -148,6 +148,11 @@ def both(*conditions: str) -> str:
 @lru_cache(maxsize=64)
 def _compose(text: str) -> Node:
     return YAML(pure=True).compose(text)
+
+
+def _value(node: ScalarNode) -> str:
+    """Without the mark that the library leaves wherever it folded a line."""
+    return str(node.value).replace("\a", "")
 
 
 def _moves_only(old: str, new: str, position: int, number: float) -> bool:

@@ -35,6 +35,9 @@ def nominate_moves(draft: Draft, scales: Scales, barred: Collection[str]) -> Ite
         if is_settled or set(rules.behind([cut.feature])).intersection(barred):
             continue
         values, own = columns.values(cut.feature), places(cut.feature)
+        # A cut with everybody on one side would strike out the comparison, and not move it.
+        if len(own):
+            own = own[own != (np.nanmin(values) if cut.goes_up else np.nanmax(values))]
         for targets in (
             own[(own > low) & (own < cut.value)][::-1],
             own[(own > cut.value) & (own < high)],
