@@ -113,6 +113,8 @@ def test_what_is_left_out_or_assumed_is_said(run, scores, events):
     twice = pd.concat([long(scores)[6:], long(scores)[6:7].assign(value=99)])
     assert "At 1 time, a parameter has two" in (said := warned(observations=twice, carry=1))
     assert "nothing that the protocol reads for 1 of 8 encounters" in said
+    renamed = long(scores).assign(parameter=["pulse", "Pulse (bpm)", "pulse.", "pulse volume"] * 12)
+    assert "rows of 'Pulse (bpm)', 'pulse.', which" in warned(observations=renamed, carry=1)
     assert "can never fire" in warned(data=scores.assign(pulse=scores["pulse"] / 60))
 
 
@@ -131,7 +133,11 @@ REFUSALS = {
     "day and month could be swapped.*date_order": lambda s, e: {
         "data": dated(s, "%d/%m/%Y %H:%M", pd.Timestamp("2024-03-04")),
     },
-    "`window` is 3, with no unit": lambda s, e: {"data": dated(s), "time_unit": None},
+    "`window` is 3, with no unit": lambda s, e: {
+        "data": dated(s),
+        "events": dated(e),
+        "time_unit": None,
+    },
     "`snooze` is '1h', but the times are numbers": lambda s, e: {"snooze": "1h", "time_unit": None},
     "`window` must be a length of time above 0": lambda s, e: {"window": 0},
     "holds dates, but .* holds numbers": lambda s, e: {"events": dated(e)},

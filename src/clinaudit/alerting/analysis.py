@@ -161,10 +161,10 @@ def alerts(
 
     scores = opened(data, "The table of scores", [encounter, patient], sheet=sheet)
     placing, models = place(scores), find_models(scores, risks, threshold)
-    clock = Clock.set(window, carry, snooze, time_unit, dates=placing.time.dates)
     event_table = opened(events, "The table of events", [encounter])
     first_events = Events.read(event_table, place(event_table))
     check_comparable(placing.time, first_events.placing.time)
+    clock = Clock.set(window, carry, snooze, time_unit, dates=placing.time.dates)
     measured = observed = beside = None
     if rules is None:
         decider = Protocol.from_column(scores, str(protocol_column), positive, outcome_map)

@@ -77,6 +77,11 @@ def _about_observations(spec: AlertsSpec, scan: Scan, columns: list[str]) -> Ite
             f"{listing(both)} is read from {observed.source}, so the column of that name in "
             f"{spec.source} is not used."
         )
+    if observed and observed.lookalikes:
+        yield (
+            f"{observed.source} also has rows of {listing(observed.lookalikes)}, which are not "
+            "read. If they hold what the protocol reads, in its unit, spell them as it does."
+        )
     stays = scan.stays[scan.stays["listed"]]
     if observed and (unobserved := int((~stays["observed"]).sum())):
         yield (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -23,6 +24,7 @@ class Observed:
 
     Each feature is a column, unless the table is long. Then a row holds one ``value``, and
     ``features`` lists the ways in which the column ``parameter`` spells each feature.
+    ``lookalikes`` are not read, though only punctuation or brackets set them apart from a feature.
     """
 
     source: str
@@ -30,6 +32,7 @@ class Observed:
     features: dict[str, list[str]]
     parameter: str | None = None
     value: str | None = None
+    lookalikes: tuple[str, ...] = ()
 
     @classmethod
     def find(
@@ -68,7 +71,9 @@ class Observed:
                 f"{table.name}, column {quoted(parameter)}, names nothing that the protocol reads. "
                 f"Spell them alike, or leave out {option('observations')}."
             )
-        return cls(table.name, placing, features, parameter, value)
+        stems = {_stem(name) for name in features} - {""}
+        alike = tuple(name for name in names if name not in features and _stem(name) in stems)
+        return cls(table.name, placing, features, parameter, value, alike)
 
     @property
     def columns(self) -> list[str]:
@@ -108,6 +113,10 @@ def _parameters(table: Table, column: str) -> dict[str, list[str]]:
     for name in seen:
         spellings.setdefault(name_key(name), []).append(name)
     return spellings
+
+
+def _stem(name: str) -> str:
+    return re.sub(r"[(\[].*|[\W_]", "", name_key(name))
 
 
 def last_known(observed: Moments, at: Moments, carry: float) -> Codes:
