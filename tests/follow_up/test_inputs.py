@@ -164,6 +164,17 @@ def test_blank_outcomes_draw_an_offer_that_gives_the_right_figures(cli_json, cen
     assert "miscalibrated" not in json.dumps(result["findings"])
 
 
+@pytest.mark.parametrize("layout", [None, "%d/%m/%Y"])
+def test_follow_up_between_dates_is_noticed_and_a_hospital_stay_is_not(run, dated, layout):
+    dated = dated.drop(columns=["years", "days"])
+    if layout:
+        dated = dated.assign(**{x: dated[x].dt.strftime(layout) for x in ("start", "end")})
+    followed = run(dated.rename(columns={"end": "Last contact"}), truth="status")
+    assert "--time 'start,Last contact' --event status" in followed["findings"][0]["text"]
+    stays = run(dated.rename(columns={"end": "discharged"}), truth="status")
+    assert "looks_censored" not in {x["code"] for x in stays["findings"]}
+
+
 def test_the_command_names_its_own_flags(cli, censored):
     timed = [*censored, "--time", "years", "--event", "died"]
     assert "Add --horizon" in cli(*timed, code=2).output

@@ -86,6 +86,12 @@ def test_the_order_of_rows_and_the_size_of_samples_change_nothing(run, table, mo
     assert values(shuffled) == pytest.approx(values(whole))
 
 
+def test_the_weights_span_partitions(run, table, monkeypatch):
+    whole = run(table, groups="site").to_json()
+    monkeypatch.setattr("clinaudit.tables.table.PARTITION_ROWS", 70)
+    assert run(table, groups="site").to_json() == whole
+
+
 def test_repeated_rows_add_no_certainty(run, table):
     table = table.assign(id=range(len(table)))
     once, thrice = (run(x, patient="id")["models"]["risk"] for x in (table, pd.concat([table] * 3)))

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -11,7 +13,11 @@ from clinaudit._typing import Floats, Mask
 from clinaudit.adherence.inputs.specification import AuditSpec
 from clinaudit.adherence.streaming.scan import Sample
 from clinaudit.cohort.identifiers import header_words
+from clinaudit.errors import InputError
 from clinaudit.results.audit_inputs import AuditInputs, EarlyEnds
+from clinaudit.tables import open_table
+from clinaudit.tables.durations import SECONDS
+from clinaudit.tables.times import time_column
 
 _FEWEST = 5  # of each outcome
 _UNITS = r"(?: ?(?:in )?(?:times?|duration|days?|weeks?|months?|years?|yrs?|mos?|[dmy]))"
@@ -23,10 +29,13 @@ _FOLLOW_UP = re.compile(
 _TIME = re.compile(rf"(?:n |obs ?|s|event ?)?{_UNITS}+(?: ?to ?\w+| event)?|t")
 # A column that is only called a time must also be this many standard errors shorter for cases.
 _CLEARLY = 3.0
+# The names of dates. A discharge is left out, since it ends the time at risk of many outcomes.
+_END = re.compile(r"follow ?up|\bl?fup?\b|last (?:seen|contact|visit|known|alive)|censor|\bexit")
+_START = re.compile(r"index|baseline|start|entry|enrol|randomi|diagnos|\bdx\b|surgery|predict|admi")
 
 
 def censoring_signs(spec: AuditSpec, sample: Sample) -> AuditInputs:
-    """From the sample's numeric columns that neither the protocol nor a model reads."""
+    """From the sample's numbers and dates that neither the protocol nor a model reads."""
     frame, is_case = sample.frame, sample.rows.truth == 1
     plain = spec.follow_up is None and spec.classes.positive is not None
     if frame is None or not plain or min(np.bincount(is_case, None, 2)) < _FEWEST:
@@ -34,13 +43,36 @@ def censoring_signs(spec: AuditSpec, sample: Sample) -> AuditInputs:
     deciding = [*spec.protocol.columns, *(x for model in spec.models for x in model.columns)]
     deciding += [spec.roles.truth, spec.roles.protocol or "", spec.roles.patient or ""]
     numbers = frame.select_dtypes("number").drop(columns=deciding, errors="ignore")
+    spans = dict(_spans(frame))
+    numbers = numbers.assign(**spans)
     signs: AuditInputs = {"follow_up": _ends_at_horizon(numbers, is_case)}
-    found = (_early_ends(x, numbers[x], is_case) for x in sorted(numbers) if _is_time(x))
+    times = [x for x in sorted(numbers) if x in spans or _is_time(x)]
+    found = (_early_ends(x, numbers[x], is_case) for x in times)
     if ends := max(filter(None, found), key=lambda x: x["cases_shorter"], default=None):
         signs["early_ends"] = ends
     if (signs["follow_up"] or ends) and (event := _event_column(numbers, is_case)):
         signs["event_column"] = event
     return signs
+
+
+def _spans(frame: pd.DataFrame) -> Iterator[tuple[str, Floats]]:
+    """The days between dates that are named as the start and the end of follow-up.
+
+    Each goes by ``START,END``, as the option takes it.
+    """
+    if not (ends := dict(_dates(frame, _END))):
+        return
+    for start, started in _dates(frame.drop(columns=list(ends)), _START):
+        for end, ended in ends.items():
+            yield f"{start},{end}", (ended - started) / SECONDS["day"]
+
+
+def _dates(frame: pd.DataFrame, named: re.Pattern[str]) -> Iterator[tuple[str, Floats]]:
+    for name in (x for x in sorted(frame) if named.search(header_words(x))):
+        with suppress(InputError):
+            table = open_table(frame[[name]])
+            if frame[name].dtype.kind != "m" and (column := time_column(table, name)).dates:
+                yield name, column.read(frame[name])
 
 
 def _ends_at_horizon(numbers: pd.DataFrame, is_case: Mask) -> str | None:

@@ -70,7 +70,8 @@ class AuditInputs(TypedDict, total=False):
     ``unseen_categories`` counts, by model and column, the rows whose value it was not trained on.
     ``follow_up`` names a column that seems to hold how long each patient was followed, if every
     non-case reached the horizon; ``early_ends`` is there if many did not. With either,
-    ``event_column`` may name another column that seems to say what ended follow-up.
+    ``event_column`` may name another column that seems to say what ended follow-up. A follow-up
+    between two columns of dates goes by ``START,END``.
     """
 
     profile: dict[str, ColumnProfile]

@@ -1,5 +1,6 @@
 """How patients were followed to the horizon, and what casts doubt on a time to an event."""
 
+import shlex
 from collections.abc import Iterator
 
 from clinaudit import text
@@ -127,7 +128,8 @@ def looks_censored(data: AuditData) -> Iterator[Finding]:
     def offer(time: str, event: str) -> str:
         return (
             "If the risks are for an event by a horizon T, replace --truth with "
-            f"--time {time} --event {data.get('event_column', event)} --horizon T."
+            f"--time {shlex.quote(time)} --event {shlex.quote(data.get('event_column', event))} "
+            "--horizon T."
         )
 
     blank, rows = data["cohort"]["missing_truth"], data["cohort"]["rows"]
