@@ -323,3 +323,16 @@ def many_groups_change(seed):
     result = _monitor(c, table.assign(**{x: table[x].mask(lost) for x in _FEEDS}))
     named = serious(result, "input_changed", group="ward")
     return {x["subject"]["value"] for x in named} == {"E"} and _told(result, "more_groups")
+
+
+@trial(
+    "monitor: six feeds are blank in a fifth of month 15's rows",
+    "Counts the ended changes that it does not list",
+    **FEWER,
+)
+def lesser_changes_pass(seed):
+    c, table, month = _stable(seed)
+    lost = (month == FAULT) & (np.arange(len(table)) % 5 == 0)
+    unread = [x for x in _FEEDS if x not in c.protocol.columns][:6]
+    result = _monitor(c, table.assign(**{x: table[x].mask(lost) for x in unread}))
+    return _told(result, "more_ended") and not serious(result)

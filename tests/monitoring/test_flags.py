@@ -73,6 +73,13 @@ def test_an_earlier_lesser_change_is_named_by_the_finding_that_leads(visits, wat
     assert "first change came in May 2024: the input “marker” was blank more" in first["text"]
 
 
+def test_an_input_that_was_nearly_always_blank_is_not_said_to_go_blank(visits, watch):
+    table = visits(4, 1000)
+    kept = np.arange(len(table)) % 100 < np.where(table.index < 4, 12, 2)
+    first = watch(table.assign(marker=table["marker"].where(kept)))["findings"][0]
+    assert "“marker” was blank more often" in first["text"]
+
+
 def test_only_the_model_that_changed_is_flagged(visits, watch):
     table = visits(5)
     result = watch(table.assign(new=table["risk"] * (table.index < 5)), risks=["risk", "new"])

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from clinaudit import text
+from clinaudit.findings.finding import low
 from clinaudit.findings.monitor.wording import period_name, place, share_name
 from clinaudit.results import SEVERITIES, Finding
 from clinaudit.results.base import Severity
@@ -19,16 +20,16 @@ _ORDER = (
 _TAILS = ("low", "high", "unusual")
 # A rise in blanks or in a tail of this size is rarely a change in the patients.
 _BROKEN = 0.25
-_MOST_GROUPS = 8
+_MOST_GROUPS, _MOST_PASSED = 8, 3
 
 
 def findings(data: MonitorData) -> Iterator[Finding]:
     """One for each change, the earliest first. Several alarms can be signs of one change."""
     told = _distinct(data["alarms"])
-    by_group = [x for x in told if "group" in x["subject"]]
+    passed = [x for x in told if SEVERITIES[_rank(x)] == "low"][_MOST_PASSED:]
+    by_group = [x for x in told if "group" in x["subject"] and x not in passed]
     spare = sorted(by_group, key=_rank)[_MOST_GROUPS:]
-    told = [x for x in told if not any(x is y for y in spare)]
-    for alarm in told:
+    for alarm in (x for x in told if x not in passed and x not in spare):
         words = [_headline(data, alarm), _evidence(data, alarm), _sequence(data, alarm, told)]
         words += [_course(data, alarm), _advice(data, alarm)]
         yield Finding(
@@ -43,6 +44,11 @@ def findings(data: MonitorData) -> Iterator[Finding]:
             severity=SEVERITIES[_rank(spare[0])],
             subject={},
             text=f"The report lists {text.count(len(spare), 'more change')} within groups.",
+        )
+    if passed:
+        yield low(
+            "more_ended",
+            f"The report lists {text.count(len(passed), 'more lesser change')} that came and went.",
         )
 
 
@@ -106,7 +112,8 @@ def _what(alarm: Alarm) -> str:
     if code == "input_changed":
         verb = "changed"
         if figure == "missing":
-            verb = "went blank" if _values(alarm)[1] >= 0.95 else f"was blank {more} often"
+            was, now = _values(alarm)
+            verb = "went blank" if was < 0.5 and now >= 0.95 else f"was blank {more} often"
         return f"the input {text.named(subject['feature'])} {verb}{place(alarm)}"
     return {
         "rows_missing": "the number of rows collapsed",
@@ -146,6 +153,8 @@ def _evidence(data: MonitorData, alarm: Alarm) -> str:
     if alarm["code"] == "misses_cases":
         lost = round((was - now) * alarm["value"]["n"])
         words += f" That is about {lost:,} more missed than at the reference's share."
+    if alarm.get("stands_out") is False:
+        words += " The other groups may have changed too."
     if names := alarm.get("new_categories"):
         words += f" They include {text.named(*names[:4])}."
     return words
