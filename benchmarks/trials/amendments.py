@@ -292,3 +292,18 @@ def loses_too_many(seed):
     table["glucose"] = lowest + rng.integers(0, 24, 2000)
     result = _amend(table, table.ill, _FORMS[seed % 2], seed, patient="patient", worth=1)
     return _verdicts(result) == {"glucose": "loses_too_many"} and not _confirmed(result)
+
+
+def _clean_higher_cut(seed, n):
+    table = _patients(np.random.default_rng(seed), n)
+    return _amend(table, (table.glucose >= 145).astype(int), _FORMS[seed % 5], seed)
+
+
+@trial("A higher cut loses no case, among about 30 held out", "Too few to show that 95% are kept")
+def kept_unsure(seed):
+    return bool(serious(_clean_higher_cut(seed, 400), "kept_unsure"))
+
+
+@trial("The same, among about 140", "An amendment, and no doubt of the cases kept", clean=True)
+def kept_surely(seed):
+    return [x["code"] for x in serious(_clean_higher_cut(seed, 2000))] == ["amendment"]

@@ -75,6 +75,12 @@ def test_both_sides_of_a_cut_move_together(grid, run, decisions, written, amende
     assert (decisions(result.to_yaml(), table) == np.where(table.glucose >= 110, "1", "0")).all()
 
 
+def test_a_name_that_gives_the_old_cut_is_pointed_out(grid, run):
+    table = grid(5, glucose=GLUCOSE)
+    result = run(table, table.glucose >= 110, ONE_CUT.replace("High", "126 or more"))
+    assert "The old cut still stands in the name of “126 or more”." in result.summary()
+
+
 def test_a_cut_on_a_formula_is_round_in_its_own_units(grid, run):
     table = grid(ast=range(20, 100, 2), alt=range(30, 70, 2))
     text = "features: {ratio: {formula: ast / alt}}\nrules: [{if: ratio >= 1, then: 1}]\n"

@@ -123,6 +123,14 @@ def test_keep_bounds_the_lost_cases(run, few_cases_low, keep):
     assert "held_back" in codes(result)
 
 
+def test_few_cases_do_not_show_that_none_would_be_lost(grid, run):
+    table = grid(10, glucose=range(100, 144))
+    finding = run(table, table.glucose >= 140, ONE_CUT, worth=1)["findings"][1]
+    assert (finding["code"], finding["severity"]) == ("kept_unsure", "medium")
+    # Wilson's lower limit for n of n is n / (n + 1.96²).
+    assert "20 of 20; 95% interval 83.9% to 100%" in finding["text"]
+
+
 def test_a_case_that_is_worth_more_is_not_traded(run, few_cases_low):
     result = run(*few_cases_low, ONE_CUT, keep=0, worth=20)
     assert result["amendments"] == []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from clinaudit import text
@@ -18,6 +19,8 @@ WHY_NOT: dict[Verdict, str] = {
 }
 _FEWEST = 30  # cases, and non-cases, among the confirming patients
 _HARM = 0.025
+_NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)?")
+_NUMBERED = re.compile(r"(Rule|Item|Proposed \w+) \d+")
 
 
 def findings(data: AmendData) -> Iterator[Finding]:
@@ -41,6 +44,7 @@ def findings(data: AmendData) -> Iterator[Finding]:
                 feature=edit["feature"],
             )
         yield _proposal(data, number, edit)
+    yield from _kept_unsure(data)
     yield from _overall(data) if confirmed else _nothing(data)
     for number, edit in enumerate(data["amendments"], 1):
         if not edit["confirmed"]:
@@ -115,10 +119,17 @@ def _proposal(data: AmendData, number: int, edit: Amendment) -> Finding:
     return medium(
         "amendment",
         f"Edit {number}, a proposal for clinicians: {edit['summary']}. Among {_among(data)} it "
-        f"{_effects(data, edit['changes'])}.",
+        f"{_effects(data, edit['changes'])}.{_stale_names(edit)}",
         edit=str(number),
         feature=edit["feature"],
     )
+
+
+def _stale_names(edit: Amendment) -> str:
+    """A rule such as "Total of 5 or 6" keeps its name when its cut moves."""
+    names = dict.fromkeys(x["name"] for x in edit["after"] if not _NUMBERED.fullmatch(x["name"]))
+    stale = [x for x in names if edit["from"] in map(float, _NUMBER.findall(x))]
+    return f" The old cut still stands in the name of {text.named(*stale)}." if stale else ""
 
 
 def _among(data: AmendData) -> str:
@@ -139,7 +150,7 @@ def _effects(data: AmendData, changes: Changes) -> str:
     effects = text.joined(words for count, words in clauses if count)
     if undecided := changes["newly_undecided"]:
         left = f"{text.count(undecided, 'more ' + noun)} to clinicians"
-        return f"{effects}, by leaving {left}" if effects else f"leaves {left}"
+        return f"{effects} (leaving {left})" if effects else f"leaves {left}"
     return effects or "makes no decision better or worse"
 
 
@@ -157,6 +168,19 @@ def _harmed_groups(data: AmendData) -> Iterator[Finding]:
                     group=column,
                     value=value,
                 )
+
+
+def _kept_unsure(data: AmendData) -> Iterator[Finding]:
+    """Edits that withdraw flags may lose cases, though a small table happens to show none."""
+    changes, kept = data["amended"]["changes_in_all"], data["amended"]["kept"]
+    withdraws = changes["false_alarms_removed"] or changes["cases_lost"]
+    if withdraws and kept["low"] is not None and kept["low"] < data["keep"]:
+        yield medium(
+            "kept_unsure",
+            f"These patients cannot show that the amended protocol would keep "
+            f"{text.percent(data['keep'])} of the protocol's cases in future. Among {_among(data)} "
+            f"it keeps {text.phrase(kept)}.",
+        )
 
 
 def _record(figures: Performance) -> str:
