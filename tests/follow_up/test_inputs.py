@@ -96,7 +96,7 @@ def test_a_bad_cell_is_named(run, table, column, value, message):
         ({"truth": "status", "time_unit": "days"}, "`time_unit` goes with `time`"),
         ({"horizon": 0}, "above 0, such as 5; got '0'"),
         ({"horizon": "soon"}, "above 0, such as 5; got 'soon'"),
-        ({"horizon": "5y"}, "no known unit.* `time_unit`"),
+        ({"horizon": "5y"}, "plain numbers.* `time_unit`"),
         ({"time_unit": "m"}, "has the unit 'm'"),
         ({"horizon": 20}, "Nobody was followed to the horizon. Choose an earlier one"),
         ({"horizon": 1826}, "Nobody was followed .* in the same unit"),
@@ -178,4 +178,4 @@ def test_follow_up_between_dates_is_noticed_and_a_hospital_stay_is_not(run, date
 def test_the_command_names_its_own_flags(cli, censored):
     timed = [*censored, "--time", "years", "--event", "died"]
     assert "Add --horizon" in cli(*timed, code=2).output
-    assert "name that with --time-unit" in cli(*timed, "--horizon", "5y", code=2).output
+    assert "--time-unit can name" in cli(*timed, "--horizon", "5y", code=2).output

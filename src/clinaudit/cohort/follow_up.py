@@ -268,6 +268,11 @@ def _horizon(horizon: Duration, unit: str | None, *, needs_unit: bool) -> float:
                 f"Write it as {horizon}d, {horizon}mo or {horizon}y."
             )
         return duration(horizon, "horizon", dates=False)
+    if unit is None:
+        raise InputError(
+            f"{option('horizon')} is {quoted(horizon)}, but the times are plain numbers. Give it "
+            f"as a number in their unit. In an audit, {option('time_unit')} can name that unit."
+        )
     length = round(duration(horizon, "horizon", dates=False, unit=unit), 9)
     # Five years are 1,826 or 1,827 days, and follow-up to the anniversary must count as complete.
     return float(math.floor(length)) if unit == "day" and length >= 28 else length
