@@ -106,7 +106,7 @@ class Cart:
         def add(rows: Codes, histogram: _Histogram | None) -> None:
             totals = np.asarray(np.bincount(codes[rows], weight[rows], n_classes), dtype=float)
             candidate = _Candidate(0.0, len(nodes), rows, histogram)
-            if histogram and _gini(totals[:, None])[1] > _EPSILON:
+            if histogram and np.count_nonzero(totals) > 1:
                 self._search(candidate, histogram, totals, whole, ties)
             heapq.heappush(frontier, candidate)
             nodes.append(Node(int(totals.argmax())))
@@ -132,6 +132,9 @@ class Cart:
         self, leaf: _Candidate, filled: _Histogram, totals: Floats, whole: float, ties: _ColumnOrder
     ) -> None:
         """Give a leaf the split that lowers the Gini impurity most, if any column varies in it."""
+        (n,), (before,) = (x.tolist() for x in _gini(totals[:, None]))
+        if before <= _EPSILON:
+            return
         bins, counts = filled.bins, filled.counts
         ends = bins.searchsorted(self._starts)
         first, last = ends[:-1], ends[1:] - 1
@@ -164,7 +167,6 @@ class Cart:
         if not gaps[chosen]:  # A missing value that is met later goes with the most rows.
             n_below = np.count_nonzero(self._cells[leaf.rows, chosen] <= bins[cut])
             missing_left = 2 * n_below > len(leaf.rows)
-        (n,), (before,) = _gini(totals[:, None])
         gain = before - n_right[best] / n * in_right[best] - n_left[best] / n * in_left[best]
         if n / whole * gain + _EPSILON >= 0:
             leaf.loss, leaf.split = (
@@ -191,8 +193,13 @@ def _goes_left(node: Node, values: Floats | Mask) -> Mask:
 
 def _gini(counts: Floats) -> tuple[Floats, Floats]:
     """The weight and the impurity of each column of a table of classes × nodes."""
-    n = counts.sum(axis=0)
-    return n, 1 - np.einsum("ij,ij->j", counts, counts) / (n * n)
+    if len(counts) == 2:  # The usual case, in half the time.
+        n, squares = counts[0] + counts[1], counts[0] * counts[0]
+        squares += counts[1] * counts[1]
+    else:
+        n, squares = counts.sum(axis=0), np.einsum("ij,ij->j", counts, counts)
+    squares /= n * n
+    return n, np.subtract(1, squares, out=squares)
 
 
 class _ColumnOrder:
