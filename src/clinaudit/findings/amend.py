@@ -20,7 +20,7 @@ WHY_NOT: dict[Verdict, str] = {
 _FEWEST = 30  # cases, and non-cases, among the confirming patients
 _HARM = 0.025
 _NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)?")
-_NUMBERED = re.compile(r"(Rule|Item|Proposed \w+) \d+")
+_NUMBERED = re.compile(r"(Rule|Proposed \w+) \d+")
 
 
 def findings(data: AmendData) -> Iterator[Finding]:
@@ -60,14 +60,14 @@ def findings(data: AmendData) -> Iterator[Finding]:
             "held_back",
             f"An edit that gains more was passed over, since it might keep less than "
             f"{text.percent(data['keep'])} of the cases that the protocol catches. A lower "
-            "`--keep` would let it be tested.",
+            "--keep would let it be tested.",
         )
     if data["amendments"]:
         origin = "" if data["worth_given"] else " These rates come from the data."
         yield low(
             "worth",
             f"In weighing an edit, {exchange_rates(data)}.{origin} Another rate, set with "
-            "`--worth`, can give other edits.",
+            "--worth, can give other edits.",
         )
 
 
@@ -96,7 +96,7 @@ def _lost_cases(data: AmendData, number: int, edit: Amendment) -> Iterator[Findi
             "cases_lost",
             f"Edit {number}, on {edit['feature']}, loses {case_words(data, lost)} that the "
             f"protocol caught{' with the edits before it' * (number > 1)}, "
-            f"{edit['changes']['cases_lost']:,} of them among {among}. There it keeps "
+            f"{edit['changes']['cases_lost']:,} of them among {among} to test it. There it keeps "
             f"{text.phrase(edit['kept'])}.",
             edit=str(number),
             feature=edit["feature"],
@@ -109,7 +109,7 @@ def _missed_cases(data: AmendData, number: int, edit: Amendment) -> Iterator[Fin
             "cases_missed",
             f"Edit {number}, on {edit['feature']}, misses {case_words(data, missed)} that the "
             f"protocol now leaves to clinicians, {edit['changes']['cases_cleared']:,} of them "
-            f"among {_among(data)}.",
+            f"among {_among(data)} to test it.",
             edit=str(number),
             feature=edit["feature"],
         )
@@ -210,7 +210,8 @@ def _overall(data: AmendData) -> Iterator[Finding]:
             yield low(
                 "recovered",
                 f"The amended protocol recovers {text.phrase(share, 'percent')} of the advantage "
-                f"that {text.named(name)} has over the protocol.",
+                f"that {text.named(name)} has over the protocol, counted as right less wrong "
+                "decisions.",
                 model=name,
             )
     yield low(
