@@ -128,7 +128,7 @@ def _proposal(data: AmendData, number: int, edit: Amendment) -> Finding:
 def _stale_names(edit: Amendment) -> str:
     """A rule such as "Total of 5 or 6" keeps its name when its cut moves."""
     names = dict.fromkeys(x["name"] for x in edit["after"] if not _NUMBERED.fullmatch(x["name"]))
-    stale = [x for x in names if edit["from"] in map(float, _NUMBER.findall(x))]
+    stale = [x for x in names if edit["from"] in [float(n) for n in _NUMBER.findall(x)]]
     return f" The old cut still stands in the name of {text.named(*stale)}." if stale else ""
 
 
