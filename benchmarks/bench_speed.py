@@ -171,7 +171,17 @@ def sites(shrink, repeats):
     return row
 
 
-ROWS = {row.__name__: row for row in (csv, parquet, pima, models, groups, sites, columns)}
+def demo(shrink, repeats):
+    """Its second process is not in the peak memory, so only the time is given."""
+    words = command("demo", out="demo")
+    seconds = [measure_command(words, quiet=True).seconds for _ in range(repeats)]
+    evidence = json.loads(Path("demo/results.json").read_text("utf-8"))["evidence"]
+    work = f"`demo`, with {' and '.join(evidence)}"
+    middle, spread = statistics.median(seconds), f"{min(seconds):.1f} to {max(seconds):.1f} s"
+    return Row(work, f"{middle:.1f} s", "none", spread, "15 s", middle <= 15)
+
+
+ROWS = {row.__name__: row for row in (csv, parquet, pima, models, groups, sites, columns, demo)}
 
 
 def run(names=(), shrink=1, repeats=3):

@@ -91,7 +91,8 @@ class Cart:
         def count(rows: Codes) -> Floats:
             cells = self._cells.take(rows, axis=0) + size * codes[rows, None]
             each = weight[rows].repeat(cells.shape[1])
-            return np.bincount(cells.ravel(), each, n_classes * size).reshape(n_classes, size)
+            counts = np.bincount(cells.ravel(), each, n_classes * size)
+            return np.asarray(counts, dtype=float).reshape(n_classes, size)
 
         def divide(parent: _Histogram, sides: list[Codes]) -> list[_Histogram]:
             smaller = int(len(sides[1]) < len(sides[0]))
