@@ -54,6 +54,19 @@ def test_every_period_and_group_has_the_figures_of_its_rows(visits, watch, every
     assert result["flags"] == []
 
 
+@pytest.mark.parametrize("rows", [30, 8000])
+def test_unusual_values_lie_outside_the_middle_of_the_reference(visits, watch, rows):
+    # With 10% of the values at each end, the reference's middle 90% runs from 0 to 40.
+    table = visits(4, rows)
+    usual = np.resize([0, 0, *range(5, 37, 2), 40, 40], 3 * rows)
+    later = np.random.default_rng(0).integers(-30, 70, rows)
+    inputs = watch(table.assign(marker=[*usual, *later]), groups="ward")["latest"]
+    unusual, south = (later < 0) | (later > 40), (table["ward"][4] == "South").to_numpy()
+    assert fraction(inputs["inputs"]["marker"]["unusual"]) == tally(unusual)
+    found = inputs["groups"]["ward"]["South"]["inputs"]["marker"]["unusual"]
+    assert fraction(found) == tally(unusual[south])
+
+
 def test_a_time_counts_on_its_local_day(visits, watch):
     table = visits(5)
     offsets = np.where(table.index % 2, "T23:30:00-05:00", "T00:30:00+09:00")

@@ -187,9 +187,9 @@ def _tally(plan: Plan, partition: Partition) -> Tallies:
             counter.count_cells(cells, N_CELLS * position)
     for column in layout.inputs:
         parts, labels = column.parts(coded.columns)
-        for part, inside in parts.items():
-            for counter in counters.values():
-                counter.count(inside, layout.parts.get((column.name, part)))
+        places = {x: layout.parts.get((column.name, x)) for x in parts}
+        for counter in counters.values():
+            counter.count({y: parts[x] for x, y in places.items() if y is not None})
         if labels is not None and len(labels):
             among = np.broadcast_to(buckets, len(frame))[parts["unusual"]]
             unusual = pd.DataFrame({"label": labels, "bucket": among})
@@ -216,9 +216,17 @@ class _Counter:
         counts = np.bincount(self._keys * N_CELLS + cells, minlength=len(self._flat) * N_CELLS)
         self._flat[:, first : first + N_CELLS] = counts.reshape(-1, N_CELLS)
 
-    def count(self, inside: Mask, column: int | None) -> None:
-        if column is not None and column < self._flat.shape[1]:
-            self._flat[:, column] = np.bincount(self._keys, inside, len(self._flat))
+    def count(self, parts: dict[int, Mask]) -> None:
+        """One pass counts the combinations of several parts, while those are fewer than rows."""
+        columns = [x for x in parts if x < self._flat.shape[1]]
+        step = int(np.clip(np.log2(len(self._keys) / len(self._flat)) - 2, 1, 12))
+        for some in (columns[i : i + step] for i in range(0, len(columns), step)):
+            bits, combination = len(some), np.zeros(len(self._keys), np.uint16)
+            for bit, column in enumerate(some):
+                combination += parts[column] * np.uint16(1 << bit)
+            counts = np.bincount((self._keys << bits) + combination, None, len(self._flat) << bits)
+            holds = np.arange(1 << bits)[:, None] >> np.arange(bits) & 1
+            self._flat[:, some] = counts.reshape(-1, 1 << bits) @ holds
 
 
 def _patients(plan: Plan, frame: pd.DataFrame, positions: Codes, rows: Rows) -> Codes | None:
