@@ -9,6 +9,7 @@ import pytest
 
 from clinaudit import InputError, parse_protocol
 from clinaudit.cohort import follow_up
+from clinaudit.learning import study
 
 RULES = "format: 1\nrules:\n  - {if: x >= 7, then: 1}\n  - {if: x <= 3, then: 0}\n"
 DATES = {"time": ["start", "end"], "horizon": "5y"}
@@ -57,6 +58,15 @@ def test_a_protocols_1_is_a_flag_however_the_event_is_coded(run, table, censorin
     result = run(recoded, positive=event)
     assert figures(result) == figures(run(table))
     assert any("'1' as censoring" in x for x in result["warnings"]) == warned
+
+
+def test_a_study_reads_the_codes_as_an_audit_does(table):
+    protocol = parse_protocol(RULES.replace("7", "0.4").replace("3", "-0.3"))
+    options = {"protocol": protocol, "time": "years", "event": "status", "horizon": 5}
+    options |= {"estimator": "logistic", "alphas": [1], "leaves": [2], "folds": 2, "repeats": 1}
+    usual = study(table[["x", "years", "status"]], **options)
+    recoded = study(table[["x", "years"]].assign(status=1 - table["status"]), positive=0, **options)
+    assert recoded["alphas"] == usual["alphas"]
 
 
 def test_a_protocol_may_use_the_events_own_words(run, table):

@@ -52,13 +52,13 @@ class FollowUp:
     """How a table records follow-up: in one column of numbers, or from one date to another.
 
     Times and the ``horizon`` are in the ``unit``, if that is known; between dates it is the day.
-    ``labels`` are the event column's spellings of censoring and of the event.
+    ``codes`` are the event column's spellings of censoring and of the event.
     """
 
     times: tuple[TimeColumn, ...]
     event: str
     horizon: float
-    labels: tuple[str, str]
+    codes: tuple[str, str]
     competing: tuple[str, ...]
     unit: str | None = None
 
@@ -66,6 +66,11 @@ class FollowUp:
     def time_columns(self) -> list[str]:
         """The column of follow-up, or those of its start and its end."""
         return [column.name for column in self.times]
+
+    @property
+    def labels(self) -> tuple[str, str]:
+        """Those of no event and of the event: the codes if they are words, and else 0 and 1."""
+        return self.outcome_labels(()) if all(map(str.isdecimal, self.codes)) else self.codes
 
     def describe(self) -> TimeToEvent:
         """As a result stores it."""
@@ -83,7 +88,7 @@ class FollowUp:
         Decisions of 0 and 1 mean no and yes, however the event column is coded.
         """
         plain = {label_key(x) for x in decisions} <= {"0", "1", None}
-        return ("0", "1") if plain and _is_recoded(self.labels) else self.labels
+        return ("0", "1") if plain and _is_recoded(self.codes) else self.codes
 
     def refuse_leak(self, reader: str, columns: Collection[str]) -> None:
         """Refuse a protocol or model, named by ``reader``, whose inputs hold the outcome."""
@@ -101,12 +106,12 @@ class FollowUp:
             codes.codes < 0,
             frame,
             f"{self.times[0].source}, column {quoted(self.event)}",
-            f"the event is blank. Write {self.labels[0]} where follow-up ended without one",
+            f"the event is blank. Write {self.codes[0]} where follow-up ended without one",
         )
         keys = pd.Index([label_key(x) for x in codes.categories])
         event, competing = (
             keys.isin([label_key(x) for x in labels])[codes.codes]
-            for labels in (self.labels[1:], self.competing)
+            for labels in (self.codes[1:], self.competing)
         )
         in_time = time <= self.horizon
         truth = (event & in_time).astype(np.int8)
@@ -236,7 +241,7 @@ def _is_recoded(labels: tuple[str, str]) -> bool:
 
 def _coding_cautions(follow_up: FollowUp, *, named: bool) -> Iterator[str]:
     """Say how codes were read where the opposite reading is common too."""
-    (censoring, event), column = follow_up.labels, quoted(follow_up.event)
+    (censoring, event), column = follow_up.codes, quoted(follow_up.event)
     reading = f"In {column}, {quoted(event)} is read as the event and {quoted(censoring)} as"
     if not named and _REVERSED.fullmatch(header_words(follow_up.event)):
         yield (
