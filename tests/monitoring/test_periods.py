@@ -67,6 +67,24 @@ def test_unusual_values_lie_outside_the_middle_of_the_reference(visits, watch, r
     assert fraction(found) == tally(unusual[south])
 
 
+def test_each_period_has_its_range_and_a_finding_shows_the_new_units(visits, watch):
+    table = visits(4, 101).assign(marker=np.tile(np.arange(100, 201), 4))
+    table["marker"] /= np.where(table.index == 4, 10, 1)
+    result = watch(table)
+    march, april = (x["inputs"]["marker"]["quantiles"] for x in result["periods"][2:])
+    assert march == {"0.05": 105, "0.25": 125, "0.5": 150, "0.75": 175, "0.95": 195}
+    assert list(april.values()) == [10.5, 12.5, 15, 17.5, 19.5]
+    assert "The median went from 150 to 15." in result["findings"][0]["text"]
+
+
+def test_a_range_leaves_out_the_extremes_of_a_few_patients(visits, watch):
+    table = visits(4, 100).assign(who=np.arange(400))
+    table.iloc[-10:, [2, 6]] = [987.0, 399]
+    april = watch(table, patient="who")["latest"]["inputs"]["marker"]["quantiles"]
+    assert "0.95" not in april
+    assert april["0.5"] == pytest.approx(table["marker"][4].median(), abs=0.05)
+
+
 def test_a_time_counts_on_its_local_day(visits, watch):
     table = visits(5)
     offsets = np.where(table.index % 2, "T23:30:00-05:00", "T00:30:00+09:00")

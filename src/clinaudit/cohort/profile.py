@@ -41,7 +41,7 @@ def _profile(columns: Columns, name: str, patients: Codes | None) -> ColumnProfi
     categorical = columns.is_categorical(name)
     profile["kind"] = "category" if categorical else "number"
     if not categorical:
-        profile["quantiles"] = _quantiles(recorded, inner_range(values, patients))
+        profile["quantiles"] = inner_quantiles(recorded, inner_range(values, patients))
     distinct, counts = np.unique(recorded, return_counts=True)
     if categorical or len(distinct) <= _MAX_CODES:
         common = np.flatnonzero(np.isin(distinct, common_values(values, patients)))
@@ -51,7 +51,8 @@ def _profile(columns: Columns, name: str, patients: Codes | None) -> ColumnProfi
     return profile
 
 
-def _quantiles(recorded: Floats, inner: tuple[float, float] | None) -> dict[str, float]:
+def inner_quantiles(recorded: Floats, inner: tuple[float, float] | None) -> dict[str, float]:
+    """The rounded quantiles that lie within the values' `inner_range`."""
     if inner is None:
         return {}
     low, high = inner

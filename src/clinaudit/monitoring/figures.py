@@ -6,18 +6,21 @@ from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 import numpy as np
+import pandas as pd
 
 from clinaudit._typing import Codes
 from clinaudit.adherence.risks.calibration import group_calibration
 from clinaudit.adherence.risks.discrimination import roc_auc
 from clinaudit.adherence.risks.distribution import Risks
 from clinaudit.adherence.streaming.rows import UNKNOWN, Rows
+from clinaudit.cohort.profile import inner_quantiles
 from clinaudit.metrics.estimates import change_masks
 from clinaudit.monitoring.calendar import iso
 from clinaudit.monitoring.history import History, as_estimate, is_private, size, with_outcome
 from clinaudit.monitoring.series import Series
 from clinaudit.monitoring.tallies import CELLS, Scope
 from clinaudit.results.monitor import Figures, GroupedFigures, Period, Reference
+from clinaudit.rules.evaluation.disclosure import inner_range
 
 # Where the shares of an input that a period shows are kept.
 _INPUT_KEYS = {"missing": "missing", "unusual": "unusual", "new_category": "unusual"}
@@ -34,6 +37,8 @@ def period_figures(history: History, shares: Sequence[Series], period: int) -> P
     figures = _grouped(history, shares, tallies, outcomes == "complete", 1.0)
     if outcomes == "complete" and period in history.tallies.risks:
         _add_risks(figures, history.tallies.risks[period], history.plan.spec.options.seed)
+    if "inputs" in figures and period in history.tallies.measurements:
+        _add_ranges(figures, history.tallies.measurements[period])
     return {
         "start": timeline.calendar.name(period),
         "role": "reference" if period in timeline.reference else "monitored",
@@ -55,6 +60,9 @@ def reference_figures(history: History, shares: Sequence[Series]) -> Reference:
     if stand_in is not None:
         first = _figures(history, shares, history.pooled(None, [stand_in]), False, 1.0)
         figures["inputs"] = first.get("inputs", {})
+    for column in history.plan.layout.inputs:
+        if column.regions and column.name in figures.get("inputs", ()):
+            figures["inputs"][column.name]["quantiles"] = column.profile["quantiles"]
     last = timeline.last_of_reference
     return {
         "until": None if last is None else iso(timeline.calendar.end(last)),
@@ -108,6 +116,13 @@ def _figures(
     # A stored audit describes no input by group.
     figures["inputs"] = {x: y for x, y in figures["inputs"].items() if y["missing"]["n"]}
     return cast(Figures, figures)
+
+
+def _add_ranges(figures: Figures, sample: pd.DataFrame) -> None:
+    patients = None if sample.index.is_unique else sample.index.to_numpy()
+    for name, values in zip(sample.columns, sample.to_numpy().T, strict=True):
+        inner = inner_range(values, patients)
+        figures["inputs"][name]["quantiles"] = inner_quantiles(values[~np.isnan(values)], inner)
 
 
 def _add_risks(figures: Figures, rows: Rows, seed: int) -> None:

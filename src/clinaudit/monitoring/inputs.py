@@ -84,6 +84,10 @@ class WatchedInput:
         """Whether the reference shows which values are usual."""
         return bool(self.categories) or "unusual" in self.regions
 
+    def numbers(self, columns: Columns) -> Floats:
+        """A measurement's values; NaN for blanks and text."""
+        return _numbers(columns, self.name)[0]
+
     def parts(self, columns: Columns) -> tuple[dict[str, Mask], pd.Categorical | None]:
         """The rows in each part; and, for a category, the rows' values that are unusual."""
         if self.profile["kind"] == "number":

@@ -12,7 +12,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from clinaudit._typing import Codes, Mask
+from clinaudit._typing import Codes, Floats, Mask
 from clinaudit.adherence.inputs.specification import AuditSpec
 from clinaudit.adherence.streaming.coding import Totals, code_partition
 from clinaudit.adherence.streaming.rows import UNKNOWN, Rows
@@ -24,12 +24,14 @@ from clinaudit.metrics import Decisions
 from clinaudit.monitoring.calendar import Timeline
 from clinaudit.monitoring.inputs import MAIN_PARTS, WatchedInput
 from clinaudit.parallel import map_tasks
+from clinaudit.rules.evaluation.columns import Columns
 from clinaudit.rules.evaluation.disclosure import MIN_PATIENTS
 from clinaudit.tables import Partition, Table, label_key
 
 # Patients are hashed into buckets. How the buckets differ shows how alike a patient's rows are.
 BUCKETS = 256
 RISK_ROWS = 20_000  # about so many rows of a period are kept with their risks
+RANGE_ROWS = 2_000  # and so many with their measurements
 MAX_COUNTS = 600_000  # periods × groups × what is counted in each
 
 # A model's rows are counted in these cells; -1 stands for no decision.
@@ -83,13 +85,15 @@ class Tallies:
     """``counts`` holds, by scope and period, an array of buckets × the layout's columns.
 
     ``names`` spells each group. ``unusual`` counts, by input and period, the categories that the
-    reference lacks. ``risks`` holds a sample of each period's rows that have an outcome.
+    reference lacks. ``risks`` holds a sample of each period's rows that have an outcome, and
+    ``measurements`` one of all its rows, indexed by patient.
     """
 
     counts: dict[Scope, dict[int, Codes]] = field(default_factory=dict)
     names: dict[Scope, str] = field(default_factory=dict)
     unusual: dict[tuple[str, int], Labels] = field(default_factory=dict)
     risks: dict[int, Rows] = field(default_factory=dict)
+    measurements: dict[int, pd.DataFrame] = field(default_factory=dict)
     totals: Totals = field(default_factory=Totals)
 
     def add(self, other: Tallies) -> None:
@@ -104,6 +108,8 @@ class Tallies:
             self.unusual[key] = None if known is None or labels is None else _if_few(known + labels)
         for period, rows in other.risks.items():
             self.risks[period] = self.risks[period] + rows if period in self.risks else rows
+        for period, frame in other.measurements.items():
+            self.measurements[period] = pd.concat([self.measurements.get(period), frame])
         self.totals += other.totals
 
     def new_categories(self, column: str, period: int, buckets: int) -> list[str]:
@@ -201,7 +207,13 @@ def _tally(plan: Plan, partition: Partition) -> Tallies:
             scope = None if name is None else (name, label_key(value) or "")
             filled = {int(x): y for x, y in zip(distinct, counts, strict=True) if y.any()}
             tallies.add(Tallies({scope: filled}, {scope: value}))
-    tallies.risks = dict(_risk_samples(plan, rows, patients, periods, coded.positions))
+    sizes = np.array([plan.timeline.rows[x] for x in distinct.tolist()])
+    ranks = _draws(coded.positions, plan.spec.options.seed) * sizes[when]
+    tallies.risks = dict(_risk_samples(rows, patients, periods, ranks < RISK_ROWS))
+    chosen = np.flatnonzero(ranks < RANGE_ROWS)
+    who = (coded.positions if patients is None else patients)[chosen]
+    measured = _measurements(layout, coded.columns, chosen).set_axis(who.astype(np.uint64))
+    tallies.measurements = {int(str(x)): y for x, y in measured.groupby(periods[chosen])}
     return tallies
 
 
@@ -243,15 +255,22 @@ def _if_few(labels: Counter[tuple[str, int]]) -> Labels:
     return labels if len({label for label, _ in labels}) <= _FEW_LABELS else None
 
 
+def _draws(positions: Codes, seed: int) -> Floats:
+    """A uniform number for each row, which is the same however the table is partitioned."""
+    return pd.util.hash_array(positions.astype(np.uint64) + np.uint64(seed << 31)) / 2.0**64
+
+
+def _measurements(layout: Layout, columns: Columns, chosen: Codes) -> pd.DataFrame:
+    values = {x.name: x.numbers(columns)[chosen] for x in layout.inputs if x.regions}
+    return pd.DataFrame(values, range(len(chosen)))
+
+
 def _risk_samples(
-    plan: Plan, rows: Rows, patients: Codes | None, periods: Codes, positions: Codes
+    rows: Rows, patients: Codes | None, periods: Codes, drawn: Mask
 ) -> Iterator[tuple[int, Rows]]:
     if not rows.risks:
         return
-    salted = positions.astype(np.uint64) + np.uint64(plan.spec.options.seed << 31)
-    draws = pd.util.hash_array(salted) / 2.0**64
     rows = Rows(rows.truth, rows.protocol, rows.rule, {}, rows.risks, patients)
-    known = rows.known
+    drawn = drawn & rows.known
     for period in pd.unique(periods).tolist():
-        here = np.flatnonzero(known & (periods == period))
-        yield period, rows.take(here[draws[here] * plan.timeline.rows[period] < RISK_ROWS])
+        yield period, rows.take(np.flatnonzero(drawn & (periods == period)))

@@ -42,9 +42,11 @@ class PeriodInput(TypedDict):
     """The share of rows that lack an input, and of its values that are unusual for the reference.
 
     An unusual number lies outside the reference's middle 90%, and a category is new or was rare.
+    A measurement's rounded ``quantiles`` leave out any that lie among five patients' extremes.
     """
 
     missing: Estimate
+    quantiles: NotRequired[dict[str, float]]
     unusual: NotRequired[Estimate]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from clinaudit import text
 from clinaudit.findings.finding import low
-from clinaudit.findings.monitor.wording import period_name, place, share_name
+from clinaudit.findings.monitor.wording import measurement, period_name, place, share_name
 from clinaudit.results import SEVERITIES, Finding
 from clinaudit.results.base import Severity
 from clinaudit.results.monitor import Alarm, MonitorData
@@ -150,6 +150,8 @@ def _evidence(data: MonitorData, alarm: Alarm) -> str:
         f"The share of {name} was {text.share(alarm['value'])}{span}, against "
         f"{'at most ' * bool(bound)}{text.percent(was)} in the reference."
     )
+    if alarm["figure"] in (*_TAILS, "below_median", "above_median"):
+        words += _medians(data, alarm)
     if alarm["code"] == "misses_cases":
         lost = round((was - now) * alarm["value"]["n"])
         words += f" That is about {lost:,} more missed than at the reference's share."
@@ -158,6 +160,18 @@ def _evidence(data: MonitorData, alarm: Alarm) -> str:
     if names := alarm.get("new_categories"):
         words += f" They include {text.named(*names[:4])}."
     return words
+
+
+def _medians(data: MonitorData, alarm: Alarm) -> str:
+    """They show at a glance whether the units changed."""
+    period = next(x for x in data["periods"] if x["start"] == alarm["period"])
+    now, was = (
+        x["inputs"][alarm["subject"]["feature"]].get("quantiles", {}).get("0.5")
+        for x in (period, data["reference"])
+    )
+    if now is None or was is None or now == was or "group" in alarm["subject"]:
+        return ""
+    return f" The median went from {measurement(was)} to {measurement(now)}."
 
 
 def _sequence(data: MonitorData, alarm: Alarm, told: Sequence[Alarm]) -> str:

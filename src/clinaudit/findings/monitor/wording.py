@@ -67,10 +67,15 @@ def period_names(data: MonitorData, starts: Sequence[str]) -> str:
     return f"{text.count(len(names), data['every'])} from {names[0]} to {names[-1]}"
 
 
+def measurement(value: float) -> str:
+    """A value of an input, with a true minus sign."""
+    return f"{value:g}".replace("-", "−")
+
+
 def share_name(data: MonitorData, watched: Watched) -> str:
     """What a share counts, as the words after "the share of"."""
     subject = watched["subject"]
-    bounds = [f"{x:g}".replace("-", "−") for x in watched.get("bounds", ())] or [""]
+    bounds = [measurement(x) for x in watched.get("bounds", ())] or [""]
     words = _SHARES[watched["figure"]].format(
         feature=text.named(subject.get("feature", "")),
         model=text.named(subject.get("model", "")),

@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from clinaudit import text
 from clinaudit.findings.audit.wording import group_name
-from clinaudit.findings.monitor.wording import period_name, share_name, unit
+from clinaudit.findings.monitor.wording import measurement, period_name, share_name, unit
 from clinaudit.monitoring.tallies import RISK_ROWS
 from clinaudit.report import criteria
 from clinaudit.report.glossary import with_glossary
@@ -58,6 +58,7 @@ def sections(data: MonitorData) -> Markup:
         when=partial(period_name, data),
         share_name=partial(share_name, data),
         group_name=group_name,
+        measurement=measurement,
         unit=unit(data),
     )
 
