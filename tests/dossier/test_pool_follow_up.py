@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from trials.pooled_follow_up import HORIZON, audited, patients
 
-from clinaudit.dossier import pool
+from clinaudit.dossier import dossier, pool
 from clinaudit.errors import InputError
 from clinaudit.remedies.remedy_file import RemedyFile
 
@@ -108,6 +108,23 @@ def test_hidden_counts_keep_the_horizon_and_no_weights(audits):
     assert result["time_to_event"].keys() == {"time", "event", "horizon", "unit", "competing"}
     assert '"weights"' not in result.to_json()
     assert "the event by year 5" in result.to_html()
+
+
+def test_a_hidden_dossier_judges_the_weighted_share_that_it_shows(audits, tmp_path):
+    (tmp_path / "south.json").write_text(audits["south"].to_json(), "utf-8")
+    figure = "audit.models.*.performance.accuracy"
+    plan = {
+        "format": 1,
+        "title": "Synthetic",
+        "intended_use": "None",
+        "evidence": {"audit": "south.json"},
+        "criteria": [{"name": f"{x}", "figure": figure, "at_least": x} for x in (0.4, 0.95)],
+    }
+    (tmp_path / "dossier.yaml").write_text(json.dumps(plan))
+    result = dossier(tmp_path / "dossier.yaml", hide_below=5)
+    shown = result["evidence"]["audit"]["models"]["model"]["performance"]["accuracy"]
+    judged = [(x["verdict"], x["estimate"]) for x in result["criteria"]["items"]]
+    assert judged == [("met", shown), ("not_met", shown)]
 
 
 def test_two_censored_patients_cannot_be_found_by_subtraction():

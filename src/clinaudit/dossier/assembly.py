@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import cast
 
 from clinaudit.dossier import disclosure
-from clinaudit.dossier.criteria import Criteria, apply_criteria, gather
+from clinaudit.dossier.criteria import Criteria, apply_criteria, gather, judged_on
 from clinaudit.dossier.dossier_file import DossierFile
-from clinaudit.dossier.key_paths import lookup
+from clinaudit.dossier.key_paths import is_estimate, lookup
 from clinaudit.dossier.pooling import pool
 from clinaudit.dossier.stored_audits import reporting_damage
 from clinaudit.errors import ClinauditWarning, InputError, listing, option
@@ -205,6 +205,9 @@ def _suppress_verdict(item: CriterionVerdict, shown: dict[str, Evidence]) -> Cri
     figure = lookup(shown, path)
     if "no_finding" in item or figure == (estimate["value"] if estimate.get("exact") else estimate):
         return item
+    # A weighted share is shown rounded, and its verdict must not tell more than is shown.
+    if is_estimate(figure) and figure.get("weighted") and figure["value"] is not None:
+        return judged_on(item, figure)
     uncounted = _UNCOUNTED | {m.key for m in all_metrics() if m not in count_metrics()}
     counted = "k" in estimate or estimate.get("exact") or uncounted.isdisjoint(path)
     if "groups" in path and figure is None:

@@ -272,6 +272,14 @@ def _as_estimate(match: Match, place: str) -> JudgedEstimate:
     raise InputError(f"{place}: {quoted('.'.join(match.path), 120)} is not a figure.{inside}")
 
 
+def judged_on(item: CriterionVerdict, estimate: Estimate) -> CriterionVerdict:
+    """The same criterion's verdict on another estimate of its figure."""
+    least = -math.inf if item["at_least"] is None else item["at_least"]
+    most = math.inf if item["at_most"] is None else item["at_most"]
+    verdict = _verdict(estimate, least, most)
+    return {**item, "estimate": estimate, "verdict": verdict, "needed": None}
+
+
 def _verdict(estimate: Estimate, least: float, most: float) -> Verdict:
     low, high = estimate["low"], estimate["high"]
     if estimate["value"] is None or low is None or high is None:
