@@ -11,11 +11,20 @@ import pytest
 from hypothesis import settings
 from typer.testing import CliRunner
 
+from clinaudit.adherence.explanations import surrogates
 from clinaudit.cli import app
 from clinaudit.results import Result
 from clinaudit.results.schema import adapter
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+SCREENING = """
+format: 1
+name: Screening
+rules:
+  - {name: High, if: glucose >= 126, then: 1}
+  - {name: Low, if: glucose < 100, then: 0}
+"""
 
 CHART_FAULTS = """() => [...document.querySelectorAll(".chart text")].flatMap(text => {
     const m = text.getScreenCTM(), box = text.getBoundingClientRect();
@@ -64,6 +73,21 @@ def shared():
     if not (SHARED / "data").is_dir():
         pytest.skip("the reference data in ../shared/data is not here")
     return SHARED
+
+
+@pytest.fixture
+def quick_surrogates(monkeypatch):
+    """Two refits and two shuffles of each surrogate tree."""
+    monkeypatch.setattr(surrogates, "REFITS", 2)
+    monkeypatch.setattr(surrogates, "SHUFFLES", 2)
+
+
+@pytest.fixture(scope="session")
+def protocol(tmp_path_factory):
+    """The file of a protocol on glucose. Some folders have their own."""
+    path = tmp_path_factory.mktemp("protocol") / "screening.yaml"
+    path.write_text(SCREENING)
+    return path
 
 
 @pytest.fixture(scope="session")

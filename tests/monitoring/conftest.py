@@ -4,28 +4,11 @@ import pytest
 from scipy.special import expit
 
 from clinaudit import monitor
-from clinaudit.adherence.explanations import surrogates
-
-PROTOCOL = """
-format: 1
-name: Screening
-rules:
-  - {name: High, if: glucose >= 126, then: 1}
-  - {name: Low, if: glucose < 100, then: 0}
-"""
 
 
 @pytest.fixture(autouse=True)
-def quick_surrogates(monkeypatch):
-    monkeypatch.setattr(surrogates, "REFITS", 2)
-    monkeypatch.setattr(surrogates, "SHUFFLES", 2)
-
-
-@pytest.fixture(scope="session")
-def protocol(tmp_path_factory):
-    path = tmp_path_factory.mktemp("protocol") / "screening.yaml"
-    path.write_text(PROTOCOL)
-    return path
+def _quick(quick_surrogates):
+    """No test here rests on the refits."""
 
 
 @pytest.fixture(scope="session")

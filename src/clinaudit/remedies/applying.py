@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -127,13 +127,3 @@ def bind_remedies(
             )
     same_protocol = protocol_hash == saved.protocol.hash
     return BoundRemedies(path, models, list(rule_names), same_protocol, saved.data), cautions
-
-
-def same_data_cautions(applied: AppliedRemedy | None) -> Iterator[str]:
-    """The warning for a remedy that is measured on the patients who chose it."""
-    models = applied["models"] if applied else {}
-    if names := [name for name, steps in models.items() if steps["same_data"]]:
-        yield (
-            f"These are the patients who chose the remedy for {listing(names)}, so its figures "
-            "are too good. Audit it on other patients."
-        )
