@@ -93,6 +93,11 @@ def test_too_few_followed_is_a_finding_and_enough_is_not(result):
     assert "weighted_estimates" in told[0]
 
 
+def test_a_horizon_in_months_is_put_into_the_unit_of_the_times(result):
+    options = OUTCOME | {"horizon": f"{12 * HORIZON}mo", "time_unit": "years"}
+    assert study(TABLE, protocol=PROTOCOL, **options, **QUICK)["alphas"] == result["alphas"]
+
+
 def test_an_audit_at_another_horizon_warns_of_the_saved_models(result):
     def warns(horizon):
         options = OUTCOME | {"horizon": horizon, "models": result.final_model(0)}

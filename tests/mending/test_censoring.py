@@ -30,6 +30,13 @@ def test_censoring_never_raises_the_threshold(table, protocol, result):
     assert "keeps an estimated" in result.summary()
 
 
+def test_months_with_their_unit_give_what_years_do(table, protocol, result):
+    options = FOLLOW_UP | {"time": "t", "horizon": "5y", "time_unit": "months"}
+    monthly = table.assign(t=12 * table["years"]).drop(columns="years")
+    ours = mend(monthly, protocol=protocol, risks="risk", **options)["models"]["risk"]
+    assert ours["as_is"]["tally"] == pytest.approx(result["models"]["risk"]["as_is"]["tally"])
+
+
 def test_the_cases_are_those_of_kaplan_meier(table, result):
     curve = pytest.importorskip("lifelines").KaplanMeierFitter().fit(table["years"], table["event"])
     cases = result["models"]["risk"]["as_is"]["tally"]["cases"]

@@ -20,6 +20,7 @@ def study(
     horizon: audit_options.Horizon = None,
     competing: audit_options.Competing = None,
     date_order: audit_options.DateOrder = None,
+    time_unit: audit_options.TimeUnit = None,
     positive: common.Positive = None,
     label: Annotated[
         list[str] | None,
@@ -88,6 +89,7 @@ def study(
         horizon=horizon,
         competing=competing,
         date_order=date_order,
+        time_unit=time_unit,
         positive=positive,
         labels=label_words(label or []),
         threshold=threshold,

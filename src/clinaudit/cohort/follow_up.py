@@ -276,7 +276,7 @@ def _horizon(horizon: Duration, unit: str | None, *, needs_unit: bool) -> float:
     if unit is None:
         raise InputError(
             f"{option('horizon')} is {quoted(horizon)}, but the times are plain numbers. Give it "
-            f"as a number in their unit. In an audit, {option('time_unit')} can name that unit."
+            f"as a number in their unit; or {option('time_unit')} can name that unit."
         )
     length = round(duration(horizon, "horizon", dates=False, unit=unit), 9)
     # Five years are 1,826 or 1,827 days, and follow-up to the anniversary must count as complete.

@@ -277,7 +277,7 @@ def judged_on(item: CriterionVerdict, estimate: Estimate) -> CriterionVerdict:
     least = -math.inf if item["at_least"] is None else item["at_least"]
     most = math.inf if item["at_most"] is None else item["at_most"]
     verdict = _verdict(estimate, least, most)
-    return {**item, "estimate": estimate, "verdict": verdict, "needed": None}
+    return {**item, "estimate": {**estimate}, "verdict": verdict, "needed": None}
 
 
 def _verdict(estimate: Estimate, least: float, most: float) -> Verdict:

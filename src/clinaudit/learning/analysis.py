@@ -41,6 +41,7 @@ def study(
     horizon: Duration | None = None,
     competing: Label | Sequence[Label] | None = None,
     date_order: str | None = None,
+    time_unit: str | None = None,
     positive: object = None,
     labels: Mapping[Label, str] | None = None,
     threshold: float | None = None,
@@ -77,7 +78,7 @@ def study(
         The protocol whose right answers the models should keep.
     truth : str, optional
         The column of true outcomes.
-    time, event, horizon, competing, date_order : optional
+    time, event, horizon, competing, date_order, time_unit : optional
         A time to an event in place of `truth`, as in `audit`. Patients censored before the horizon
         are left out, and the others carry an audit's weights in training and in testing.
     positive : label, optional
@@ -170,8 +171,9 @@ def study(
     if is_timed:
         assert time is not None and event is not None and horizon is not None
         event = find_column(table.columns, event, role=option("event"), source=table.name)
+        columns = _time_columns(table, time)
         follow_up, doubts = settle_follow_up(
-            table, _time_columns(table, time), event, horizon, competing, positive, date_order
+            table, columns, event, horizon, competing, positive, date_order, time_unit
         )
     cohort = Cohort(
         table,

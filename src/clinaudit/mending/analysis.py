@@ -42,6 +42,7 @@ def mend(
     horizon: Duration | None = None,
     competing: Label | Sequence[Label] | None = None,
     date_order: str | None = None,
+    time_unit: str | None = None,
     positive: object = None,
     labels: Mapping[Label, str] | None = None,
     predictions: Column | Mapping[str, Column] | None = None,
@@ -78,7 +79,7 @@ def mend(
         The patients, as for `audit`.
     protocol, protocol_column, truth, positive, labels
         As for `audit`. There must be two classes, or a `positive` one.
-    time, event, horizon, competing, date_order
+    time, event, horizon, competing, date_order, time_unit
         As for `audit`. The guarantee then holds whatever became of the censored patients.
     predictions, risks, models, threshold
         As for `audit`. Without risks, a model can only be overruled or have its patients referred.
@@ -127,6 +128,7 @@ def mend(
         horizon=horizon,
         competing=competing,
         date_order=date_order,
+        time_unit=time_unit,
         positive=positive,
         labels=labels,
         predictions=predictions,

@@ -45,9 +45,8 @@ def _chart(risks: Mapping[str, VersusScore], models: list[str]) -> list[Axes]:
     for label, (name, x) in zip(charts.distinct_labels(risks, 24), risks.items(), strict=True):
         left, right = charts.panels(2, 3.2)
         top = 0.01
-        for side, colour in zip(
-            _SIDES, (charts.INK, charts.colour(models.index(name))), strict=True
-        ):
+        for side in _SIDES:
+            colour = charts.INK if side == "protocol" else charts.colour(models.index(name))
             words = side.capitalize()
             curve = x["calibration"][side]["curve"]
             risk = [point["risk"] for point in curve]
