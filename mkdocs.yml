@@ -64,5 +64,6 @@ nav:
       - api.md
       - results.md
       - methods.md
+      - trials.md
       - measured.md
       - development.md
