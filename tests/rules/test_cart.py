@@ -2,9 +2,14 @@
 
 import numpy as np
 import pytest
+import sklearn
+from packaging.version import Version
 from sklearn.tree import DecisionTreeClassifier
 
 from clinaudit.rules.extraction.cart import Cart, predict
+
+# Earlier versions split columns with missing values otherwise, sometimes at a threshold of NaN.
+PEER_FOR_MISSING_VALUES = Version(sklearn.__version__) >= Version("1.9")
 
 
 def table(rng):
@@ -22,6 +27,8 @@ def test_every_node_is_that_of_scikit_learn(seeds):
     for seed in seeds:
         rng = np.random.default_rng(seed)
         (x, y, weights), leaves = table(rng), int(rng.choice([2, 4, 8, 60]))
+        if not PEER_FOR_MISSING_VALUES:
+            x = np.nan_to_num(x)
         peer = DecisionTreeClassifier(max_leaf_nodes=leaves, random_state=seed).fit(x, y, weights)
         nodes, tree = Cart(list(x.T)).grow(y, leaves, weights, seed), peer.tree_
         assert [node.left for node in nodes] == tree.children_left.tolist(), seed

@@ -21,7 +21,6 @@ _WORDS = {
     "per_100_stays": "alerts per 100 stays",
     "per_event_caught": "alerts for each event caught",
 }
-_ALARMS = {"total": "alarms in all", "open": "open alarms", "new": "new alarms"}
 
 
 def describe(path: Sequence[str]) -> str:
@@ -36,15 +35,13 @@ def describe(path: Sequence[str]) -> str:
     >>> describe(["watch", "alarm_counts", "open"])
     'watch, open alarms'
     """
-    if len(path) > 1 and path[-2] == "alarm_counts":
-        return f"{path[-1]} alarms"
     if len(path) > 1 and path[-1] == "difference":
         return f"{describe(path[:-1])}, difference"
     # After "matched", "burden" names a threshold, and not a family of figures.
     steps = [f"at the protocol's {x}" if up == "matched" else x for up, x in pairwise(["", *path])]
     *scope, key = [x for x in steps[:-1] if x not in _UNSPOKEN] + [path[-1]]
     if scope[-1:] == ["alarm_counts"]:
-        return ", ".join([*scope[:-1], _ALARMS.get(key, key)])
+        return ", ".join([*scope[:-1], f"{key} alarms"])
     family: Family = "relative" if scope[-1:] == ["relative"] else "performance"
     # A title loses its capital unless it starts with an abbreviation.
     titles = {
