@@ -233,8 +233,7 @@ def _judge_findings(
 def _judge_figure(match: Match, criterion: Criterion, place: str) -> CriterionVerdict:
     path = [*match.path, *([] if match.remainder is None else match.remainder.split("."))]
     estimate = _as_estimate(match, place)
-    least = -math.inf if criterion.at_least is None else criterion.at_least
-    most = math.inf if criterion.at_most is None else criterion.at_most
+    least, most = _limits(criterion.at_least, criterion.at_most)
     if is_estimate(match.node) and ("k" in estimate or _ends_at_one(path)):
         for limit in (x for x in (least, most) if 1 < abs(x) < math.inf):
             raise InputError(
@@ -274,10 +273,12 @@ def _as_estimate(match: Match, place: str) -> JudgedEstimate:
 
 def judged_on(item: CriterionVerdict, estimate: Estimate) -> CriterionVerdict:
     """The same criterion's verdict on another estimate of its figure."""
-    least = -math.inf if item["at_least"] is None else item["at_least"]
-    most = math.inf if item["at_most"] is None else item["at_most"]
-    verdict = _verdict(estimate, least, most)
+    verdict = _verdict(estimate, *_limits(item["at_least"], item["at_most"]))
     return {**item, "estimate": {**estimate}, "verdict": verdict, "needed": None}
+
+
+def _limits(at_least: float | None, at_most: float | None) -> tuple[float, float]:
+    return -math.inf if at_least is None else at_least, math.inf if at_most is None else at_most
 
 
 def _verdict(estimate: Estimate, least: float, most: float) -> Verdict:

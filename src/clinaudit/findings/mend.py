@@ -260,7 +260,8 @@ def _short_groups(data: MendData, name: str, model: MendedModel) -> Iterator[Fin
             for value, x in values.items()
             if own["keeps"] and x["kept"]["value"] is not None
         }
-        chances = {key: _chance_of_shortfall(key, groups, data["keep"]) for key in groups}
+        counts = {key: effective_counts(x) for key, x in groups.items()}
+        chances = {key: _chance_of_shortfall(key, counts, data["keep"]) for key in groups}
         if chances and min(chances.values()) * len(chances) < GROUP_ERROR:
             column, value = min(chances, key=chances.__getitem__)
             kept = groups[column, value]
@@ -278,14 +279,14 @@ def _short_groups(data: MendData, name: str, model: MendedModel) -> Iterator[Fin
 
 
 def _chance_of_shortfall(
-    group: tuple[str, str], kept: Mapping[tuple[str, str], Estimate], keep: float
+    group: tuple[str, str], kept: Mapping[tuple[str, str], tuple[int, int]], keep: float
 ) -> float:
     """A p value for a group's keeping too few, by itself or beside its column's other groups.
 
     A guaranteed threshold loses few cases in all, so even a group that bears every loss may fall
     only a little short. That the losses all fall there is then the stronger evidence.
     """
-    counts = {key: effective_counts(x) for key, x in kept.items() if key[0] == group[0]}
+    counts = {key: x for key, x in kept.items() if key[0] == group[0]}
     (hits, size), (all_hits, everyone) = counts[group], map(sum, zip(*counts.values(), strict=True))
     alone = float(bdtr(hits, size, keep))
     if alone >= SHORTFALL_LEVEL:
